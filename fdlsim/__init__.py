@@ -1,0 +1,1 @@
+"""Run Alibaba CloudFlow FDL flows, unchanged, on SimPy in virtual time."""

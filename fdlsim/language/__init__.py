@@ -1,0 +1,1 @@
+"""Text to an immutable, validated Flow. Knows nothing of time."""
