@@ -1,0 +1,21 @@
+"""Intervals, warm-up and cost: arrays in, numbers out. The methods are set out in docs/estimates.md."""
+
+from fdlsim.estimates.backlog import backlog_grows, backlog_stuck_since
+from fdlsim.estimates.cost import Prices, express_cost, express_total, standard_cost, standard_total
+from fdlsim.estimates.intervals import Estimate
+from fdlsim.estimates.sample import Sample
+from fdlsim.estimates.summary import Summary, summarize
+
+__all__ = [
+    "Estimate",
+    "Prices",
+    "Sample",
+    "Summary",
+    "backlog_grows",
+    "backlog_stuck_since",
+    "express_cost",
+    "express_total",
+    "standard_cost",
+    "standard_total",
+    "summarize",
+]

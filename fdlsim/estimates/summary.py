@@ -1,0 +1,152 @@
+"""The rows of one sample, and plain statements of what they cannot say."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fdlsim.estimates.batches import Batches, Series, lay_out
+from fdlsim.estimates.intervals import Estimate, Intervals, check_confidence, cluster_size, unknown
+from fdlsim.estimates.sample import QUANTILES, Floats, Ints, Sample, check_seconds
+from fdlsim.estimates.selection import Selection, select
+from fdlsim.estimates.settling import choose_warmup, keeps_rising
+
+_UNSTABLE = (
+    "The system does not settle: it is overloaded, or the run is too short. Latency depends on the length of the run, "
+    "so none is given; the other rows describe this run only, and a longer one may be far worse."
+)
+_ONE_OFF = (
+    "One replication of a world that changes by plan (a scheduled fault, a varying rate or given timestamps) gives no "
+    "honest interval. The figures describe this run only; ask for 10 or more replications."
+)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Estimates in order, the sentences to show with them, the seconds of warm-up, and whether the system settled."""
+
+    rows: dict[str, Estimate]
+    notes: tuple[str, ...]
+    warmup: float
+    stable: bool
+
+    def __getitem__(self, row: str) -> Estimate:
+        return self.rows[row]
+
+
+@dataclass(frozen=True)
+class Workings:
+    """A summary with what it was made from, for a comparison to build on."""
+
+    summary: Summary
+    selection: Selection
+    intervals: Intervals
+
+
+def summarize(sample: Sample, *, within: float | None = None, confidence: float = 0.95) -> Summary:
+    """Return success_rate, on_time (given ``within``), mean, p50, p95, p99, p99.9 and the means of the extras.
+
+    ``on_time`` is the share of all arrivals that succeeded within so many seconds, leaving out those that came
+    less than that before the horizon. Latency is over good executions. Whatever is NaN or unbounded has a note.
+    """
+    warmup = choose_warmup(sample)
+    batches, (slot,) = lay_out([sample], warmup)
+    return work_out(sample, slot, batches, warmup, within, confidence).summary
+
+
+def work_out(
+    sample: Sample, slot: Ints, batches: Batches, warmup: float, within: float | None, confidence: float
+) -> Workings:
+    """Summarize a sample whose batches and warm-up are already chosen."""
+    check_confidence(confidence)
+    check_seconds("within", within)
+    chosen = select(sample, slot, warmup, within)
+    ordered = np.sort(chosen.latency.values)
+    intervals = Intervals(batches, (1 - confidence) / 2, _slow_cluster(batches, chosen.latency, ordered, sample))
+    stable = not (sample.unstable or keeps_rising(sample, warmup))
+
+    rates = {name: intervals.rate(series) for name, series in chosen.rates.items()}
+    if len(chosen.ages):
+        slots, good = chosen.rates["success_rate"]
+        hopeful = intervals.rate(Series(slots, good | chosen.open))
+        rates["success_rate"] = rates["success_rate"]._replace(high=hopeful.high)
+    extras = {name: intervals.mean(series) for name, series in chosen.extras.items()}
+    if stable:
+        latency = _latency(chosen, ordered, intervals, sample.tolerance)
+    else:
+        # More time can only make an overloaded system's rates worse, so their upper bounds stand.
+        rates = {name: row._replace(low=0.0) if row.n else row for name, row in rates.items()}
+        latency = dict.fromkeys(["mean", *QUANTILES], unknown(len(ordered)))
+        extras = {name: row._replace(low=math.nan, high=math.nan) for name, row in extras.items()}
+
+    rows = rates | latency | extras
+    notes = [f"The first {warmup:g} s are a warm-up, and are left out."] if warmup else []
+    notes += chosen.notes + _gaps(rows, chosen, intervals, stable)
+    return Workings(Summary(rows, tuple(notes), warmup, stable), chosen, intervals)
+
+
+def _slow_cluster(batches: Batches, latency: Series, ordered: Floats, sample: Sample) -> float:
+    """Return how many of the slowest tenth of executions come together."""
+    if batches.kind in ("executions", "one-off") or not len(ordered):
+        return 1
+    slow = latency.values > ordered[len(ordered) * 9 // 10] + sample.tolerance
+    return cluster_size(batches, Series(latency.slot, slow))[0]
+
+
+def _latency(chosen: Selection, ordered: Floats, intervals: Intervals, tolerance: float) -> dict[str, Estimate]:
+    n = len(ordered)
+    if n > 1 and ordered[-1] - ordered[0] <= tolerance:
+        value = float(ordered[n // 2])
+        rows = dict.fromkeys(["mean", *QUANTILES], Estimate(value, value, value, n))
+    else:
+        rows = {"mean": intervals.mean(chosen.latency)}
+        rows |= {name: intervals.quantile(chosen.latency, ordered, level) for name, level in QUANTILES.items()}
+    return _allow_for_running(rows, chosen, intervals) if n and len(chosen.ages) else rows
+
+
+def _allow_for_running(rows: dict[str, Estimate], chosen: Selection, intervals: Intervals) -> dict[str, Estimate]:
+    """Widen latency rows for running executions, which may never succeed or may succeed last of all."""
+    slots, good = chosen.rates["success_rate"]
+    values = np.full(len(slots), math.inf)
+    values[good] = chosen.latency.values
+    worst = Series(slots[good | chosen.open], values[good | chosen.open])
+    ordered = np.sort(worst.values)
+
+    mean = rows["mean"]
+    so_far = float(chosen.latency.values.sum() + chosen.ages.sum()) / len(ordered)
+    widened = {"mean": mean._replace(estimate=so_far if so_far <= mean.high else math.nan, high=math.inf)}
+    for name, level in QUANTILES.items():
+        slowest = intervals.quantile(worst, ordered, level)
+        estimate = slowest.estimate if slowest.estimate < math.inf else math.nan
+        widened[name] = rows[name]._replace(estimate=estimate, high=slowest.high)
+    # One that has run for less than an estimate might end on either side of it.
+    youngest = float(chosen.ages.min())
+    return {name: row._replace(low=min(row.low, youngest)) for name, row in widened.items()}
+
+
+def _gaps(rows: dict[str, Estimate], chosen: Selection, intervals: Intervals, stable: bool) -> list[str]:
+    """Return the reason for each figure that is missing."""
+    arrivals, succeeded = rows["success_rate"].n, rows["mean"].n
+    if not arrivals:
+        return ["There are no executions to estimate from."]
+    notes = [] if stable else [_UNSTABLE]
+    if intervals.batches.kind == "one-off":
+        notes.append(_ONE_OFF)
+    if "on_time" in rows and not rows["on_time"].n:
+        notes.append("No execution arrived early enough before the horizon to tell whether it was on time.")
+    notes += [
+        f"{name} is unknown for {arrivals - rows[name].n:,} executions, which its mean leaves out."
+        for name in chosen.extras
+        if rows[name].n < arrivals
+    ]
+    if not succeeded:
+        return [*notes, "No execution succeeded, so there is no latency."]
+    if not stable:
+        return notes
+    for name, level in QUANTILES.items():
+        needed = math.ceil(math.log(intervals.tail) / math.log(level))
+        if math.isnan(rows[name].estimate) and succeeded < needed:
+            notes.append(f"Too few runs for {name}: it needs {needed:,} successes or more, and has {succeeded:,}.")
+        elif rows[name].high == math.inf and not len(chosen.ages):
+            notes.append(f"{name} has no upper bound: slow executions come in spells, and this run saw too few.")
+    return notes
