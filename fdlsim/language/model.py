@@ -225,6 +225,7 @@ class Map(State):
     batched: bool = False  # each iteration's input holds its items under "Items"
     tolerated_count: int | None = None
     tolerated_percent: float | None = None
+    item_tree: Any = None  # for static analysis: the syntax tree of one iteration's input
 
     @property
     def scopes(self) -> tuple[Scope, ...]:
@@ -242,3 +243,4 @@ class Dialect:
     data_limit: int  # bytes
     size_error: str
     events_error: str
+    concurrency: int  # the most iterations that an inline Map runs at once

@@ -10,10 +10,10 @@ from fdlsim.language.model import Json
 _STRICT = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_SERIALIZE_NUMPY
 
 
-def encode(value: object) -> bytes:
+def encode(value: object, options: int = _STRICT) -> bytes:
     """Return compact UTF-8 JSON, which is what the size quotas measure. Raise ValueError if ``value`` is not JSON."""
     try:
-        text = orjson.dumps(value, None, _STRICT)
+        text = orjson.dumps(value, None, options)
     except TypeError as error:
         raise ValueError(f"not JSON ({error})") from None
     if text.find(b"null") >= 0 and not _finite(value):  # orjson writes NaN as null
@@ -34,3 +34,54 @@ def _finite(value: object) -> bool:
     if hasattr(value, "tolist"):
         return _finite(value.tolist())
     return not isinstance(value, float) or math.isfinite(value)
+
+
+def depth(value: Json) -> int:
+    """Count the levels of objects and arrays."""
+    levels, layer = 0, [value]
+    while layer := [each for each in layer if isinstance(each, dict | list)]:
+        levels += 1
+        layer = [child for each in layer for child in (each.values() if isinstance(each, dict) else each)]
+    return levels
+
+
+def is_number(value: Json) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def fits(number: float) -> bool:
+    """Tell whether JSON can hold a number: it is finite and, if an integer, within 64 bits."""
+    return -(2**63) <= number < 2**64 if isinstance(number, int) else math.isfinite(number)
+
+
+def kind(value: Json) -> str:
+    """Name a value's JSON type, as a message would."""
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "a boolean"
+    if isinstance(value, str):
+        return "a string"
+    if isinstance(value, dict):
+        return "an object"
+    return "an array" if isinstance(value, list) else "a number"
+
+
+def equal(left: Json, right: Json) -> bool:
+    """Compare as JSON does: ``1`` is ``1.0`` but not ``true``, at any depth."""
+    if left != right:
+        return False
+    if isinstance(left, dict):
+        return all(map(equal, left.values(), map(right.get, left)))
+    if isinstance(left, list):
+        return all(map(equal, left, right))
+    return isinstance(left, bool) is isinstance(right, bool)
+
+
+def show(value: Json) -> str:
+    """Quote a value in a message, cut short if it is long."""
+    try:
+        text = repr(value) if isinstance(value, str) else orjson.dumps(value).decode()
+    except TypeError:
+        return kind(value)
+    return text if len(text) <= 80 else text[:77] + "..."

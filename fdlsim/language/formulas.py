@@ -1,0 +1,139 @@
+"""Bound trees to closures. These run for every state of every execution, so the common forms are specialised."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fdlsim.language import limits, operators, paths, tree
+from fdlsim.language.functions import BUILTINS
+from fdlsim.language.model import Formula, Frame, Json
+from fdlsim.language.problems import EvaluationError, Problem, did_you_mean
+from fdlsim.language.site import Evaluate, Site
+from fdlsim.language.syntax import BadExpression
+
+
+def constant(value: Json) -> Formula:
+    return Formula(lambda frame: value, tree.Literal(value), constant=True, inert=True)
+
+
+def compile_tree(node: tree.Node, site: Site) -> Formula:
+    """Compile a tree whose variables are bound. Raise ``BadExpression`` for a call that cannot be made."""
+    if isinstance(node, tree.Literal):
+        return constant(node.value)
+    if isinstance(node, tree.Variable):
+        return paths.variable(node, site)
+    if isinstance(node, tree.Path):
+        return _path(node, site)
+    match node:
+        case tree.Operation("==", (tree.Path() as path, tree.Literal(value))) if site.steps and value is not None:
+            operands = [_path(path, site, quiet=True), constant(value)]
+        case _:
+            operands = [compile_tree(operand, site) for operand in node.operands]
+    if isinstance(node, tree.Array):
+        return array_of(operands)
+    if isinstance(node, tree.Object):
+        return object_of(dict(zip(node.keys, operands, strict=True)))
+    folded = type(node)(node.name, tuple(operand.tree for operand in operands))
+    if isinstance(node, tree.Call):
+        return fold(_call(node.name, operands, site), folded, operands)
+    return fold(operators.operate(node.name, operands, site), folded, operands)
+
+
+def array_of(items: Sequence[Formula]) -> Formula:
+    node = tree.array_of([item.tree for item in items])
+    if isinstance(node, tree.Literal):
+        return constant(node.value)
+    evaluators = [item.evaluate for item in items]
+    return Formula(lambda frame: [each(frame) for each in evaluators], node, inert=all(item.inert for item in items))
+
+
+def object_of(fields: Mapping[str, Formula]) -> Formula:
+    node = tree.object_of({key: field.tree for key, field in fields.items()})
+    if isinstance(node, tree.Literal):
+        return constant(node.value)
+    computed = [(key, field.evaluate) for key, field in fields.items() if not field.constant]
+    blank = {key: field.tree.value if field.constant else None for key, field in fields.items()}.copy
+    build: Evaluate
+    if len(fields) == 1:
+        ((key, only),) = computed
+        build = lambda frame: {key: only(frame)}  # noqa: E731
+    elif len(fields) == len(computed) == 2:
+        (key, first), (other, second) = computed
+        build = lambda frame: {key: first(frame), other: second(frame)}  # noqa: E731
+    else:
+
+        def build(frame: Frame) -> Json:
+            built = blank()
+            for key, evaluate in computed:
+                built[key] = evaluate(frame)
+            return built
+
+    return Formula(build, node, inert=all(field.inert for field in fields.values()))
+
+
+class _NeedsFrame(Exception):
+    pass
+
+
+class _NoFrame:
+    """Stops the folding of what draws or guesses, since both must happen in the run."""
+
+    def guessed(self, guess: Problem) -> None:
+        raise _NeedsFrame
+
+    def entropy(self, purpose: str) -> int:
+        raise _NeedsFrame
+
+
+def fold(evaluate: Evaluate, node: tree.Node, operands: Sequence[Formula]) -> Formula:
+    """Evaluate now what depends only on constants. What fails is left to fail in the run, where Catch can see it."""
+    if all(operand.constant for operand in operands):
+        frame: Any = _NoFrame()
+        try:
+            return constant(evaluate(frame))
+        except (_NeedsFrame, EvaluationError):
+            pass
+    return Formula(evaluate, node)
+
+
+def _path(node: tree.Path, site: Site, *, quiet: bool = False) -> Formula:
+    base = compile_tree(node.base, site)
+    placed = tree.Path(base.tree, node.steps, node.label, site.place)
+    return fold(paths.follow(placed, base.evaluate, site, quiet=quiet), placed, [base])
+
+
+def _call(name: str, operands: Sequence[Formula], site: Site) -> Evaluate:
+    builtin = BUILTINS.get(name)
+    if builtin is None:
+        advice = did_you_mean(name, BUILTINS) or f" There are {', '.join(BUILTINS)}."
+        raise BadExpression(f"there is no function {name!r}.{advice}")
+    wanted = len(builtin.takes)
+    if len(operands) < wanted or (len(operands) > wanted and not builtin.variadic):
+        count = f"{'at least ' * builtin.variadic}{wanted} argument{'s' * (wanted != 1)}"
+        raise BadExpression(f"{name} takes {count}, not {len(operands)}.")
+    evaluators = [operand.evaluate for operand in operands]
+    guess = site.guess(f"{name} {builtin.guess}") if builtin.guess else None
+    purpose = site.purpose() if builtin.random else None
+
+    def apply(frame: Frame, arguments: list[Json]) -> Json:
+        try:
+            builtin.checked(name, arguments)
+            result = builtin.run(frame.entropy(purpose), *arguments) if purpose else builtin.run(*arguments)
+        except EvaluationError as error:
+            raise site.error(error.cause) from None
+        if guess and builtin.guesses(*arguments):
+            frame.guessed(guess)
+        return result
+
+    match name, [operand.tree for operand in operands]:
+        case "format", [tree.Literal(str(template)), _] if template.count("{}") == 1:
+            before, after = template.split("{}")
+            only, room = evaluators[1], limits.COMPUTED_CHARACTERS - len(template)
+
+            def fill(frame: Frame) -> Json:
+                value = only(frame)
+                if type(value) is int or (type(value) is str and len(value) < room):
+                    return f"{before}{value}{after}"
+                return apply(frame, [template, value])
+
+            return fill
+    return lambda frame: apply(frame, [each(frame) for each in evaluators])
