@@ -12,7 +12,7 @@ import orjson
 from fdlsim.language import limits
 from fdlsim.language.model import Json
 from fdlsim.language.problems import EvaluationError
-from fdlsim.language.values import equal, fits, is_number, kind, show
+from fdlsim.language.values import equal, fits, is_number, kind, show, unique
 
 _ALGORITHMS = {"MD5": "md5", "SHA-1": "sha1", "SHA-256": "sha256", "SHA-512": "sha512"}
 ANY, STRING, ARRAY, OBJECT, INTEGER = "anything", "a string", "an array", "an object", "an integer"
@@ -89,22 +89,6 @@ def _format(template: str, *values: Json) -> str:
     return bounded(first + "".join(text + after for text, after in zip(texts, rest, strict=True)))
 
 
-def _identity(value: Json) -> Any:
-    """Return something hashable that is equal for equal JSON values."""
-    if isinstance(value, dict):
-        return frozenset(zip(value, map(_identity, value.values()), strict=True))
-    if isinstance(value, list):
-        return tuple(map(_identity, value))
-    return (bool, value) if isinstance(value, bool) else value
-
-
-def _unique(array: list[Json]) -> list[Json]:
-    first: dict[Any, Json] = {}
-    for value in array:
-        first.setdefault(_identity(value), value)
-    return list(first.values())
-
-
 def _from_base64(text: str) -> str:
     try:
         return base64.b64decode(text.replace("\n", "").replace("\r", ""), validate=True).decode()
@@ -166,7 +150,7 @@ def _several_keys(value: Json) -> bool:
 _SORTED = "puts keys in sorted order"
 BUILTINS: Mapping[str, Builtin] = {
     "arrayContains": Builtin(contains, (ARRAY, ANY), "a boolean"),
-    "arrayUnique": Builtin(_unique, (ARRAY,), ARRAY),
+    "arrayUnique": Builtin(unique, (ARRAY,), ARRAY),
     "format": Builtin(
         _format,
         (STRING,),

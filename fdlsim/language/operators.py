@@ -73,7 +73,7 @@ def truth(formula: Formula, site: Site) -> Formula:
 def _logic(decisive: bool, tests: list[Evaluate]) -> Evaluate:
     def evaluate(frame: Frame) -> bool:
         for test in tests:
-            if test(frame) is decisive:
+            if test(frame) == decisive:
                 return decisive
         return not decisive
 

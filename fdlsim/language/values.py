@@ -78,6 +78,23 @@ def equal(left: Json, right: Json) -> bool:
     return isinstance(left, bool) is isinstance(right, bool)
 
 
+def _identity(value: Json) -> object:
+    """Return something hashable that is equal for equal JSON values."""
+    if isinstance(value, dict):
+        return frozenset(zip(value, map(_identity, value.values()), strict=True))
+    if isinstance(value, list):
+        return tuple(map(_identity, value))
+    return (bool, value) if isinstance(value, bool) else value
+
+
+def unique(array: list[Json]) -> list[Json]:
+    """Keep the first of each group of equal values."""
+    first: dict[object, Json] = {}
+    for value in array:
+        first.setdefault(_identity(value), value)
+    return list(first.values())
+
+
 def show(value: Json) -> str:
     """Quote a value in a message, cut short if it is long."""
     try:
