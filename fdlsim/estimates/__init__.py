@@ -2,20 +2,28 @@
 
 from fdlsim.estimates.backlog import backlog_grows, backlog_stuck_since
 from fdlsim.estimates.cost import Prices, express_cost, express_total, standard_cost, standard_total
+from fdlsim.estimates.decision import Verdict, looks, verdict
 from fdlsim.estimates.intervals import Estimate
+from fdlsim.estimates.pairing import Comparison, Difference, paired
 from fdlsim.estimates.sample import Sample
 from fdlsim.estimates.summary import Summary, summarize
 
 __all__ = [
+    "Comparison",
+    "Difference",
     "Estimate",
     "Prices",
     "Sample",
     "Summary",
+    "Verdict",
     "backlog_grows",
     "backlog_stuck_since",
     "express_cost",
     "express_total",
+    "looks",
+    "paired",
     "standard_cost",
     "standard_total",
     "summarize",
+    "verdict",
 ]

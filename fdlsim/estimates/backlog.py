@@ -61,7 +61,7 @@ def _last_stretch(times: ArrayLike, backlog: ArrayLike, end: float) -> tuple[Flo
 
 def _levels(at: Floats, size: Floats, end: float, shares: list[float]) -> Floats:
     moments = end - (1 - np.array(shares)) * (end - at[0])
-    return size[np.searchsorted(at, moments, side="right") - 1]
+    return np.asarray(size[np.searchsorted(at, moments, side="right") - 1])
 
 
 def _noise(size: Floats) -> float:

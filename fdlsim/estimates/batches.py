@@ -58,7 +58,7 @@ class Batches:
         return np.asarray((totals - mean * counts) / len(values))
 
     def lengthen(self, shares: Floats) -> Floats:
-        """Merge stretches in pairs until neighbours are unrelated, and once more to be safe. Rows are merged alike."""
+        """Merge stretches in pairs until neighbours are unrelated, and once more. Several rows are merged alike."""
         while self.kind == "stretches" and shares.shape[-1] > _FEWEST_BATCHES:
             alike = any(likeness(row) > _ALIKE for row in np.atleast_2d(shares))
             shares = shares[..., ::2] + shares[..., 1::2]
@@ -79,6 +79,10 @@ class Batches:
             left = min(max(likeness(shares), 0), 0.7)
             variance *= (1 + left) / (1 - left)
         skew = float((squares * shares).sum()) / total**1.5 if total > 1e-100 else 0
+        if self.kind == "stretches":
+            # A run shows least skew when it missed the long spells, just when the correction is needed most.
+            # The factor was chosen by measuring coverage on queues at 80% load.
+            skew *= 3
         return Error(math.sqrt(variance), count - 1, skew)
 
 
@@ -87,6 +91,12 @@ def likeness(values: Floats) -> float:
     centred, steps = values - values.sum() / len(values), values[1:] - values[:-1]
     spread = float(centred @ centred)
     return 1 - float(steps @ steps) / (2 * spread) if spread else 0
+
+
+def correlation(a: Floats, b: Floats) -> float:
+    """Return the correlation of two sets of shares, or 0 if either does not vary."""
+    scale = math.sqrt((a * a).sum() * (b * b).sum())
+    return float((a * b).sum()) / scale if scale else 0
 
 
 def lay_out(samples: Sequence[Sample], warmup: float) -> tuple[Batches, list[Ints]]:
@@ -109,4 +119,6 @@ def lay_out(samples: Sequence[Sample], warmup: float) -> tuple[Batches, list[Int
     if len(replications) >= _FEWEST_BATCHES:
         return Batches("replications", edges), slots
     start = min(int(np.argmax(sample.started >= warmup)) if len(sample) else 0 for sample in samples)
-    return Batches("stretches", np.linspace(start, edges[-1], _MOST_BATCHES + 1).astype(np.intp)), slots
+    # A power of two, so that stretches can be merged in pairs.
+    count = min(_MOST_BATCHES, 2 ** int(math.log2(max(edges[-1] - start, 1))))
+    return Batches("stretches", np.linspace(start, edges[-1], count + 1).astype(np.intp)), slots

@@ -44,7 +44,8 @@ _LIST_PRICES = Prices()
 
 def standard_cost(transitions: ArrayLike, prices: Prices = _LIST_PRICES) -> Floats:
     """Return the cost of each Standard execution, without the free tier, which belongs to the account."""
-    return np.asarray(transitions, float) * (prices.standard_per_10k_transitions / 10_000)
+    cost: Floats = np.asarray(transitions, float) * (prices.standard_per_10k_transitions / 10_000)
+    return cost
 
 
 def standard_total(transitions: ArrayLike, prices: Prices = _LIST_PRICES) -> float:
@@ -57,7 +58,8 @@ def express_cost(duration: ArrayLike, prices: Prices = _LIST_PRICES) -> Floats:
     """Return the cost of each Express execution, without the hourly minimum. A NaN duration costs NaN."""
     gigabytes = max(1, math.ceil(prices.express_memory_mb / _MEMORY_STEP_MB)) * _MEMORY_STEP_MB / 1024
     per_second = gigabytes * prices.express_per_gb_second
-    return np.asarray(duration, float) * per_second + prices.express_per_million_requests / 1e6
+    cost: Floats = np.asarray(duration, float) * per_second + prices.express_per_million_requests / 1e6
+    return cost
 
 
 def express_total(started: ArrayLike, duration: ArrayLike, prices: Prices = _LIST_PRICES) -> float:

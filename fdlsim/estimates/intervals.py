@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdlsim.estimates.batches import Batches, Error, Series
+from fdlsim.estimates.batches import Batches, Error, Series, correlation
 from fdlsim.estimates.sample import Floats
 
 
@@ -30,17 +30,20 @@ def check_confidence(confidence: float) -> None:
         raise ValueError(f"confidence is {confidence!r}, but must lie between 0 and 1, such as 0.95.")
 
 
+class Spells(NamedTuple):
+    """How slow executions bunch together: how many come at a time, and each batch's share of them."""
+
+    size: float
+    shares: Floats
+
+
 @dataclass(frozen=True)
 class Intervals:
-    """Makes intervals for series that fall into the same batches.
-
-    ``tail`` is the chance of missing on each side. ``cluster`` is how many slow executions come together,
-    which stands in for the clustering of events too rare to show their own.
-    """
+    """Makes intervals for series that fall into the same batches. ``tail`` is the chance of missing on each side."""
 
     batches: Batches
     tail: float
-    cluster: float = 1
+    spells: Spells | None = None
 
     def mean(self, series: Series) -> Estimate:
         """Return a mean, with Student's interval corrected for skewness."""
@@ -49,7 +52,8 @@ class Intervals:
             return unknown(0)
         mean = float(series.values.mean())
         below, above = self.margins(self.batches.error(self.batches.shares(series))) if n > 1 else (math.nan, math.nan)
-        return Estimate(mean, mean - below, mean + above, n)
+        low = 0.0 if mean < below and series.values.min() >= 0 else mean - below
+        return Estimate(mean, low, mean + above, n)
 
     def rate(self, series: Series) -> Estimate:
         """Return the share of true values, with Clopper and Pearson's interval at the effective sample size."""
@@ -57,7 +61,10 @@ class Intervals:
         if not n:
             return unknown(0)
         share = int(np.count_nonzero(series.values)) / n
-        return Estimate(share, *self.binomial(share, self._effective_size(series)), n)
+        plain, wary = self._effective_sizes(series)
+        # An effective size has caution built in, so the good side needs no more.
+        high = self.binomial(share, plain, exact=self.batches.kind == "executions")[1]
+        return Estimate(share, self.binomial(share, wary)[0], high, n)
 
     def quantile(self, series: Series, ordered: Floats, level: float) -> Estimate:
         """Return a quantile between two order statistics. ``ordered`` holds the series' values, sorted."""
@@ -65,10 +72,9 @@ class Intervals:
         if max(level, 1 - level) ** n > self.tail:
             return unknown(n)
         estimate = float(ordered[math.ceil(round(level * n, 6)) - 1])
-        size = self._effective_size(Series(series.slot, series.values > estimate))
-        if math.isnan(size):
+        if self.batches.kind == "one-off":
             return Estimate(estimate, math.nan, math.nan, n)
-        first, last = self._ranks(level, size)
+        first, last = self._ranks(Series(series.slot, series.values <= estimate), level)
         low = float(ordered[math.ceil(round(first * n, 6)) - 1]) if first > 0 else 0.0
         high = float(ordered[math.ceil(round(last * n, 6)) - 1]) if last <= 1 else math.inf
         return Estimate(estimate, min(low, estimate), max(high, estimate), n)
@@ -82,41 +88,58 @@ class Intervals:
         lean = error.skew * (2 * t * t + 1) / 6
         return (t + max(-lean, 0)) * error.standard, (t + max(lean, 0)) * error.standard
 
-    def binomial(self, share: float, size: float) -> tuple[float, float]:
-        """Return Clopper and Pearson's bounds, for a size that need not be whole."""
+    def binomial(self, share: float, size: float, *, exact: bool = True) -> tuple[float, float]:
+        """Return Clopper and Pearson's bounds, or else Jeffreys's narrower ones, for a size that need not be whole."""
         from scipy.special import betaincinv
 
         if math.isnan(size):
             return math.nan, math.nan
         hits, misses = share * size, (1 - share) * size
-        low = float(betaincinv(hits, misses + 1, self.tail)) if hits else 0.0
-        high = float(betaincinv(hits + 1, misses, 1 - self.tail)) if misses else 1.0
+        near, far = (0, 1) if exact else (0.5, 0.5)
+        low = float(betaincinv(hits + near, misses + far, self.tail)) if hits else 0.0
+        high = float(betaincinv(hits + far, misses + near, 1 - self.tail)) if misses else 1.0
         return low, high
 
-    def clustering(self, seen: float, clusters: float) -> float:
-        """Return the cluster size to assume after seeing so many clusters of size ``seen``."""
-        return seen + max(self.cluster - seen, 0) / (1 + (clusters / 10) ** 2)
+    def unseen_cluster(self, clusters: float) -> float:
+        """Return how many events to expect at a time when only so many clusters of them were seen.
 
-    def _effective_size(self, series: Series) -> float:
-        """Return how many independent trials would tell as much as these (Korn and Graubard)."""
-        n = len(series.values)
+        Events too rare to show their own bunching are taken to bunch as slow executions do.
+        """
+        return 1 + (self.spells.size - 1) / (1 + (clusters / 10) ** 2) if self.spells else 1
+
+    def _effective_sizes(self, series: Series) -> tuple[float, float]:
+        """Return how many independent trials would tell as much (Korn and Graubard), for the good and the bad side.
+
+        A run that missed the rare long spells looks both better and steadier than it is. So the bad side of
+        whatever goes with slowness is sized by the spells of all slow executions, of which there are many more.
+        """
+        n, hits = len(series.values), int(np.count_nonzero(series.values))
         if self.batches.kind == "executions":
-            return n
-        seen, error = cluster_size(self.batches, series)
-        hits = int(np.count_nonzero(series.values))
-        cluster = self.clustering(seen, min(hits, n - hits) / seen)
-        return n / cluster * (self._student(math.inf) / self._student(error.freedom)) ** 2
+            return n, n
+        if self.batches.kind == "one-off":
+            return math.nan, math.nan
+        shares = self.batches.shares(series)
+        error = self.batches.error(shares)
+        seen = _cluster_size(error, hits, n)
+        doubt = (self._student(error.freedom) / self._student(math.inf)) ** 2
+        plain = max(seen * doubt, 1)
+        wary = max(plain, self.unseen_cluster(min(hits, n - hits) / max(seen, 1)) * (doubt if hits in (0, n) else 1))
+        if self.spells and correlation(shares, self.spells.shares) < -2 / math.sqrt(len(shares)):
+            wary = max(wary, self.spells.size * doubt)
+        return n / plain, n / wary
 
-    def _ranks(self, level: float, size: float) -> tuple[float, float]:
-        """Return the ranks, as shares of the sample, between which a quantile lies."""
+    def _ranks(self, below: Series, level: float) -> tuple[float, float]:
+        """Return the ranks, as shares of the sample, between which a quantile lies (Woodruff)."""
         from scipy.special import bdtrik
 
-        if self.batches.kind != "executions":
-            low, high = self.binomial(level, size)
-            return low if (1 - level) ** size <= self.tail else 0, high if level**size <= self.tail else math.inf
-        n = int(size)
-        first, last = bdtrik([self.tail, 1 - self.tail], n, level)
-        return (math.floor(first) + 1) / n, min(math.ceil(last) + 1, n) / n
+        if self.batches.kind == "executions":
+            n = len(below.values)
+            first, last = bdtrik([self.tail, 1 - self.tail], n, level)
+            return (math.floor(first) + 1) / n, min(math.ceil(last) + 1, n) / n
+        plain, wary = self._effective_sizes(below)
+        first, last = self.binomial(level, plain, exact=False)[0], self.binomial(level, wary)[1]
+        # The peak of a spell or two says little about how high the next will go.
+        return first if first * plain >= 1 else 0, last if (1 - last) * wary >= 2 else math.inf
 
     def _student(self, freedom: float) -> float:
         from scipy.special import stdtrit
@@ -124,9 +147,15 @@ class Intervals:
         return float(stdtrit(min(freedom, 1e9), 1 - self.tail))
 
 
-def cluster_size(batches: Batches, series: Series) -> tuple[float, Error]:
-    """Return by what factor, 1 or more, dependence multiplies the variance of a rate, and that rate's error."""
-    n = len(series.values)
-    share = int(np.count_nonzero(series.values)) / n
-    error = batches.error(batches.shares(series))
-    return max(error.standard**2 * n / (share * (1 - share) or 1), 1), error
+def find_spells(batches: Batches, latency: Series, ordered: Floats, tolerance: float) -> Spells | None:
+    """Return how the slowest tenth of executions bunch together, where batches can show it."""
+    if batches.kind in ("executions", "one-off") or not len(ordered):
+        return None
+    slow = latency.values > ordered[len(ordered) * 9 // 10] + tolerance
+    shares = batches.shares(Series(latency.slot, slow))
+    return Spells(max(_cluster_size(batches.error(shares), int(np.count_nonzero(slow)), len(slow)), 1), shares)
+
+
+def _cluster_size(error: Error, hits: int, n: int) -> float:
+    """Return by what factor dependence multiplies the variance of a rate."""
+    return error.standard**2 * n**3 / (hits * (n - hits)) if 0 < hits < n else 1

@@ -66,7 +66,7 @@ class Sample:
 
     @property
     def tolerance(self) -> float:
-        """Seconds by which equal durations may differ: each is a difference of clock readings, rounded late in a run."""
+        """Seconds by which equal durations may differ: clock readings are rounded, more so late in a run."""
         return 2e-9 + 8 * math.ulp(float(self.started.max(initial=0)))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fdlsim.estimates.batches import Batches, Series, lay_out
-from fdlsim.estimates.intervals import Estimate, Intervals, check_confidence, cluster_size, unknown
+from fdlsim.estimates.intervals import Estimate, Intervals, check_confidence, find_spells, unknown
 from fdlsim.estimates.sample import QUANTILES, Floats, Ints, Sample, check_seconds
 from fdlsim.estimates.selection import Selection, select
 from fdlsim.estimates.settling import choose_warmup, keeps_rising
@@ -62,15 +62,18 @@ def work_out(
     check_seconds("within", within)
     chosen = select(sample, slot, warmup, within)
     ordered = np.sort(chosen.latency.values)
-    intervals = Intervals(batches, (1 - confidence) / 2, _slow_cluster(batches, chosen.latency, ordered, sample))
+    spells = find_spells(batches, chosen.latency, ordered, sample.tolerance)
+    intervals = Intervals(batches, (1 - confidence) / 2, spells)
     stable = not (sample.unstable or keeps_rising(sample, warmup))
 
     rates = {name: intervals.rate(series) for name, series in chosen.rates.items()}
+    extras = {name: intervals.mean(series) for name, series in chosen.extras.items()}
     if len(chosen.ages):
         slots, good = chosen.rates["success_rate"]
         hopeful = intervals.rate(Series(slots, good | chosen.open))
         rates["success_rate"] = rates["success_rate"]._replace(high=hopeful.high)
-    extras = {name: intervals.mean(series) for name, series in chosen.extras.items()}
+        # They are still making attempts and running up costs.
+        extras = {name: row._replace(high=math.inf) for name, row in extras.items()}
     if stable:
         latency = _latency(chosen, ordered, intervals, sample.tolerance)
     else:
@@ -85,43 +88,40 @@ def work_out(
     return Workings(Summary(rows, tuple(notes), warmup, stable), chosen, intervals)
 
 
-def _slow_cluster(batches: Batches, latency: Series, ordered: Floats, sample: Sample) -> float:
-    """Return how many of the slowest tenth of executions come together."""
-    if batches.kind in ("executions", "one-off") or not len(ordered):
-        return 1
-    slow = latency.values > ordered[len(ordered) * 9 // 10] + sample.tolerance
-    return cluster_size(batches, Series(latency.slot, slow))[0]
-
-
 def _latency(chosen: Selection, ordered: Floats, intervals: Intervals, tolerance: float) -> dict[str, Estimate]:
     n = len(ordered)
     if n > 1 and ordered[-1] - ordered[0] <= tolerance:
         value = float(ordered[n // 2])
         rows = dict.fromkeys(["mean", *QUANTILES], Estimate(value, value, value, n))
     else:
-        rows = {"mean": intervals.mean(chosen.latency)}
-        rows |= {name: intervals.quantile(chosen.latency, ordered, level) for name, level in QUANTILES.items()}
+        rows = {"mean": intervals.mean(chosen.latency)} | _quantiles(chosen.latency, ordered, intervals)
     return _allow_for_running(rows, chosen, intervals) if n and len(chosen.ages) else rows
 
 
 def _allow_for_running(rows: dict[str, Estimate], chosen: Selection, intervals: Intervals) -> dict[str, Estimate]:
     """Widen latency rows for running executions, which may never succeed or may succeed last of all."""
     slots, good = chosen.rates["success_rate"]
-    values = np.full(len(slots), math.inf)
-    values[good] = chosen.latency.values
-    worst = Series(slots[good | chosen.open], values[good | chosen.open])
-    ordered = np.sort(worst.values)
+    possible = good | chosen.open
 
+    def quantiles_if_they_take(seconds: Floats | float) -> dict[str, Estimate]:
+        values = np.empty(len(slots))
+        values[good], values[chosen.open] = chosen.latency.values, seconds
+        series = Series(slots[possible], values[possible])
+        return _quantiles(series, np.sort(series.values), intervals)
+
+    soonest, latest = quantiles_if_they_take(chosen.ages), quantiles_if_they_take(math.inf)
     mean = rows["mean"]
-    so_far = float(chosen.latency.values.sum() + chosen.ages.sum()) / len(ordered)
-    widened = {"mean": mean._replace(estimate=so_far if so_far <= mean.high else math.nan, high=math.inf)}
-    for name, level in QUANTILES.items():
-        slowest = intervals.quantile(worst, ordered, level)
-        estimate = slowest.estimate if slowest.estimate < math.inf else math.nan
-        widened[name] = rows[name]._replace(estimate=estimate, high=slowest.high)
-    # One that has run for less than an estimate might end on either side of it.
-    youngest = float(chosen.ages.min())
-    return {name: row._replace(low=min(row.low, youngest)) for name, row in widened.items()}
+    so_far = float(chosen.latency.values.sum() + chosen.ages.sum()) / int(np.count_nonzero(possible))
+    # A mean is given only if it hardly matters whether the time that they have taken so far is counted.
+    widened = {"mean": mean._replace(estimate=so_far if mean.low <= so_far <= mean.high else math.nan, high=math.inf)}
+    for name, worst in latest.items():
+        estimate = worst.estimate if worst.estimate < math.inf else math.nan
+        widened[name] = Estimate(estimate, min(rows[name].low, soonest[name].low), worst.high, mean.n)
+    return widened
+
+
+def _quantiles(series: Series, ordered: Floats, intervals: Intervals) -> dict[str, Estimate]:
+    return {name: intervals.quantile(series, ordered, level) for name, level in QUANTILES.items()}
 
 
 def _gaps(rows: dict[str, Estimate], chosen: Selection, intervals: Intervals, stable: bool) -> list[str]:
@@ -143,6 +143,8 @@ def _gaps(rows: dict[str, Estimate], chosen: Selection, intervals: Intervals, st
         return [*notes, "No execution succeeded, so there is no latency."]
     if not stable:
         return notes
+    if succeeded == 1:
+        notes.append("One success gives no interval for the mean.")
     for name, level in QUANTILES.items():
         needed = math.ceil(math.log(intervals.tail) / math.log(level))
         if math.isnan(rows[name].estimate) and succeeded < needed:
