@@ -1,0 +1,204 @@
+"""One execution in full, payloads included."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
+
+from fdlsim.history.record import Record
+from fdlsim.language import values
+from fdlsim.language.addresses import parse_address
+from fdlsim.language.model import Json
+from fdlsim.language.problems import did_you_mean
+from fdlsim.runtime.journal import SUCCEEDED, Kind
+from fdlsim.runtime.runs import Visit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fdlsim.language.flow import Flow
+    from fdlsim.scenario.scenario import Scenario
+
+
+class CallRecord(NamedTuple):
+    """An attempt of a task. ``result`` is what the flow was given, and None unless it succeeded."""
+
+    state: str
+    item: tuple[int, ...]
+    visit: int
+    attempt: int
+    input: Json
+    parameters: Json
+    result: Json
+    outcome: str
+    error: str | None
+    cause: str
+    timeout: str | None
+    took_effect: bool
+    scheduled: float
+    started: float
+    ended: float
+    work_ended: float
+    task_list: str
+    worker: int | None
+
+
+class Tables:
+    """The tables that an Execution and Results both have. Each is built on first use."""
+
+    @property
+    def record(self) -> Record:
+        raise NotImplementedError
+
+    @cached_property
+    def states(self) -> "pd.DataFrame":
+        """A row for each visit to a state."""
+        return self._tables().states_table(self.record)  # type: ignore[no-any-return]
+
+    @cached_property
+    def attempts(self) -> "pd.DataFrame":
+        """A row for each attempt of a task."""
+        return self._tables().attempts_table(self.record)  # type: ignore[no-any-return]
+
+    @cached_property
+    def events(self) -> "pd.DataFrame":
+        """A row for each history event."""
+        return self._tables().events_table(self.record)  # type: ignore[no-any-return]
+
+    @cached_property
+    def decisions(self) -> "pd.DataFrame":
+        """A row for each decision task, with the columns of ``attempts``. Empty while deciding is instant."""
+        return self._tables().attempts_table(self.record, Kind.DECISION)  # type: ignore[no-any-return]
+
+    @cached_property
+    def spans(self) -> "pd.DataFrame":
+        """A row for each branch, iteration, backoff and wait for the account's quota."""
+        return self._tables().spans_table(self.record)  # type: ignore[no-any-return]
+
+    @staticmethod
+    def _tables() -> Any:
+        from fdlsim.history import tables  # brings in pandas
+
+        return tables
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Execution(Tables):
+    """What one execution did. Its late work has finished. Payloads are handed out as copies.
+
+    Attributes:
+        error: The code, unless it succeeded.
+        ended: NaN if it was still running.
+        store: What its mocks left in ``call.store``.
+        retries: The state and the position of the Retry rule, for each retry.
+        children: The executions that it started.
+    """
+
+    number: int
+    replication: int
+    status: str
+    error: str | None
+    cause: str | None
+    started: float
+    ended: float
+    flow: "Flow | None" = None
+    scenario: "Scenario | None" = None
+    store: dict[Any, Any] = field(default_factory=dict)
+    retries: Sequence[tuple[str, int]] = ()
+    children: Sequence["Execution"] = ()
+
+    _input: Json
+    _output: Json
+    _visits: Sequence[Visit]  # in order of entry
+    _calls: Sequence[CallRecord]  # in order of scheduling
+    _family: Callable[[], Record]  # holds at least this execution's rows
+
+    @cached_property
+    def record(self) -> Record:
+        return self._family().only(self.replication, lambda rows: rows["execution"] == self.number)
+
+    @cached_property
+    def input(self) -> Json:
+        return values.copy(self._input)
+
+    @cached_property
+    def output(self) -> Json:
+        """None unless it succeeded."""
+        return values.copy(self._output)
+
+    @property
+    def duration(self) -> float:
+        return self.ended - self.started
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status == SUCCEEDED
+
+    @property
+    def path(self) -> list[str]:
+        """The top-level states that it entered, in order."""
+        return [visit.state for visit in self._visits if visit.top_level]
+
+    @property
+    def end_state(self) -> str | None:
+        return next((visit.state for visit in reversed(self._visits) if visit.top_level), None)
+
+    def visits(self, state: str | None = None) -> list[Visit]:
+        """Return each visit to a state, or to any, with its input and output."""
+        return [
+            visit._replace(input=values.copy(visit.input), output=values.copy(visit.output))
+            for visit in self._of_state(self._visits, state, tasks_only=False)
+        ]
+
+    def calls(self, state: str | None = None) -> list[CallRecord]:
+        """Return each attempt of a task, or of any, with its input, result and times."""
+        return [
+            CallRecord(*call[:4], *values.copy(call[4:7]), *call[7:])
+            for call in self._of_state(self._calls, state, tasks_only=True)
+        ]
+
+    @overload
+    def effects(self, state: str) -> int: ...
+    @overload
+    def effects(self, state: str, *, key: str | Callable[[CallRecord], Any]) -> Counter[Any]: ...
+    def effects(self, state: str, *, key: str | Callable[[CallRecord], Any] | None = None) -> int | Counter[Any]:
+        """Return how many attempts of a task took effect, whether or not the flow heard of it.
+
+        With ``key``, return a count for each key. That is a field of the task's input, such as ``"order.id"``, or a
+        function of the call.
+        """
+        if key is None:
+            return sum(call.took_effect for call in self._of_state(self._calls, state, tasks_only=True))
+        read = key if callable(key) else lambda call: _field(call, key)
+        keys = (read(call) for call in self.calls(state) if call.took_effect)
+        return Counter(values.encode(each).decode() if isinstance(each, dict | list) else each for each in keys)
+
+    def _of_state(self, rows: Sequence[Any], state: str | None, tasks_only: bool) -> Sequence[Any]:
+        if state is None:
+            return rows
+        found = [row for row in rows if row.state == state]
+        # A misspelt name must not pass for a task that was never called.
+        if not found and self.flow is not None:
+            known: Collection[str] = self.flow.requests if tasks_only else self.flow.states
+            if state not in known:
+                noun = "task" if tasks_only else "state"
+                raise ValueError(f"flow {self.flow.name!r} has no {noun} {state!r}.{did_you_mean(state, known)}")
+        return found
+
+    def __repr__(self) -> str:
+        when = f"since {self.started:g} s" if self.ended != self.ended else f"after {self.duration:.6g} s"
+        error = f" with {self.error}" if self.error else ""
+        path = self.path
+        shown = path if len(path) <= 12 else [*path[:6], f"({len(path) - 11} more)", *path[-5:]]
+        return f"<Execution {self.number}: {self.status}{error} {when}; {' > '.join(shown)}>"
+
+
+def _field(call: CallRecord, address: str) -> Json:
+    value = call.input
+    try:
+        for step in (address,) if isinstance(value, dict) and address in value else parse_address(address):
+            value = value[step]
+    except (LookupError, TypeError):
+        raise ValueError(f"the input of {call.state!r} has no field {address!r}: it is {call.input!r:.200}") from None
+    return value

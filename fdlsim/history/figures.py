@@ -1,0 +1,76 @@
+"""The numbers of each arrival that estimates are made from. Children count towards their arrival. NumPy only."""
+
+import numpy as np
+
+from fdlsim.estimates import Prices, express_cost, standard_cost
+from fdlsim.history.record import Array, Part, Record, pair_keys
+from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, TIMED_OUT, Kind
+
+
+class Figures:
+    """Columns with one entry for each arrival, in order."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self._rows = rows = record.rows("executions")
+        self.is_arrival = arrivals = rows["root"] == rows["execution"]
+        self.replication, self.started, self.site = (rows[name][arrivals] for name in ("replication", "start", "site"))
+        notes = rows["note"][arrivals]
+        self.succeeded = record.by_note(lambda note: note.outcome == SUCCEEDED, bool)[notes]
+        self.failed = record.by_note(lambda note: note.outcome == FAILED, bool)[notes]
+        self.running = record.by_note(lambda note: note.outcome == RUNNING, bool)[notes]
+        self.duration = np.where(self.running, np.nan, rows["end"][arrivals] - self.started)
+
+    def work(self) -> dict[str, Array]:
+        """Return each arrival's attempts, its seconds of work that nobody awaited, and its effects beyond the first."""
+        record = self.record
+        wasted = record.by_note(lambda note: note.outcome in (TIMED_OUT, ABORTED), bool)
+        effective = record.by_note(lambda note: note.took_effect, bool)
+        again = record.by_site(lambda label: label.attempt > 1 or (label.visit > 1 and not label.loops), bool)
+        pieces: dict[object, int] = {}
+        piece_of_work = record.by_site(
+            lambda label: pieces.setdefault((label.state, label.item, label.loops and label.visit), len(pieces)),
+            np.int32,
+        )
+        columns: dict[str, list[Array]] = {"attempts": [], "wasted_work": [], "repeated_effects": []}
+        for part in record.parts:
+            attempts, arrival = record.select(part.attempts, [Kind.STATE]), _Arrival(part)
+            columns["attempts"].append(arrival.total(attempts["execution"]))
+            lost = attempts[wasted[attempts["note"]]]
+            seconds = np.nan_to_num(
+                np.where(np.isnan(lost["work_ended"]), lost["end"], lost["work_ended"]) - lost["started"]
+            )
+            columns["wasted_work"].append(arrival.total(lost["execution"], seconds))
+            suspects = attempts["execution"][again[attempts["site"]]]
+            done = attempts[np.isin(attempts["execution"], suspects) & effective[attempts["note"]]]
+            keys = np.sort(pair_keys(done["execution"], piece_of_work[done["site"]]))
+            columns["repeated_effects"].append(arrival.total(keys[1:][keys[1:] == keys[:-1]] >> 32))
+        return {name: np.concatenate(parts) for name, parts in columns.items()}
+
+    def cost(self, express: set[str], prices: Prices) -> Array:
+        """Return each arrival's cost in USD. ``express`` names the flows that run in that mode."""
+        is_express = self.record.by_site(lambda label: label.flow in express, bool)
+        costs = []
+        for part in self.record.parts:
+            rows = part.executions
+            each = np.where(
+                is_express[rows["site"]],
+                express_cost(rows["end"] - rows["start"], prices),
+                standard_cost(rows["transitions"], prices),
+            )
+            costs.append(_Arrival(part).total(rows["execution"], each))
+        return np.concatenate(costs)
+
+
+class _Arrival:
+    """Sums numbers of one part's executions by the arrival that each descends from."""
+
+    def __init__(self, part: Part) -> None:
+        numbers, roots = part.executions["execution"], part.executions["root"]
+        arrivals = np.sort(numbers[numbers == roots])
+        self._count, self._first = len(arrivals), int(numbers.min()) if len(numbers) else 0
+        self._positions = np.zeros(numbers.max(initial=0) - self._first + 1, np.intp)
+        self._positions[numbers - self._first] = np.searchsorted(arrivals, roots)
+
+    def total(self, executions: Array, weights: Array | None = None) -> Array:
+        return np.bincount(self._positions[executions - self._first], weights, self._count).astype(float)

@@ -1,0 +1,145 @@
+"""How the task lists fared: utilisation, backlog, waiting and waste, and what must be said about them. NumPy only."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from fdlsim.estimates import backlog_grows, backlog_stuck_since
+from fdlsim.history.attempts import Attempts
+from fdlsim.history.record import Array, Record
+from fdlsim.runtime.journal import Kind
+from fdlsim.scenario.arrivals import steps_of
+from fdlsim.scenario.capacity import Workers
+from fdlsim.scenario.scenario import Scenario
+
+
+def level(rises: Array, falls: Array) -> tuple[Array, Array]:
+    """Return the times at which a count changes, and its value from then on."""
+    times = np.concatenate([rises, falls])
+    order = np.argsort(times, kind="stable")
+    times, counts = times[order], np.cumsum(np.where(order < len(rises), 1, -1))
+    settled = np.append(times[1:] != times[:-1], True)[: len(times)]
+    return times[settled], counts[settled]
+
+
+class Load:
+    """One replication of a shared world, or all the executions of one in which each was alone."""
+
+    def __init__(self, record: Record, scenario: Scenario | None, shared: bool, until: float | None) -> None:
+        self.record, self.scenario, self.shared, self.until = record, scenario, shared, until
+        self.pools: dict[str, Workers] = scenario.pools if scenario else {}
+        self.executions = record.rows("executions")
+
+    @cached_property
+    def attempts(self) -> Attempts:
+        return Attempts(self.record, [Kind.STATE, Kind.DECISION])
+
+    @cached_property
+    def world_ends(self) -> Array:
+        """When each world was last seen at work, by arrival if each had its own."""
+        attempts = self.attempts
+        if self.shared:
+            last = np.nanmax(np.concatenate([[0], self.executions["end"], attempts.work_ended]))
+            return np.array([last if self.until is None else self.until])
+        ends = np.zeros(self.executions["root"].max(initial=-1) + 1)
+        np.fmax.at(ends, self.executions["root"], self.executions["end"])
+        np.fmax.at(ends, self._worlds, attempts.work_ended)
+        return ends
+
+    @cached_property
+    def _worlds(self) -> Array:
+        if self.shared:
+            return np.zeros(len(self.attempts.site), np.intp)
+        return self.executions["root"][np.searchsorted(self.executions["execution"], self.attempts.rows["execution"])]
+
+    @cached_property
+    def busy_until(self) -> Array:
+        """When each attempt's worker was free again, or else the end of its world."""
+        return np.fmin(self.attempts.work_ended, self.world_ends[self._worlds])
+
+    def lists(self) -> Iterator[tuple[str, Array]]:
+        """Yield each task list that has attempts or workers, with which attempts are its own."""
+        names, codes = self.attempts.task_lists
+        for name in sorted({*names, *self.pools}):
+            own = codes == (names.index(name) if name in names else -2)
+            if name in self.pools or own.any():
+                yield name, own
+
+    def worker_seconds(self, name: str) -> float:
+        """Return the planned staffing of a list, summed over time. Workers that a fault took away still count."""
+        if name not in self.pools:
+            return math.nan
+        steps = steps_of(self.pools[name].count)
+        spans = zip(steps, [*list(steps)[1:], math.inf], steps.values(), strict=True)
+        return sum(count * float((self.world_ends.clip(start, end) - start).sum()) for start, end, count in spans)
+
+    def backlog(self, own: Array) -> tuple[Array, Array]:
+        attempts = self.attempts
+        stays = attempts.running & np.isnan(attempts.started)
+        left = attempts.dequeued
+        waited = own & ((left > attempts.scheduled) | stays)
+        return level(attempts.scheduled[waited], left[waited & ~stays])
+
+    def busy(self, own: Array) -> tuple[Array, Array]:
+        attempts = self.attempts
+        started = own & ~np.isnan(attempts.started)
+        return level(attempts.started[started], attempts.work_ended[started & ~np.isnan(attempts.work_ended)])
+
+    @cached_property
+    def _arrivals(self) -> Array:
+        return self.executions["start"][self.executions["root"] == self.executions["execution"]]
+
+    def troubles(self) -> Iterator[tuple[str, str]]:
+        """Yield what has a backlog that does not recover, and a sentence about it."""
+        if not self.shared or not len(self._arrivals) or not (self.pools or self._enforces):
+            return
+        # Any backlog drains once arrivals stop.
+        end = float(self._arrivals.max())
+        backlogs = {f"task list {name!r}": self.backlog(own) for name, own in self.lists() if name in self.pools}
+        if self._enforces:
+            waits = self.record.rows("spans", [Kind.THROTTLE])
+            backlogs["the account's quota of transitions"] = level(waits["start"], waits["end"])
+        for name, (times, sizes) in backlogs.items():
+            if (growth := backlog_grows(times, sizes, end)) is not None:
+                yield name, f"The backlog of {name} grows without bound, by {growth:.3g} a second."
+            elif (since := backlog_stuck_since(times, sizes, end)) is not None:
+                yield name, f"The backlog of {name} formed at {since:,.0f} s and never drained."
+
+    @property
+    def _enforces(self) -> bool:
+        return self.scenario is not None and self.scenario.quotas.enforce
+
+    def quotas_passed(self) -> Iterator[tuple[str, str]]:
+        """Yield each of the account's quotas that the load passes, and a sentence about it."""
+        if not self.shared or self.scenario is None or self._enforces:
+            return
+        quotas = self.scenario.quotas
+        starts = np.sort(self.executions["start"])
+        start_rate = quotas.start_rate(self.scenario.flow.mode == "Express")
+        running = level(starts, self.executions["end"])[1].max(initial=0)
+        passed = {
+            f"{quotas.running_executions:,} running executions": running > quotas.running_executions,
+            f"{start_rate:g} starts a second": _empties_bucket(starts, start_rate),
+            f"{quotas.transitions_per_second:g} transitions a second": _empties_bucket(
+                np.sort(self.record.visits()["start"]), quotas.transitions_per_second
+            ),
+        }
+        advice = "These figures ignore that. Set quotas to your own, and quotas.enforce to see the effect."
+        for quota in filter(passed.__getitem__, passed):
+            yield quota, f"The load passes CloudFlow's account quota of {quota}. {advice}"
+
+
+def _empties_bucket(times: Array, rate: float) -> bool:
+    debt = np.arange(len(times)) - rate * times
+    return bool((debt - np.minimum.accumulate(debt) + 1 > max(rate, 1) + 1e-6).any())
+
+
+def unstaffed(scenario: Scenario) -> Iterator[str]:
+    for name, workers in scenario.pools.items():
+        steps = steps_of(workers.count)
+        if not any(steps.values()):
+            yield f"Task list {name!r} has no workers, so its tasks never start."
+        elif not steps[max(steps)]:
+            yield f"Task list {name!r} has no workers from {max(steps):g} s on."

@@ -1,0 +1,218 @@
+"""Many executions: their tables, their summary, and any one of them in full."""
+
+import operator
+import os
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fdlsim.estimates import Prices, Sample, summarize
+from fdlsim.history.execution import Execution, Tables
+from fdlsim.history.figures import Figures
+from fdlsim.history.load import Load, unstaffed
+from fdlsim.history.record import Array, Part, Record
+from fdlsim.language.problems import did_you_mean
+from fdlsim.scenario.distributions import checked_seconds
+from fdlsim.scenario.schema import ScenarioError
+from fdlsim.scenario.schema import within as under
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fdlsim.history.summary import NotedTable
+    from fdlsim.language.flow import Flow
+    from fdlsim.scenario.scenario import Scenario
+
+# End states, or a predicate on the `executions` table.
+Good = str | Collection[str] | Callable[["pd.DataFrame"], Any] | None
+
+TABLES = ("executions", "states", "attempts", "events")
+
+
+class Results(Tables):
+    """What a simulation, or a real history, holds. Tables are pandas DataFrames, built on first use.
+
+    Attributes:
+        shared: Whether the executions of a replication shared a world.
+        notes: The guesses that the run depended on, and the settings that had no effect.
+    """
+
+    def __init__(
+        self,
+        record: Record,
+        rebuild: Callable[[int, int], Execution],
+        *,
+        scenario: "Scenario | None" = None,
+        flow: "Flow | None" = None,
+        seed: int | None = None,
+        shared: bool = False,
+        until: float | None = None,
+        warmup: float | None = None,
+        notes: Iterable[str] = (),
+    ) -> None:
+        """``rebuild`` is given an execution that exists, then its replication."""
+        self._record, self._rebuild = record, rebuild
+        self.scenario, self.flow = scenario, scenario.flow if scenario else flow
+        self.seed, self.shared, self.until, self.warmup, self.notes = seed, shared, until, warmup, tuple(notes)
+
+    @property
+    def record(self) -> Record:
+        return self._record
+
+    @cached_property
+    def executions(self) -> "pd.DataFrame":
+        """A row for each arrival, finished or not, and for each child execution."""
+        return self._tables().executions_table(self.record)  # type: ignore[no-any-return]
+
+    @cached_property
+    def task_lists(self) -> "pd.DataFrame":
+        """A row for each task list: utilisation, waiting, backlog and waste over the whole run."""
+        from fdlsim.history.load_tables import task_lists_table
+
+        return task_lists_table(self._loads())
+
+    @cached_property
+    def backlog(self) -> "pd.DataFrame":
+        """The tasks waiting and the workers busy on each task list, after each change. Empty without arrivals."""
+        from fdlsim.history.load_tables import backlog_table
+
+        return backlog_table(self._loads())
+
+    @cached_property
+    def faults(self) -> "pd.DataFrame":
+        """A row for each window in which a fault was on. Empty without arrivals."""
+        import pandas as pd
+
+        faults: Any = self.scenario.faults if self.scenario else ()
+        rows = [
+            (part.replication, faults[window.fault].tag, faults[window.fault].target, window.start, window.end)
+            for part in self.record.parts
+            for window in part.windows
+            if window.start <= part.executions["end"].max(initial=0)
+        ]
+        dtypes: Any = {"replication": np.int32, "fault": "category", "target": "category", "start": float, "end": float}
+        return pd.DataFrame(rows, columns=list(dtypes)).astype(dtypes)
+
+    def execution(self, number: int, replication: int = 0) -> Execution:
+        """Return one execution in full. Its payloads are recomputed, and an error is raised if it then differs."""
+        number, replication = operator.index(number), operator.index(replication)
+        numbers = [part.executions["execution"] for part in self.record.parts if part.replication == replication]
+        if not any((each == number).any() for each in numbers):
+            count = sum(map(len, numbers))
+            raise IndexError(f"there is no execution {number} in replication {replication}, which has {count:,}")
+        return self._rebuild(number, replication)
+
+    def summary(self, within: float | None = None, *, good: Good = None, prices: Prices | None = None) -> "NotedTable":
+        """Return the rates, latency, work and cost, each with its 95% interval, and notes on what they cannot say.
+
+        Args:
+            within: Adds ``on_time``, the share of all arrivals that succeeded within so many seconds.
+            good: Redefines success: the end states that count, or a predicate on the ``executions`` table.
+            prices: For ``cost``, which is in USD for each arrival.
+        """
+        import pandas as pd
+
+        from fdlsim.history.summary import NotedTable
+
+        try:
+            within = None if within is None else checked_seconds(within)
+        except ValueError as error:
+            raise under(("within",), error) from None
+        summary = summarize(self.sample(good, prices), within=within)
+        rows = {name: (row.estimate, row.low, row.high) for name, row in summary.rows.items()}
+        table = pd.DataFrame.from_dict(rows, "index", float, ["estimate", "low", "high"])
+        quotas = {quota: note for load in self._loads().values() for quota, note in load.quotas_passed()}
+        return NotedTable.of(table, [self._size(), *self.troubles, *quotas.values(), *summary.notes, *self.notes])  # type: ignore[no-any-return]
+
+    def sample(self, good: Good = None, prices: Prices | None = None) -> Sample:
+        """Return the numbers of each arrival, from which every estimate is made. Builds no table unless ``good`` must."""
+        figures = Figures(self.record)
+        flows = self.scenario.flows if self.scenario else [self.flow] if self.flow else []
+        cost = figures.cost({flow.name for flow in flows if flow.mode == "Express"}, prices or Prices())
+        return Sample(
+            figures.replication,
+            figures.started,
+            figures.duration,
+            self._good(figures, good) & ~figures.running,
+            figures.running,
+            shared=self.shared,
+            horizon=self.until,
+            warmup=self.warmup,
+            extras=figures.work() | {"cost": cost},
+            steady=self.scenario is not None and self.scenario.steady,
+            unstable=bool(self._backlog_notes),
+        )
+
+    @property
+    def troubles(self) -> list[str]:
+        """A sentence for each task list that has no workers, or a backlog that does not recover."""
+        return [*(unstaffed(self.scenario) if self.scenario else ()), *self._backlog_notes]
+
+    def export(self, folder: str | os.PathLike[str], format: str = "csv", tables: Iterable[str] = TABLES) -> list[Path]:
+        """Write tables into a folder, as ``"csv"`` or ``"parquet"``, and return their paths."""
+        from fdlsim.history.export import write_tables
+
+        return write_tables(self, folder, format, tables)
+
+    @cached_property
+    def _backlog_notes(self) -> list[str]:
+        loads = self._loads()
+        found = [trouble for load in loads.values() for trouble in load.troubles()]
+        counts = Counter(name for name, _ in found)
+        return [
+            note if len(loads) == 1 else f"In {counts[name]} of {len(loads)} replications: {note}"
+            for name, note in dict(found).items()
+        ]
+
+    def _loads(self) -> dict[int, Load]:
+        parts: dict[int, list[Part]] = {}
+        for part in self.record.parts:
+            parts.setdefault(part.replication, []).append(part)
+        return {
+            replication: Load(
+                Record(own, self.record.labels, self.record.notes), self.scenario, self.shared, self.until
+            )
+            for replication, own in parts.items()
+        }
+
+    def _good(self, figures: Figures, good: Good) -> Array:
+        if good is None:
+            return figures.succeeded
+        if callable(good):
+            chosen = np.asarray(good(self.executions))
+            if chosen.shape != figures.is_arrival.shape or chosen.dtype != bool:
+                raise ScenarioError("good: must return True or False for each row of the executions table")
+            return chosen[figures.is_arrival]
+        names = {good} if isinstance(good, str) else set(good)
+        known = self.flow.root.states if self.flow else {label.state for label in self.record.labels}
+        for name in sorted(names - set(known), key=str):
+            raise ScenarioError(f"good: the flow has no top-level state {name!r}.{did_you_mean(name, known)}")
+        # An execution that merely broke down in one of these states did not come to a good end. A Fail state is meant.
+        failing = self.record.by_site(lambda label: label.type.lower() == "fail", bool)[figures.site]
+        chosen = self.record.by_site(lambda label: label.state in names, bool)[figures.site]
+        return chosen & (figures.succeeded | (failing & figures.failed))  # type: ignore[no-any-return]
+
+    def _statuses(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for part in self.record.parts:
+            arrivals = part.executions["note"][part.executions["root"] == part.executions["execution"]]
+            for note, count in enumerate(np.bincount(arrivals).tolist()):
+                counts[self.record.notes[note].outcome] += count
+        return +counts
+
+    def _size(self) -> str:
+        statuses, replications = self._statuses(), len({part.replication for part in self.record.parts})
+        text = f"{statuses.total():,} execution{'s' * (statuses.total() != 1)}"
+        text += f" in {replications} replications" * (replications > 1)
+        return f"{text}: {', '.join(f'{count:,} {status}' for status, count in statuses.most_common()) or 'none'}."
+
+    def __len__(self) -> int:
+        """The number of arrivals."""
+        return self._statuses().total()
+
+    def __repr__(self) -> str:
+        return f"<Results{f' of {self.flow.name!r}' if self.flow else ''}, {self._size().removesuffix('.')}>"

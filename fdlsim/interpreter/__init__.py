@@ -1,0 +1,1 @@
+"""The built-in decider: FDL states on the runtime. Knows nothing of pandas."""

@@ -1,0 +1,124 @@
+"""The decider of an FDL flow: it starts a strand for each execution, and closes the execution when that ends."""
+
+from collections import Counter
+
+from fdlsim.interpreter.children import ChildAttempt, ChildMock
+from fdlsim.interpreter.errors import STATE_ERRORS, StateError
+from fdlsim.interpreter.program import Lane, Program
+from fdlsim.interpreter.strand import Strand
+from fdlsim.language.flow import Flow
+from fdlsim.language.model import FLOW_TIMEOUT, TASK_TIMEOUT, Json, Request, State
+from fdlsim.language.values import encode
+from fdlsim.runtime.journal import FAILED, SUCCEEDED, Label, Site
+from fdlsim.runtime.mocks import Mock
+from fdlsim.runtime.runs import Run
+from fdlsim.runtime.world import World
+from fdlsim.scenario import draws
+from fdlsim.scenario.activities import Activity, Timeouts
+from fdlsim.scenario.capacity import DECIDERS
+
+
+class FlowDecider:
+    """One flow in one world."""
+
+    timeout_error: str | None = FLOW_TIMEOUT
+
+    def __init__(self, world: World, flow: Flow, family: "dict[int, FlowDecider] | None" = None) -> None:
+        self.world, self.flow, self.name, self.timeout = world, flow, flow.name, flow.timeout
+        self._family = {} if family is None else family
+        self._family[id(flow)] = self
+        self.accumulates = flow.dialect.accumulates
+        self.data_limit = world.scenario.quotas.data_bytes or flow.dialect.data_limit
+        # Wrapping adds a few keys, and at worst escapes the text, so a result of this size need not be measured.
+        self.surely_small = self.data_limit // 8 - 64
+        self.decision = self._decision_mock()
+        self.overhead = self.decision is not None or world.transitions is not None
+        self.outset = Site(world.journal, Label(flow.name, "", ""), 0)
+        self.idle: list[Strand] = []
+        self._names: Counter[str] = Counter()
+        self.program = Program(self, flow.root)
+        self._lanes: dict[int, Lane] = {0: Lane(self, self.program, (), 0)}
+
+        inputs = world.scenario.input
+        listed = [] if callable(inputs) else inputs if isinstance(inputs, list) else [inputs]
+        self._small_inputs = {id(each) for each in listed if len(encode(each)) <= self.data_limit}
+
+    def start(self, run: Run) -> None:
+        strand = run.decider_state = self.idle.pop() if self.idle else Strand(self)
+        data = run.input
+        if id(data) not in self._small_inputs or self.accumulates:
+            try:
+                data = self._first_input(strand, run)
+            except STATE_ERRORS as error:
+                self.idle.append(strand)
+                run.close(FAILED, None, None, error.code, error.cause)
+                return
+        lane = self._lanes.get(run.salt)
+        if lane is None:
+            lane = self._lanes[run.salt] = Lane(self, self.program, (), run.salt)
+        strand.send((self, run, run, lane, data, 0))
+
+    def _first_input(self, strand: Strand, run: Run) -> Json:
+        strand.run = strand.context = run
+        strand.measure(run.input, "input", None)
+        strand.scope_input = run.input
+        return self.flow.shape_input.evaluate(strand) if self.flow.shape_input else run.input
+
+    def finish(self, strand: Strand, index: int, output: Json, failure: StateError | None) -> None:
+        if self.accumulates and failure is None and self.flow.shape_output:
+            strand.input, strand.output = strand.scope_input, output
+            try:
+                output = self.flow.shape_output.evaluate(strand)
+                strand.measure(output, "output", None)
+            except STATE_ERRORS as error:
+                failure = error
+        if failure is None:
+            strand.run.close(SUCCEEDED, strand.site, output)
+        else:
+            strand.run.close(FAILED, strand.site, None, failure.code, failure.cause)
+
+    def abort(self, run: Run, outcome: str) -> Site | None:
+        strand: Strand | None = run.decider_state
+        if strand is None:
+            return None
+        strand.abort(outcome)
+        return strand.site
+
+    def new_strand(self) -> Strand:
+        return Strand(self)
+
+    def decider_for(self, flow: Flow) -> "FlowDecider":
+        """Return the decider of a child flow."""
+        return self._family.get(id(flow)) or FlowDecider(self.world, flow, self._family)
+
+    def salt_for(self, name: str) -> int:
+        """Return what keys a state's draws: its name, and a count where the step dialect repeats one."""
+        self._names[name] += 1
+        return draws.salt_of(name, self._names[name])
+
+    def mocks_for(self, state: State, request: Request) -> list[Mock]:
+        """Return a mock for each entry of the task's script."""
+        mocks: list[Mock] = []
+        for activity in self.world.scenario.script(state.name):
+            kind = Mock if activity.flow is None else ChildMock
+            reports = request.mode == "WaitForCustomCallback"
+            mock = kind(self.world, state.name, activity, request.payload, request.wrap, takes_reports=reports)
+            mock.timeout_error = TASK_TIMEOUT
+            if isinstance(mock, ChildMock):
+                mock.attempt_class, mock.parent, mock.mode = ChildAttempt, self, request.mode
+            mocks.append(mock)
+            # The short row of a routine attempt has no room for another list's name, nor is its result measured.
+            mock.routine &= mock.list_name == mocks[0].list_name and mock.size <= self.data_limit
+        return mocks
+
+    def _decision_mock(self) -> Mock | None:
+        deciders = self.world.scenario.deciders
+        if deciders is None:
+            return None
+        activity = Activity(
+            duration=deciders.latency,
+            crash=deciders.crash,
+            restart_after=deciders.restart_after,
+            timeouts=Timeouts(start_to_close=deciders.timeout),
+        )
+        return Mock(self.world, DECIDERS, activity, lambda parameters, _: parameters, lambda result: result)

@@ -1,0 +1,222 @@
+"""Fan-out: the branches of a Parallel and the iterations of a Map, each on a strand of its own."""
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+from fdlsim.interpreter.errors import Abort, QuotaExceeded, StateError
+from fdlsim.interpreter.program import MAP, Lane, Node, lanes_within
+from fdlsim.language.model import FLOW_TIMEOUT, LONGEST_EXECUTION, Json
+from fdlsim.runtime.clock import EXECUTION_DEADLINE, Deadline, latest
+from fdlsim.runtime.journal import ABORTED, Site
+from fdlsim.scenario.activities import Failure
+
+if TYPE_CHECKING:
+    from fdlsim.interpreter.strand import Job, Strand
+
+INLINE_CONCURRENCY = 40
+
+
+class Fork:
+    """Runs one lane for each input, so many at a time. The first error aborts the rest."""
+
+    failure: StateError | None = None
+    _parent_waits = False
+
+    def __init__(self, parent: "Strand", node: Node, lanes: list[Lane], inputs: list[Json], width: int) -> None:
+        self.parent = parent
+        self.node = node
+        self.lanes = lanes
+        self.inputs = inputs
+        self.width = width
+        self.outputs: list[Json] = inputs.copy()
+        self.unfinished = count = len(inputs)
+        self.strands: list[Strand] = []
+        director = parent.decider.world.director
+        self.upcoming = iter((director and director.order(parent.run, node.state.name, count)) or range(count))
+
+    def wait(self) -> Generator[None, Any, None]:
+        """Start the lanes and wait for them. Raises the error that one of them failed with."""
+        decider = self.parent.decider
+        clock, idle, strands = self.parent.clock, decider.idle, self.strands
+        clock.pinned += 1
+        for index in self.upcoming:
+            strand = idle.pop() if idle else decider.new_strand()
+            strands.append(strand)
+            strand.send(self.job(strand, index))
+            if len(strands) == self.width or self.failure is not None:
+                break
+        clock.pinned -= 1
+        if self.unfinished:
+            self._parent_waits = True
+            try:
+                yield
+            except Abort as abort:
+                self.abort(abort.outcome)
+                raise
+        if self.failure is not None:
+            raise self.failure
+
+    def job(self, strand: "Strand", index: int) -> "Job":
+        parent = self.parent
+        return self, parent.run, parent.context, self.lanes[index], self.inputs[index], index
+
+    def finish(self, strand: "Strand", index: int, output: Json, failure: StateError | None) -> "Job | None":
+        if failure is None:
+            self.outputs[index] = output
+            self.unfinished -= 1
+            if self.unfinished:
+                for index in self.upcoming:
+                    return self.job(strand, index)
+                return None
+        else:
+            self.failure, self.unfinished = failure, 0
+            if self.abort(ABORTED) and not isinstance(failure, QuotaExceeded):
+                self.parent.guessed(
+                    self.node.guess("a failure was taken to abort the other branches or items at once.")
+                )
+        if self._parent_waits:
+            self.parent.send(None)
+        return None
+
+    def abort(self, outcome: str) -> bool:
+        """Stop the lanes that are running, and return whether there were any."""
+        stopped = False
+        for strand in self.strands:
+            if strand.owner is self:
+                strand.abort(outcome)
+                stopped = True
+        return stopped
+
+    def joined(self) -> Json:
+        result = self.node.state.join(self.outputs)
+        if self.node.kind == MAP and self.node.shape_output is not None and not self.parent.decider.accumulates:
+            self.parent.measure(result, "joined items", self.node)
+        return result
+
+
+class ChildContext:
+    """A distributed Map's child is an execution of its own, with its own globals and its own event quota.
+
+    Its counter carries on from its parent's, so that the rows of both can still be put in order.
+    """
+
+    map_runs = 0
+
+    def __init__(self, parent: Any, index: int, input: Json, quota: int) -> None:
+        self.parent, self.index, self.input = parent, index, input
+        self.globals: dict[str, Json] = {}
+        self.events: int = parent.events
+        self.event_limit = self.events + quota
+
+    @property
+    def name(self) -> str:
+        return f"{self.parent.name}-{self.index}"
+
+    @property
+    def flow_name(self) -> str:
+        return self.parent.flow_name  # type: ignore[no-any-return]
+
+    @property
+    def event_id(self) -> int:
+        return self.events
+
+    def rejoin(self) -> None:
+        ahead = max(0, self.events - self.parent.events)
+        self.parent.events += ahead
+        self.parent.event_limit += ahead
+
+
+class DistributedFork(Fork):
+    """A Map whose iterations are child executions, of which some may fail."""
+
+    def wait(self) -> Generator[None, Any, None]:
+        context, quotas = self.parent.context, self.parent.run.world.scenario.quotas
+        self._children: dict[int, tuple[ChildContext, Deadline | None]] = {}
+        self._failed, self._total = 0, sum(map(self._items_in, range(len(self.inputs))))
+        for used, quota, what in [
+            (self._total, quotas.map_items, "items"),
+            (context.map_runs + 1, quotas.map_runs, "open distributed Maps"),
+        ]:
+            if used > quota:
+                cause = f"{self.node.state.name!r} makes {used:,} {what}, over the quota of {quota:,}"
+                raise QuotaExceeded("Sim.MapQuotaExceeded", cause)
+        context.map_runs += 1
+        try:
+            yield from super().wait()
+        finally:
+            context.map_runs -= 1
+
+    def _items_in(self, index: int) -> int:
+        return len(self.inputs[index]["Items"]) if self.node.state.batched else 1
+
+    def job(self, strand: "Strand", index: int) -> "Job":
+        parent, clock = self.parent, self.parent.clock
+        context = ChildContext(parent.context, index, self.inputs[index], parent.run.world.event_limit)
+        deadline = None
+        if self.node.state.child_mode == "Express":  # a Standard child cannot outlast its parent
+            expiry = clock._now + LONGEST_EXECUTION["Express"]
+            deadline = clock.deadline(expiry, lambda: self._expire(strand, index), EXECUTION_DEADLINE)
+        self._children[index] = context, deadline
+        return self, parent.run, context, self.lanes[index], self.inputs[index], index
+
+    def _expire(self, strand: "Strand", index: int) -> None:
+        strand.abort(ABORTED)
+        decider = self.parent.decider
+        strand = decider.idle.pop()
+        job = self.finish(strand, index, None, Failure(FLOW_TIMEOUT, "the Express child outlasted its 5 minutes"))
+        if job is None:
+            decider.idle.append(strand)
+        else:
+            self.strands.append(strand)
+            strand.send(job)
+
+    def _release(self, index: int) -> None:
+        context, deadline = self._children.pop(index)
+        context.rejoin()
+        if deadline is not None:
+            deadline.cancel()
+
+    def finish(self, strand: "Strand", index: int, output: Json, failure: StateError | None) -> "Job | None":
+        self._release(index)
+        if failure is not None:
+            self._failed += self._items_in(index)
+            output, failure = None, self._untolerated(failure)
+        return super().finish(strand, index, output, failure)
+
+    def _untolerated(self, failure: StateError) -> StateError | None:
+        count, percent = self.node.state.tolerated_count, self.node.state.tolerated_percent
+        if count is None and percent is None:
+            # The child's quota is its own, so its parent may handle that error like any other.
+            return Failure(failure.code, failure.cause) if isinstance(failure, QuotaExceeded) else failure
+        too_many = count is not None and self._failed > count
+        if too_many or (percent is not None and self._failed * 100 > latest(percent * self._total)):
+            cause = f"{self._failed:,} of {self._total:,} items failed, the last with {failure.code}: {failure.cause}"
+            return Failure("Sim.ToleranceExceeded", cause)
+        self.parent.guessed(self.node.guess("a tolerated failure was taken to leave null among the Items."))
+        return None
+
+    def abort(self, outcome: str) -> bool:
+        stopped = super().abort(outcome)
+        for index in list(self._children):
+            self._release(index)
+        return stopped
+
+    def joined(self) -> Json:
+        return self.node.state.join(self.outputs)
+
+
+def fork_of(parent: "Strand", node: Node, first_visit: Site, inputs: list[Json], scope: int | None = None) -> Fork:
+    """Return the fork of a container. ``scope`` picks the one scope of a choice step that runs."""
+    count = len(inputs) if scope is None else scope + 1
+    lanes = first_visit.lanes
+    if lanes is None or len(lanes) < count:
+        lanes = lanes_within(parent.decider, node, first_visit, count)
+    if node.kind != MAP:
+        return Fork(parent, node, lanes if scope is None else lanes[scope:], inputs, count)
+    state = node.state
+    if state.child_mode is None:
+        return Fork(parent, node, lanes, inputs, state.concurrency or INLINE_CONCURRENCY)
+    quota = parent.run.world.scenario.quotas.map_concurrency
+    if min(state.concurrency or 0, count) > quota:
+        parent.guessed(node.guess(f"its MaxConcurrency was cut to the quota of {quota}, which a scenario can raise."))
+    return DistributedFork(parent, node, lanes, inputs, min(state.concurrency or quota, quota))

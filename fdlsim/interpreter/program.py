@@ -1,0 +1,180 @@
+"""A flow's states linked to one another and to their mocks, with everything settled that can be before a run."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from fdlsim.language import model
+from fdlsim.language.problems import Problem
+from fdlsim.runtime.journal import SUCCEEDED, Kind, Label, Site
+from fdlsim.runtime.mocks import Mock
+from fdlsim.runtime.runs import Run
+from fdlsim.scenario import draws
+from fdlsim.scenario.plans import Plan
+from fdlsim.scenario.schema import ScenarioError
+
+if TYPE_CHECKING:
+    from fdlsim.interpreter.decider import FlowDecider
+
+Evaluator = Callable[[Any], Any]
+
+TASK, CHOICE, PASS, WAIT, PARALLEL, MAP, FAIL = range(7)
+_KINDS = {model.Task: TASK, model.Choice: CHOICE, model.Wait: WAIT, model.Parallel: PARALLEL, model.Map: MAP}
+
+# History events. They are counted for the quota as a state, attempt or lane begins.
+STATE_EVENTS, ATTEMPT_EVENTS, LANE_EVENTS = 4, 3, 2
+
+
+class Node:
+    """One state, ready to run.
+
+    Attributes:
+        slot: Its position in its scope, and so in a lane's sites.
+        repeats: It can be visited more than once for an item, so its visits must be counted.
+        prepares: Something reads the frame or takes time before its work.
+        finishes: Its raw result must be shaped or measured before it is handed on.
+        logs: Every visit needs a row. A task's first attempt otherwise stands for the visit.
+    """
+
+    def __init__(self, decider: "FlowDecider", state: model.State, slot: int, loops: bool, retried: bool) -> None:
+        self.state: Any = state
+        self.slot, self.loops, self.repeats = slot, loops, loops or retried
+        self.kind = FAIL if isinstance(state, model.Fail) else _KINDS.get(type(state), PASS)
+        self.salt = decider.salt_for(state.name)
+        self.next: Node | None = None
+        self.catch_targets: list[Node] = []
+        self.options: list[tuple[Evaluator | None, Node | None, int, int | None]] = []
+        self.shape_input, self.shape_output = _evaluator(state.shape_input), _evaluator(state.shape_output)
+        self.write_globals = _evaluator(state.write_globals)
+        self.scopes = [Program(decider, scope, loops, retried or bool(state.retry)) for scope in state.scopes]
+
+        self.mock: Any = None  # unless it has a script, or no mock
+        self.script: list[Mock] = []
+        self.parameters: Evaluator | None = None  # None if they need not be evaluated
+        self.timeout: Any = None  # unless it is computed
+        self.attempt_events = 0
+        self.request = request = getattr(state, "request", None) or getattr(state, "reader", None)
+        if request is not None:
+            self._bind(decider, request)
+        self.events = STATE_EVENTS + self.attempt_events
+
+        shapes = bool(self.shape_output or self.write_globals or decider.accumulates)
+        fixed_object = all(mock.function is None and isinstance(mock.result, dict) for mock in self.script)
+        self.finishes = shapes or self.kind in (PARALLEL, MAP) or not fixed_object or decider.world.director is not None
+        computes = self.kind in (CHOICE, WAIT, MAP) or (request is not None and self.timeout is None)
+        self.prepares = bool(shapes or computes or self.shape_input or self.parameters or decider.overhead)
+        self.logs = self.kind != TASK or decider.overhead
+
+    def _bind(self, decider: "FlowDecider", request: model.Request) -> None:
+        self.attempt_events = ATTEMPT_EVENTS + (request.mode != "RequestComplete")
+        self.script = decider.mocks_for(self.state, request)
+        if len(self.script) == 1:
+            self.mock = self.script[0]
+        if request.timeout.constant:
+            self.timeout = request.timeout.evaluate(None)  # type: ignore[arg-type]
+        if not request.parameters.inert or any(mock.function for mock in self.script):
+            self.parameters = request.parameters.evaluate
+
+    def link(self, decider: "FlowDecider", siblings: dict[str | None, Any]) -> None:
+        self.next = siblings[self.state.next]
+        self.catch_targets = [siblings[rule.next] for rule in self.state.catch]
+        scopes = iter(range(len(self.scopes)))
+        for position, option in enumerate(getattr(self.state, "options", ())):
+            note = decider.world.journal.note(SUCCEEDED, None, position)
+            scope = next(scopes) if option.scope else None
+            self.options.append((_evaluator(option.condition), siblings[option.next], note, scope))
+
+    def draw(self, run: Run, site: Site, first_visit: Site) -> tuple[Mock, float | Plan | None]:
+        """Return the mock of the next attempt and, if that may run as a routine one, its plan."""
+        mock = self.mock
+        if mock is None:
+            if not self.script:
+                name = self.state.name
+                message = f"{self.state.place}: task {name!r} was reached, but has no mock"
+                raise ScenarioError(f'{message}. Give activities an entry for {name!r}, or "*" for any task.')
+            calls = run.scratch.get(first_visit, 0)
+            run.scratch[first_visit] = calls + 1
+            mock = self.script[min(calls, len(self.script) - 1)]
+        if not mock.routine or run.trace is not None:
+            return mock, None
+        block = run.block
+        if mock is self.mock and (column := block.column(mock.activity, site)) is not None:
+            block.routine[site] = column
+        return mock, block.plan(mock.activity, site, run.row)
+
+    def guess(self, message: str) -> Problem:
+        return Problem(self.state.place, f"{self.state.name!r}: {message}")
+
+
+def _evaluator(formula: model.Formula | None) -> Evaluator | None:
+    return formula.evaluate if formula else None
+
+
+class Program:
+    """The nodes of one scope."""
+
+    def __init__(self, decider: "FlowDecider", scope: model.Scope, loops: bool = False, retried: bool = False) -> None:
+        looping = _in_or_after_loops(scope)
+        self.nodes = [
+            Node(decider, state, slot, loops or state.name in looping, retried)
+            for slot, state in enumerate(scope.states.values())
+        ]
+        by_name: dict[str | None, Any] = {node.state.name: node for node in self.nodes} | {None: None}
+        for node in self.nodes:
+            node.link(decider, by_name)
+        self.start: Node | None = by_name[scope.start]
+
+
+def _in_or_after_loops(scope: model.Scope) -> set[str]:
+    """Peel off the states that nothing leads to, again and again. Every state that can repeat is among the rest."""
+    ways_in = Counter(name for state in scope.states.values() for name in state.successors)
+    free = [name for name in scope.states if not ways_in[name]]
+    for name in free:
+        for successor in scope.states[name].successors:
+            ways_in[successor] -= 1
+            if not ways_in[successor]:
+                free.append(successor)
+    return scope.states.keys() - set(free)
+
+
+class Lane:
+    """A scope as one item runs it: the site of each state's first visit, and ``site`` for the lane's own row."""
+
+    __slots__ = ("site", "sites", "start")
+
+    def __init__(
+        self, decider: "FlowDecider", program: Program, item: tuple[int, ...], salt: int, site: Site | None = None
+    ) -> None:
+        self.start, self.site = program.start, site
+        journal, top_level = decider.world.journal, program is decider.program
+        self.sites = [
+            Site(
+                journal,
+                Label(
+                    decider.name, node.state.name, node.state.type, item, 1, 1, Kind.STATE, 0, top_level,
+                    node.script[0].list_name if node.script else None,
+                    node.attempt_events > ATTEMPT_EVENTS, node.kind == TASK, node.loops,
+                ),
+                salt + node.salt,
+            )
+            for node in program.nodes
+        ]  # fmt: skip
+
+
+def lanes_within(decider: "FlowDecider", node: Node, site: Site, count: int) -> list[Lane]:
+    """Return at least ``count`` lanes of a container, given the site of its first visit. They are made only once."""
+    lanes: list[Lane] = site.lanes or []
+    site.lanes = lanes
+    journal, label, salt = site.journal, site.label, site.salt - node.salt
+    if node.kind == MAP:
+        # From the item's path alone, so that wrapping or renaming a container leaves its tasks' draws as they were.
+        salt = draws.salt_of(salt & draws.MASK)
+    for index in range(len(lanes), count):
+        if node.kind == MAP:
+            item = (*site.item, index)
+            own = Site(journal, label._replace(item=item, kind=Kind.ITERATION), 0)
+            lanes.append(Lane(decider, node.scopes[0], item, salt + index * draws.PER_ITEM, own))
+        else:
+            branch = Site(journal, label._replace(kind=Kind.BRANCH, branch=index), 0) if node.kind == PARALLEL else None
+            lanes.append(Lane(decider, node.scopes[index], site.item, salt, branch))
+    return lanes

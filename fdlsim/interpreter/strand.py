@@ -1,0 +1,238 @@
+"""The interpreter's loop: one thread of control, going through the states of one scope after another.
+
+It is one generator, which SimPy's events resume directly, because a Python call costs a tenth of a whole task. What is
+rare (attempts that go wrong, retries, catches, the service's overhead) is in `detours`.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Generator
+from heapq import heappop
+from typing import TYPE_CHECKING, Any, Protocol
+
+from fdlsim.interpreter.detours import Detours
+from fdlsim.interpreter.errors import STATE_ERRORS, Abort, FailState, StateError
+from fdlsim.interpreter.forks import fork_of
+from fdlsim.interpreter.program import CHOICE, FAIL, LANE_EVENTS, PARALLEL, PASS, TASK, WAIT, Lane, Node
+from fdlsim.language.model import Json
+from fdlsim.runtime.calls import Call
+from fdlsim.runtime.journal import FAILED, Site, attempt_row, routine_row, span_row
+from fdlsim.runtime.runs import Run
+from fdlsim.scenario.activities import Failure
+
+if TYPE_CHECKING:
+    from fdlsim.interpreter.decider import FlowDecider
+
+
+class Owner(Protocol):
+    def finish(self, strand: "Strand", index: int, output: Json, failure: StateError | None) -> "Job | None":
+        """Take a scope's outcome, and return the strand's next job if there is one."""
+
+
+# The owner, the execution, its context, the scope, its input, and the owner's number for it.
+Job = tuple[Owner, Run, Any, Lane, Json, int]
+
+_NO_COLUMNS: dict[Any, Any] = {}
+
+
+class Strand(Detours):
+    """Runs the jobs that it is sent. Between jobs it waits among its decider's idle strands."""
+
+    def __init__(self, decider: "FlowDecider") -> None:
+        super().__init__(decider)
+        self.owner: Owner | None = None
+        self._life = self._live()
+        self.send = self._life.send
+        self.wake = (self.send,)
+        next(self._life)
+
+    def abort(self, outcome: str) -> None:
+        """Stop the job where it is, without telling its owner."""
+        self._life.throw(Abort(outcome))
+
+    def _live(self) -> Generator[None, Any, None]:
+        decider = self.decider
+        clock, journal, idle, accumulates = self.clock, self.journal, decider.idle, decider.accumulates
+        attempts, spans, must_sleep = journal.attempts, journal.spans, clock.must_sleep
+        job = yield
+        while True:
+            owner, run, context, lane, data, index = job
+            self.owner, self.run, self.context, self.scope_input = owner, run, context, data
+            number, row, trace, alarm, wake = run.number, run.row, run.trace, self.alarm, self.wake
+            columns = run.block.routine if trace is None else _NO_COLUMNS
+            sites, node, event_limit = lane.sites, lane.start, context.event_limit
+            if accumulates:
+                data = {}
+            began = clock._now
+            visit: Any = None
+            failure: Any = None
+            transitions = lane_opened = 0
+            if lane.site is not None and context.events + LANE_EVENTS <= event_limit:
+                lane_opened = context.events = context.events + LANE_EVENTS
+
+            while node is not None:
+                opened = context.events + node.events
+                if opened > event_limit:
+                    failure = self.out_of_events(node)
+                    break
+                context.events = opened
+                transitions += 1
+                site = visit = sites[node.slot]
+                if node.repeats:
+                    site = visit = _revisit(run, visit)
+                entered = clock._now
+                given = incoming = data
+                shape_input = node.shape_input  # once a visit, so that a retry sends the same uuid()
+                following, kind, note, recovery = node.next, node.kind, 0, None
+                try:
+                    if node.prepares:
+                        self.site, self.incoming, self.input = site, data, data
+                        if decider.overhead:
+                            yield from self.decide(node, site)
+                    while True:  # once for each try
+                        try:
+                            if shape_input is not None:
+                                given, shape_input = self.shaped_input(node), None
+
+                            if kind == TASK:
+                                parameters = None if node.parameters is None else node.parameters(self)
+                                mock, timeout = node.mock, node.timeout
+                                if timeout is None:
+                                    timeout = node.request.timeout.evaluate(self)
+                                column = columns.get(site)
+                                if column is None:
+                                    mock, plan = node.draw(run, site, sites[node.slot])
+                                else:
+                                    plan = column[row]
+                                workers = mock.task_list
+                                # A routine attempt is one that will succeed and that no deadline can reach. It needs
+                                # no Attempt object unless it is aborted.
+                                if (
+                                    type(plan) is float
+                                    and plan <= timeout
+                                    and (
+                                        workers is None
+                                        or workers.idle
+                                        or (timeout == math.inf and workers.enqueue(self, mock.priority))
+                                    )
+                                ):
+                                    scheduled = started = clock._now
+                                    stamp, worker = context.events, 0
+                                    try:
+                                        if workers is None:
+                                            if must_sleep(started + plan, alarm, wake):
+                                                yield
+                                        elif workers.idle:
+                                            worker = heappop(workers.idle)
+                                            if must_sleep(started + plan, alarm, wake):
+                                                yield
+                                            workers.release(worker)
+                                        else:
+                                            self.seconds, self.worker, worker = plan, -1, -1
+                                            yield
+                                            worker, started = self.worker, self.started
+                                            workers.release(worker)
+                                    except Abort as abort:
+                                        call = self.call(node, mock, site, parameters, given, incoming)
+                                        self.abandon(call, plan, scheduled, stamp, worker, abort.outcome)
+                                        raise
+                                    ended = clock._now
+                                    if mock.function is None:
+                                        result = mock.result
+                                    else:
+                                        try:
+                                            result = mock.perform(Call(mock, run, site, parameters, given))
+                                        except Failure as raised:
+                                            self.log_failure(mock, site, stamp, scheduled, started, worker, raised)
+                                            raise
+                                    if workers is None:
+                                        attempts += routine_row(number, site.id, stamp, context.events, started, ended)
+                                    else:
+                                        attempts += attempt_row(
+                                            number, site.id, stamp, context.events, scheduled, ended,
+                                            mock.note, worker, started, ended,
+                                        )  # fmt: skip
+                                    if node.finishes and mock.size > decider.surely_small:
+                                        self.measure(result, "result", node)
+                                else:
+                                    call = self.call(node, mock, site, parameters, given, incoming)
+                                    result = yield from self.attempt(node, call, timeout, entered)
+                            elif kind == PASS:
+                                result = {} if accumulates else given
+                            elif kind == CHOICE:
+                                for condition, following, note, scope in node.options:  # noqa: B007
+                                    if condition is None or condition(self):
+                                        break
+                                result = {} if accumulates else given
+                                if scope is not None:
+                                    fork = fork_of(self, node, sites[node.slot], [given], scope)
+                                    yield from fork.wait()
+                                    result = fork.outputs[0]
+                            elif kind == WAIT:
+                                if must_sleep(clock._now + node.state.seconds.evaluate(self), alarm, wake):
+                                    yield
+                                result = {} if accumulates else given
+                            elif kind == FAIL:
+                                raise _failure_of(node, visit)
+                            else:
+                                if kind == PARALLEL:
+                                    inputs = [given] * len(node.scopes)
+                                else:
+                                    inputs = yield from self.items(node, site, sites[node.slot], entered)
+                                fork = fork_of(self, node, sites[node.slot], inputs)
+                                yield from fork.wait()
+                                result = fork.joined()
+
+                            data = self.hand_on(node, result) if node.finishes else result
+                            break
+                        except STATE_ERRORS as error:
+                            self.site, self.incoming, self.input = site, incoming, given
+                            if recovery is None:
+                                recovery = Counter()
+                            site = yield from self.retry(node, site, error, recovery)
+                except STATE_ERRORS as error:
+                    following, data, failure, note = self.catch(node, error)
+                    recovery = error
+                except Abort as abort:
+                    self.drop_alarm()
+                    following, failure, note = None, abort, journal.note(abort.outcome)
+                    recovery = abort
+
+                if recovery is not None:
+                    self.error = None
+                if node.logs or recovery is not None:
+                    spans += span_row(number, visit.id, opened, context.events, entered, clock._now, note)
+                if trace is not None:
+                    output = None if failure else self.output if accumulates else data
+                    self.trace_visit(visit, opened, entered, note, failure or recovery, given, output)
+                node = following
+
+            run.transitions += transitions
+            if lane_opened:
+                note = 0 if failure is None else journal.note(*_ending(failure))
+                spans += span_row(number, lane.site.id, lane_opened, context.events, began, clock._now, note)
+            self.owner, self.site = None, visit
+            job = None if type(failure) is Abort else owner.finish(self, index, data, failure)
+            if job is None:
+                idle.append(self)
+                job = yield
+
+
+def _revisit(run: Run, first: Site) -> Site:
+    visits = run.visits
+    if visits is None:
+        visits = run.visits = {}
+    earlier = visits.get(first, 0)
+    visits[first] = earlier + 1
+    return first.later_visit(earlier) if earlier else first
+
+
+def _failure_of(node: Node, site: Site) -> FailState:
+    failure = FailState(node.state.code, node.state.cause)
+    if not site.label.top_level:
+        failure.guess = node.guess("an enclosing Retry or Catch handled this Fail. CloudFlow may end the execution.")
+    return failure
+
+
+def _ending(failure: StateError | Abort) -> tuple[str, str | None]:
+    return (failure.outcome, None) if isinstance(failure, Abort) else (FAILED, failure.code)

@@ -1,0 +1,307 @@
+"""Attempts whose work is mocked: a mock only schedules, in advance, what a real worker would do."""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol
+from zlib import crc32
+
+import orjson
+
+from fdlsim.language.model import Json
+from fdlsim.language.values import encode
+from fdlsim.runtime.attempts import Attempt, EventCounter, Limits
+from fdlsim.runtime.calls import Call
+from fdlsim.runtime.clock import Alarm, latest
+from fdlsim.runtime.jobs import note_start, poll
+from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED
+from fdlsim.scenario import draws
+from fdlsim.scenario.activities import Activity, Failure, Timeouts
+from fdlsim.scenario.distributions import checked_seconds
+from fdlsim.scenario.plans import Plan, as_plan
+from fdlsim.scenario.schema import ScenarioError
+
+if TYPE_CHECKING:
+    from fdlsim.runtime.runs import Run
+    from fdlsim.runtime.world import World
+
+
+class Director(Protocol):
+    """Answers in place of chance. Property tests, ``explore`` and replay are directors."""
+
+    def plan(self, attempt: "MockedAttempt", drawn: Plan) -> Plan:
+        """Return what an attempt that has just started does. ``drawn`` is what the scenario and seed would have."""
+
+    def order(self, run: "Run", state: str, count: int) -> list[int] | None:
+        """Return the order in which a container's ``count`` branches or items start, or None for their own."""
+
+
+class Mock:
+    """An Activity, bound to one task in one world.
+
+    Attributes:
+        result: What the flow receives, unless ``function`` must be called for that.
+        size: The bytes of ``result``, or of what ``function`` last returned.
+        routine: A successful attempt only takes time and a worker, so a decider may run it without an Attempt.
+    """
+
+    timeout_error: str | None = None
+
+    def __init__(
+        self,
+        world: "World",
+        task: str,
+        activity: Activity,
+        payload: Callable[[Json, Json], Json],
+        wrap: Callable[[Json], Json],
+        *,
+        takes_reports: bool = False,
+    ) -> None:
+        self.task, self.activity, self.payload, self.takes_reports = task, activity, payload, takes_reports
+        self.list_name = activity.task_list or task
+        self.task_list = world.task_lists.get(self.list_name)
+        self.priority = activity.priority
+        self.attempt_class = MockedAttempt
+        self.note = world.journal.note(SUCCEEDED, None, -1, None, True, self.list_name)
+        self.disturbances = world.faults.disturbing(task, self.list_name)
+        timeouts = activity.timeouts or Timeouts()
+        self.limits = Limits(*(math.inf if (t := getattr(timeouts, name)) is None else t for name in Limits._fields))
+
+        self.field = "raw_result" if "raw_result" in activity.model_fields_set else "returns"
+        self.wrap = wrap if self.field == "returns" else _as_it_is
+        given = getattr(activity, self.field)
+        self.function: Callable[[Call], Json] | None = poll(activity.job) if activity.job else None
+        self.result, self.size = None, 0
+        if callable(given):
+            self.function = given
+        elif activity.job is None:
+            self.result = self.wrap(given)
+            self.size = len(encode(self.result))
+        if task in world.job_starters:
+            self.function = note_start(self.function or (lambda _: given))
+
+        self.routine = not (
+            world.director
+            or self.disturbances
+            or self.list_name in world.faults.losing
+            or callable(activity.duration)
+            or activity.timeouts
+            or activity.killed_after
+            or activity.flow
+            or takes_reports
+        )
+
+    def perform(self, call: Call) -> Json:
+        """Run the function, and return what the flow receives. A Failure or a bug passes through."""
+        try:
+            returned = self.function(call)  # type: ignore[misc]
+        except Failure:
+            raise
+        except Exception as bug:
+            bug.add_note(f"Raised by the mock of {call}.")
+            raise
+        try:
+            text = encode(returned)
+        except ValueError as error:
+            raise self.refusal(self.field, f"returned {returned!r:.80}, which is {error}", call) from None
+        self.size = len(text)
+        run = call._run
+        run.digest = crc32(text, run.digest)
+        return self.wrap(orjson.loads(text))
+
+    def refusal(self, field: str, message: str, call: Call) -> ScenarioError:
+        return ScenarioError([(("activities", self.task, field), f"{message}, at {call}")])
+
+    def attempt(
+        self, run: "Run", counter: EventCounter, call: Call, timeout: float, on_close: Callable[[Any], object]
+    ) -> "MockedAttempt":
+        """Return an attempt that has yet to be opened. ``timeout`` is the flow's own, from scheduling to closing."""
+        limits = self.limits
+        if timeout < limits.schedule_to_close:
+            limits = Limits(limits[0], timeout, limits[2], limits[3])
+        attempt = self.attempt_class(
+            run, counter, call._site, self.task_list, self.list_name, self.priority, limits, on_close
+        )
+        attempt.mock, attempt.call = self, call
+        if run.trace is not None:
+            run.trace.attempts.append(attempt)
+        if self.takes_reports:
+            run.world.awaiting[call.token] = attempt
+        return attempt
+
+
+def _as_it_is(value: Json) -> Json:
+    return value
+
+
+class MockedAttempt(Attempt):
+    """Does what its plan says. Its deadline is arithmetic, so it usually costs one event."""
+
+    mock: Mock
+    call: Call
+    plan: Plan
+    returned: Json = None  # what the work gave, whether or not the flow heard of it
+    _alarm: Alarm | None = None  # the end of the work, once that is on the agenda
+
+    @property
+    def timeout_error(self) -> str | None:  # type: ignore[override]
+        return self.mock.timeout_error
+
+    def work(self) -> None:
+        mock, run = self.mock, self.run
+        activity = mock.activity
+        plan = as_plan(run.block.plan(activity, self.site, run.row))
+        if not mock.routine:
+            plan = self._adjusted(plan)
+            if self.task_list is not None:
+                self.task_list.holders[self.worker] = self
+        if not (0 <= plan.duration < math.inf and 0 <= plan.callback_delay < math.inf):
+            field = "callback_delay" if 0 <= plan.duration < math.inf else "duration"
+            raise mock.refusal(field, f"gave {getattr(plan, field)}, but must give seconds, 0 or more", self.call)
+        self.plan = plan
+        self._ends = ends = self.started + plan.stall + plan.duration
+
+        deadline, kind = self.first_deadline(self._last_beat(ends))
+        if ends <= latest(deadline) and ends != math.inf:
+            self._alarm = self.clock.at(ends, Alarm(self._finish))
+            if self._timer is not None:
+                self.arm(math.inf)
+        else:
+            self.arm(deadline, kind)
+
+    def adopt(self, worker: int, started: float, seconds: float, alarm: Alarm) -> None:
+        """Take over a routine attempt that is under way, with the alarm that is set for its end."""
+        self.worker, self.started, self.working = worker, started, True
+        self.plan, self._alarm = Plan(seconds), alarm
+        alarm.callbacks = (self._finish,)
+
+    def _adjusted(self, plan: Plan) -> Plan:
+        activity, run = self.mock.activity, self.run
+        if callable(activity.duration):
+            plan = plan._replace(duration=plan.duration * self._asked_duration())
+        for disturbance in self.mock.disturbances:
+            plan = disturbance.apply(plan, run, self.site)
+        if run.world.director is not None:
+            plan = run.world.director.plan(self, plan)
+        limit = activity.killed_after
+        if limit is not None and plan.stall + plan.duration > latest(limit):
+            stall = min(plan.stall, limit)
+            plan = Plan(limit - stall, activity.killed_error, f"killed after {limit:g} s", False, stall=stall)
+        return plan
+
+    def _asked_duration(self) -> float:
+        mock, call, site = self.mock, self.call, self.site
+        key = self.run.key + site.salt
+        asked = Call(mock, self.run, site, call._parameters, call._state_input)
+        persistence = mock.activity.persistence
+        if persistence and site.attempt > 1 and draws.generator(key, "persistence").random() < persistence:
+            key -= (site.attempt - 1) * draws.PER_ATTEMPT
+        asked._rng_key = key, "duration"
+        try:
+            seconds = mock.activity.duration(asked)
+        except Failure as failure:
+            raise mock.refusal("duration", "raised a Failure, which only `returns` may do", call) from failure
+        except Exception as bug:
+            bug.add_note(f"Raised by the duration function of {call}.")
+            raise
+        try:
+            return checked_seconds(seconds)
+        except ValueError as error:
+            raise mock.refusal("duration", str(error), call) from None
+
+    def _last_beat(self, ends: float) -> float:
+        """Return the last heartbeat that comes in time, if the work goes on until ``ends``."""
+        every, allowed = self.mock.activity.heartbeat_every, self.limits.heartbeat
+        if every is None or allowed == math.inf or self.plan.stall + every > latest(allowed):
+            return self.started
+        resumed = self.started + self.plan.stall
+        beats = math.floor((latest(ends) - resumed) / every)
+        return resumed + beats * every if beats > 0 else self.started
+
+    def close(self, outcome: str, error: str | None = None, cause: str = "") -> None:
+        if self.mock.takes_reports:
+            self.run.world.awaiting.pop(self.call.token, None)
+        if self.working:
+            cancelled = outcome == ABORTED and self.mock.activity.cancellable
+            if outcome == RUNNING or (self._alarm is None and self._ends == math.inf and not cancelled):
+                # Past the horizon, or hung for good: the end of its work is never seen.
+                self.working = False
+                if self._alarm is not None:
+                    self._alarm.cancel()
+                if self.task_list is not None:
+                    self.task_list.holders.pop(self.worker, None)
+            else:
+                self.run.world.pending += 1
+                if cancelled:
+                    self._cut_short(Plan(0.0, takes_effect=False))
+                elif self._alarm is None:
+                    self._alarm = self.clock.at(self._ends, Alarm(self._finish))
+        super().close(outcome, error, cause)
+
+    def _cut_short(self, plan: Plan) -> None:
+        if self._alarm is not None:
+            self._alarm.cancel()
+        self.plan = plan
+        # By an event, or the worker could start a sibling that is about to be aborted too.
+        self._alarm = self.clock.at(self.clock._now, Alarm(self._finish))
+
+    def lose_worker(self) -> None:
+        """The worker dies now, and its task list has already let it go."""
+        assert self.task_list is not None
+        del self.task_list.holders[self.worker]
+        self.task_list = None
+        self._cut_short(self.plan._replace(takes_effect=False, crashes=True))
+
+    def _finish(self, _: object) -> None:
+        """The work ends, in time or late."""
+        plan, task_list, now = self.plan, self.task_list, self.clock._now
+        self._alarm = None
+        if task_list is not None:
+            worker = self.worker
+            task_list.holders.pop(worker, None)
+            if plan.crashes:
+                self.clock.at(now + self.mock.activity.restart_after, Alarm(lambda _: task_list.release(worker)))
+            else:
+                task_list.release(worker)
+        error, cause = plan.error, plan.cause
+        if plan.takes_effect:
+            try:
+                self.returned, self.took_effect = self.take_effect(), True
+            except Failure as failure:
+                self.took_effect = failure.took_effect
+                error, cause = failure.code, failure.cause
+        self.end_work()
+        if self.outcome is not None:
+            self.run.world.pending -= 1
+        elif plan.crashes or plan.lost or (error is None and self.answers_later):
+            self.arm(*self.first_deadline(self._last_beat(now)))
+        elif plan.callback_delay:
+            self.arm(*self.first_deadline(self._last_beat(now)))
+            outcome = SUCCEEDED if error is None else FAILED
+            self.answer_at(now + plan.callback_delay, outcome, error, cause, self.returned)
+        elif error is None:
+            self.result = self.returned
+            self.answer(SUCCEEDED)
+        else:
+            self.answer(FAILED, error, cause)
+
+    @property
+    def answers_later(self) -> bool:
+        """Whether the answer comes from elsewhere, such as from a report that is already on its way."""
+        return self.mock.takes_reports and self.call.token not in self.run.world.awaiting
+
+    def take_effect(self) -> Json:
+        mock, plan = self.mock, self.plan
+        result = mock.result if mock.function is None else mock.perform(self.call)
+        if plan.raw_result is not None:
+            return plan.raw_result[0]
+        return result if plan.returns is None else mock.wrap(plan.returns[0])
+
+    def answer_at(self, time: float, outcome: str, error: str | None, cause: str, result: Json) -> None:
+        """Have an answer arrive at ``time``. One that comes after the attempt has closed is ignored."""
+
+        def arrive(_: object) -> None:
+            if self.outcome is None:
+                self.result = result if outcome == SUCCEEDED else None
+                self.answer(outcome, error, cause)
+
+        self.clock.at(time, Alarm(arrive))

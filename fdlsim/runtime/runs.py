@@ -1,0 +1,174 @@
+"""One execution while it runs, and the protocol of whatever decides its course."""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from fdlsim.language.model import Json
+from fdlsim.runtime.journal import RUNNING, SUCCEEDED, Site, execution_row
+from fdlsim.scenario import draws
+from fdlsim.scenario.plans import Block
+
+if TYPE_CHECKING:
+    from fdlsim.runtime.mocks import MockedAttempt
+    from fdlsim.runtime.world import World
+
+
+class Decider(Protocol):
+    """Drives executions: it opens their attempts, and closes each one with ``Run.close``."""
+
+    name: str
+    timeout: float  # seconds for a whole execution
+    timeout_error: str | None
+    outset: Site  # where an execution stands before its first state; its label names only the flow
+
+    def start(self, run: "Run") -> None:
+        """Begin an execution. Time may have moved on when this returns."""
+
+    def abort(self, run: "Run", outcome: str) -> Site | None:
+        """Close whatever is open with this outcome, deciding nothing more. Return the site where the execution stood."""
+
+
+class Visit(NamedTuple):
+    """A visit to a state, with its payloads. ``output`` is None unless it handed one on."""
+
+    state: str
+    type: str
+    item: tuple[int, ...]
+    visit: int
+    entered: float
+    exited: float
+    outcome: str
+    error: str | None
+    cause: str
+    input: Json
+    output: Json
+    rule: int  # the Choice option taken or the Catch rule that caught, else -1
+    top_level: bool
+    order: int  # sorts visits by entry
+
+
+class Trace:
+    """The payloads of one execution, which are kept only when someone wants to look at it."""
+
+    def __init__(self) -> None:
+        self.visits: list[Visit] = []
+        self.attempts: list[MockedAttempt] = []
+        self.retries: list[tuple[str, int]] = []  # the state and the rule of each retry
+        self.children: list[Run] = []
+
+
+class Run:
+    """An open execution. Most of its attributes keep these defaults, which makes one quick to create."""
+
+    events = 2  # in its history, its first and last included
+    transitions = 0
+    map_runs = 0
+    digest = 0  # of what its mocks' functions returned, to notice if they answer differently on a rebuild
+    trace: Trace | None = None
+    parent: "Run | None" = None
+    depth = descendants = 0
+    salt = 0
+    on_close: Callable[["Run"], object] | None = None
+    decider_state: Any = None
+
+    status = RUNNING
+    output: Json = None
+    error: str | None = None
+    cause = ""
+    ended = math.nan
+
+    # Made on first use.
+    visits: dict[Site, int] | None = None
+    _globals: dict[str, Json] | None = None
+    _scratch: dict[object, Any] | None = None
+
+    def __init__(self, world: "World", decider: Decider, number: int, input: Json, block: Block, row: int) -> None:
+        self.world = world
+        self.decider = decider
+        self.number = number
+        self.input = input
+        self.block = block
+        self.row = row
+        self.started = world.clock._now
+        self.event_limit = world.event_limit
+
+    @property
+    def root(self) -> "Run":
+        """The arrival that this execution descends from."""
+        run = self
+        while run.parent is not None:
+            run = run.parent
+        return run
+
+    @property
+    def key(self) -> int:
+        """What all its draws are keyed by."""
+        return self.block.keys[self.row]
+
+    @property
+    def globals(self) -> dict[str, Json]:
+        return self._globals or {}
+
+    @globals.setter
+    def globals(self, values: dict[str, Json]) -> None:
+        self._globals = values
+
+    @property
+    def scratch(self) -> dict[object, Any]:
+        """The state of its mocks: scripts' positions, polled jobs and the user's store."""
+        if self._scratch is None:
+            self._scratch = {}
+        return self._scratch
+
+    @property
+    def store(self) -> dict[Any, Any]:
+        return self.scratch.setdefault("store", {})  # type: ignore[no-any-return]
+
+    @property
+    def name(self) -> str:
+        suffix = f"-{draws.entropy(self.key + self.salt, 'name', 4).hex()}" if self.parent else ""
+        return f"execution-{self.block.start + self.row}{suffix}"
+
+    @property
+    def flow_name(self) -> str:
+        return self.decider.name
+
+    @property
+    def event_id(self) -> int:
+        return self.events
+
+    def close(self, status: str, site: Site | None, output: Json, error: str | None = None, cause: str = "") -> None:
+        """End the execution, which stood at ``site``. Whatever it had open must have been closed."""
+        world = self.world
+        self.status, self.output = status, output
+        self.ended = ended = world.clock._now
+        note = 0
+        if status != SUCCEEDED:
+            self.error, self.cause = error, cause
+            note = world.journal.note(status, error)
+        number = parent = root = self.number
+        if self.parent is not None:
+            parent, root = self.parent.number, self.root.number
+            del world.children[number]
+        else:
+            del world.open[number]
+        world.journal.executions += execution_row(
+            number,
+            parent,
+            root,
+            (site or self.decider.outset).id,
+            note,
+            self.transitions,
+            self.digest,
+            self.started,
+            ended,
+        )
+        world.pending -= 1
+        if self.on_close is not None:
+            self.on_close(self)
+
+    def abort(self, status: str, outcome: str, error: str | None = None, cause: str = "") -> None:
+        """End the execution from outside, unless it has ended. What it has open is closed with ``outcome``."""
+        if self.ended != self.ended:
+            self.close(status, self.decider.abort(self, outcome), None, error, cause)

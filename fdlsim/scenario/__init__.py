@@ -1,0 +1,1 @@
+"""What we assume about a flow's world. Knows nothing of SimPy."""

@@ -1,0 +1,161 @@
+"""What stands in for a task: how long it takes, what it returns, and how it goes wrong."""
+
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+
+from fdlsim.language.flow import Flow
+from fdlsim.scenario.distributions import Duration, as_duration
+from fdlsim.scenario.schema import Integer, Name, Positive, Probability, ScenarioError, Seconds, Spec, as_json, within
+
+JsonValue = Annotated[Any, PlainValidator(as_json)]
+JsonOrFunction = Annotated[Any, PlainValidator(lambda value: value if callable(value) else as_json(value))]
+
+
+class Failure(Exception):
+    """Raise this in a mock's function to fail the attempt with an error that the flow can retry or catch."""
+
+    def __init__(self, code: str, cause: str = "", took_effect: bool = False) -> None:
+        if not isinstance(code, str):
+            raise TypeError(f"a Failure's code must be a string, not {code!r}")
+        super().__init__(code, cause, took_effect)
+        self.code, self.cause, self.took_effect = code, str(cause), bool(took_effect)
+
+
+class Timeouts(Spec):
+    """An attempt's four clocks, in seconds, as Amazon SWF defines them. Any expiry raises ``FnF.TaskTimeout``."""
+
+    schedule_to_start: Seconds | None = None
+    start_to_close: Seconds | None = None
+    schedule_to_close: Seconds | None = None
+    heartbeat: Seconds | None = None
+
+
+class ErrorRate(Spec):
+    """An entry of ``Activity.errors`` that says more than its probability.
+
+    Attributes:
+        at_once: It strikes as the attempt starts, not after ``duration``.
+        took_effect: True if the work was done all the same. False promises that it never is, which property tests
+            rely on. Left out, a simulation takes it as False and a property test tries both.
+        persistent: It is drawn once for each execution and item, so that such an input fails on every attempt.
+    """
+
+    positional = ("probability",)
+
+    probability: Probability
+    cause: str = ""
+    at_once: bool = False
+    took_effect: bool | None = None
+    persistent: bool = False
+
+
+def _as_error_rate(value: object) -> object:
+    return value if isinstance(value, ErrorRate | Mapping) else {"probability": value}
+
+
+class Job(Spec):
+    """A job that a task polls. It finishes at a time that is drawn once, however often it is polled.
+
+    Attributes:
+        started_by: The task whose work starts the job, or None if it starts with the execution.
+        pending, done, failed: What a poll returns.
+        failure_rate: The probability that the job ends as ``failed``.
+    """
+
+    duration: Duration
+    started_by: Name | None
+    pending: JsonValue
+    done: JsonValue
+    failed: JsonValue = None
+    failure_rate: Probability = 0
+
+    @model_validator(mode="after")
+    def _failure_has_an_answer(self) -> Self:
+        if self.failure_rate and self.failed is None:
+            raise ScenarioError([(("failed",), "is required beside failure_rate")])
+        return self
+
+
+def _duration_or_function(value: Any) -> Any:
+    return value if callable(value) and not hasattr(value, "ppf") else as_duration(value)
+
+
+class Activity(Spec):
+    """The mock of a task. docs/scenarios.md describes each field."""
+
+    alternatives = ("returns", "raw_result", "job", "flow")
+
+    duration: Annotated[Any, PlainValidator(_duration_or_function)] = 0.0
+    persistence: Probability = 0
+
+    returns: JsonOrFunction = Field(default_factory=dict)
+    raw_result: JsonOrFunction = None
+    job: Job | None = None
+    flow: Flow | None = None
+
+    error: Name | None = None
+    cause: str = ""
+    took_effect: bool | None = None
+    errors: dict[Name, Annotated[ErrorRate, BeforeValidator(_as_error_rate)]] = Field(default_factory=dict)
+    killed_after: Positive | None = None
+    killed_error: Name = "Sim.Killed"
+    cancellable: bool = False
+    crash: Probability = 0
+    restart_after: Seconds = 30
+    lost: Probability = 0
+    callback_delay: Duration = 0.0
+
+    task_list: Name | None = None
+    priority: Integer = 0
+    heartbeat_every: Positive | None = None
+    timeouts: Timeouts | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        given = [
+            name for name in self.alternatives if name in self.model_fields_set and getattr(self, name) is not None
+        ]
+        if len(given) > 1:
+            raise ValueError(f"give only one of {' and '.join(given)}")
+        if self.error and self.errors:
+            raise ValueError("error fails every attempt, so errors would have no effect: give only one of them")
+        if self.took_effect is not None and not self.error:
+            raise ValueError("took_effect describes error, which is not given")
+        total = math.fsum(rate.probability for rate in self.errors.values())
+        if total > 1 + 1e-12:
+            raise ScenarioError([(("errors",), f"the probabilities add up to {total:g}, which is more than 1")])
+        return self
+
+
+Script = tuple[Activity, ...]
+
+
+def as_mock(value: object) -> Activity | Script:
+    """Accept an Activity, its mapping, or a list of them, which is a script."""
+    if not isinstance(value, list | tuple):
+        return _as_activity(value)
+    if not value:
+        raise ValueError("a script needs at least one entry")
+    script = []
+    for position, entry in enumerate(value):
+        try:
+            script.append(_as_activity(entry))
+        except ValueError as error:
+            raise within((position,), error) from None
+    return tuple(script)
+
+
+def as_script(mock: Activity | Script) -> Script:
+    return mock if isinstance(mock, tuple) else (mock,)
+
+
+def _as_activity(value: object) -> Activity:
+    if isinstance(value, Activity):
+        return value
+    if value is None or isinstance(value, Mapping):
+        return Activity(**{str(key): field for key, field in (value or {}).items()})
+    hint = "Activity(returns=function)" if callable(value) else "{duration: 1, returns: {...}}"
+    raise ValueError(f"must be an Activity, its fields, or a list of those, not {value!r:.60}. Try {hint}")

@@ -1,0 +1,217 @@
+"""Distributions of durations. Each maps uniform draws to seconds, so two scenarios can share their draws."""
+
+import math
+import numbers
+import reprlib
+from collections.abc import Mapping
+from statistics import NormalDist
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
+
+from fdlsim.language.problems import did_you_mean
+from fdlsim.scenario.schema import Number, Positive, Seconds, Spec, tagged
+
+Floats = NDArray[np.float64]
+
+
+class Distribution(Spec):
+    def quantile(self, shares: Floats) -> Floats:
+        """Return the seconds for each uniform draw in (0, 1)."""
+        raise NotImplementedError
+
+
+def seconds_at(duration: "float | Distribution", shares: Floats) -> Floats:
+    """Like ``Distribution.quantile``, for a constant too."""
+    return duration.quantile(shares) if isinstance(duration, Distribution) else np.full(len(shares), duration)
+
+
+def checked_seconds(value: object) -> float:
+    """Return a duration as a float, or raise ValueError."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
+        raise ValueError(f"must be a finite number of seconds, 0 or more, not {reprlib.repr(value)}")
+    return float(value)
+
+
+def as_duration(value: Any) -> "float | Distribution":
+    if isinstance(value, Distribution):
+        return value
+    if isinstance(value, Mapping):
+        return tagged(value, Distribution.__subclasses__(), "a distribution")  # type: ignore[return-value]
+    if hasattr(value, "ppf") and hasattr(value, "dist"):
+        return Scipy(name=value.dist.name, args=value.args, keywords=value.kwds, frozen=value)
+    if hasattr(value, "ppf") or hasattr(value, "icdf"):
+        return Scipy(name=type(value).__name__, frozen=value)
+    return checked_seconds(value)
+
+
+Duration = Annotated[float | Distribution, PlainValidator(as_duration)]
+
+
+class Lognormal(Distribution):
+    """Given by its ``median`` and one of ``sigma`` (of the logarithm), ``p95`` or ``p99``."""
+
+    tag = "lognormal"
+    positional = ("median",)
+    alternatives = ("sigma", "p95", "p99")
+
+    median: Positive
+    sigma: Seconds | None = None
+    p95: Positive | None = None
+    p99: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_spread(self) -> Self:
+        if sum(getattr(self, name) is not None for name in self.alternatives) != 1:
+            raise ValueError("a lognormal needs exactly one of sigma, p95 and p99")
+        if self.spread < 0:
+            raise ValueError(f"{'p95' if self.p95 else 'p99'} must be at least the median, {self.median:g}")
+        return self
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of the logarithm, however it was given."""
+        if self.sigma is not None:
+            return self.sigma
+        share, seconds = (0.95, self.p95) if self.p95 else (0.99, self.p99 or 0)
+        return math.log(seconds / self.median) / NormalDist().inv_cdf(share)
+
+    def quantile(self, shares: Floats) -> Floats:
+        from scipy.special import ndtri
+
+        return self.median * np.exp(self.spread * ndtri(shares))
+
+
+class Exponential(Distribution):
+    """Memoryless, with the given ``mean``."""
+
+    tag = "exponential"
+    positional = ("mean",)
+
+    mean: Positive
+
+    def quantile(self, shares: Floats) -> Floats:
+        return -self.mean * np.log(1 - shares)
+
+
+class Uniform(Distribution):
+    """Anything from ``low`` to ``high``, evenly."""
+
+    tag = "uniform"
+    positional = ("low", "high")
+
+    low: Seconds
+    high: Seconds
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low > self.high:
+            raise ValueError(f"low ({self.low:g}) must not exceed high ({self.high:g})")
+        return self
+
+    def quantile(self, shares: Floats) -> Floats:
+        return self.low + (self.high - self.low) * shares
+
+
+def as_list(value: Any) -> Any:
+    """Let NumPy arrays and pandas columns stand for lists."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+class Empirical(Distribution):
+    """One of the ``samples``, each as likely as the next. It never gives a value that was not observed."""
+
+    tag = "empirical"
+    positional = ("samples",)
+
+    samples: Annotated[
+        tuple[Seconds, ...], Field(min_length=1), BeforeValidator(as_list), AfterValidator(lambda x: tuple(sorted(x)))
+    ]
+
+    def quantile(self, shares: Floats) -> Floats:
+        positions = (shares * len(self.samples)).astype(np.intp).clip(max=len(self.samples) - 1)
+        return np.array([self.samples[position] for position in positions.tolist()])
+
+
+class Part(Spec):
+    weight: Seconds
+    duration: Duration
+
+
+class Mixture(Distribution):
+    """One of several durations, by weight: ``mixture((0.98, warm), (0.02, cold))``. Weights are relative."""
+
+    tag = "mixture"
+
+    parts: Annotated[tuple[Part, ...], Field(min_length=1)]
+
+    def __init__(self, /, *parts: Any, **fields: Any) -> None:
+        if parts:
+            listed = parts[0] if len(parts) == 1 and isinstance(parts[0], list) else parts
+            fields["parts"] = [
+                dict(zip(Part.model_fields, part, strict=False)) if isinstance(part, list | tuple) else part
+                for part in listed
+            ]
+        super().__init__(**fields)
+
+    @model_validator(mode="after")
+    def _some_weight(self) -> Self:
+        if not any(part.weight for part in self.parts):
+            raise ValueError("a mixture needs a weight above 0")
+        return self
+
+    def quantile(self, shares: Floats) -> Floats:
+        edges = np.cumsum([0, *(part.weight for part in self.parts)])
+        edges /= edges[-1]
+        seconds = np.empty(len(shares))
+        for part, low, high in zip(self.parts, edges, edges[1:], strict=False):
+            chosen = (low <= shares) & (shares < high)
+            seconds[chosen] = seconds_at(part.duration, ((shares[chosen] - low) / (high - low)).clip(1e-16, 1 - 1e-16))
+        return seconds
+
+
+class Scipy(Distribution):
+    """A ``scipy.stats`` distribution. A file gives its ``name`` with its ``args`` or ``keywords``."""
+
+    tag = "scipy"
+
+    name: str
+    args: tuple[Any, ...] = ()
+    keywords: dict[str, Number] = Field(default_factory=dict)
+    frozen: Any = None  # the user's own object, which need not be one that scipy.stats names
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        try:
+            median = self.quantile(np.array([0.5]))[0]
+        except TypeError as error:
+            raise ValueError(f"scipy.stats.{self.name} does not take these arguments: {error}") from None
+        if not median >= 0:
+            raise ValueError(f"must give seconds, 0 or more, but the median of this {self.name} is {median}")
+        return self
+
+    def given(self) -> dict[str, Any]:
+        fields = super().given()
+        if self.name in _families():
+            fields.pop("frozen", None)  # so that a changed argument counts
+        return fields
+
+    def quantile(self, shares: Floats) -> Floats:
+        if self.frozen is not None:
+            return np.asarray((getattr(self.frozen, "ppf", None) or self.frozen.icdf)(shares), dtype=float)
+        families = _families()
+        if self.name not in families:
+            raise ValueError(f"scipy.stats has no distribution {self.name!r}.{did_you_mean(self.name, families)}")
+        return np.asarray(families[self.name].ppf(shares, *self.args, **self.keywords), dtype=float)
+
+
+def _families() -> dict[str, Any]:
+    from scipy import stats
+
+    kinds = stats.rv_continuous, stats.rv_discrete
+    return {name: family for name, family in vars(stats).items() if isinstance(family, kinds)}
+
+
+lognormal, exponential, uniform, empirical, mixture = Lognormal, Exponential, Uniform, Empirical, Mixture

@@ -1,0 +1,146 @@
+"""What each attempt will do, drawn from its Activity in NumPy blocks."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from fdlsim.language.model import Json
+from fdlsim.scenario import draws
+from fdlsim.scenario.activities import Activity
+from fdlsim.scenario.distributions import Distribution, Floats, seconds_at
+
+BLOCK = 2048  # executions drawn for at once
+_TILE = 128  # items or visits drawn for at once, within one execution
+_MOST_COLUMNS = 384  # bounds a block's memory at about 25 MB
+
+DURATION, PERSISTENCE, ERROR, POISON, CRASH, CRASH_POINT, LOST, DELAY = map(draws.salt_of, "abcdefgh")
+
+
+class Plan(NamedTuple):
+    """The answer to the engine's one question, "what does this attempt do?"."""
+
+    duration: float  # of the work, whether or not anyone waits for it
+    error: str | None = None
+    cause: str = ""
+    takes_effect: bool = True
+    crashes: bool = False  # the worker dies after `duration` and never answers
+    lost: bool = False  # the work is done, but its answer never arrives
+    callback_delay: float = 0.0  # between the end of the work and its answer
+    stall: float = 0.0  # spent hanging, with no heartbeat, before the work
+    returns: tuple[Json] | None = None  # one value, in place of the mock's own result and shaped as that is
+    raw_result: tuple[Json] | None = None  # one value, exactly as $Output will see it
+
+
+class Keyed(Protocol):
+    """Where in an execution a draw is made."""
+
+    salt: int
+    item: tuple[int, ...]
+    visit: int
+    attempt: int
+
+
+def draw_plans(activity: Activity, keys: draws.Keys, visit: int | draws.Keys, attempt: int) -> list[float | Plan]:
+    """Return what the attempt with each key does. A bare float is a plain success of that many seconds.
+
+    A duration that is a function of the call cannot be drawn ahead. It stands here as 1 second, so that the drawn
+    duration is the share of the function's answer that is spent.
+    """
+    first_attempt = -(attempt - 1) * draws.PER_ATTEMPT
+    if isinstance(activity.duration, Distribution):
+        shares = draws.uniforms(keys, DURATION)
+        if activity.persistence and attempt > 1:
+            repeats = draws.uniforms(keys, PERSISTENCE) < activity.persistence
+            shares = np.where(repeats, draws.uniforms(keys, DURATION + first_attempt), shares)
+        durations = activity.duration.quantile(shares)
+    else:
+        durations = np.full(len(keys), 1.0 if callable(activity.duration) else activity.duration)
+
+    seconds: list[float] = durations.tolist()
+    plans: list[float | Plan] = seconds.copy()  # type: ignore[assignment]
+    # A float is trusted, so a bad draw is boxed, to be refused only if it is used.
+    for row in _rows(~((durations >= 0) & (durations < np.inf))):
+        plans[row] = Plan(seconds[row])
+    if activity.error:
+        plans = [Plan(each, activity.error, activity.cause, bool(activity.took_effect)) for each in seconds]
+
+    for persistent in (False, True):
+        rates = [(code, rate) for code, rate in activity.errors.items() if rate.persistent == persistent]
+        if not rates:
+            continue
+        if persistent:
+            first_visits = keys - (np.atleast_1d(np.asarray(visit, np.uint64)) - 1) * np.uint64(draws.PER_VISIT)
+            shares = draws.uniforms(first_visits, POISON + first_attempt)
+        else:
+            # Scaled, so that each error keeps its stated probability among all attempts.
+            spared = 1 - sum(rate.probability for rate in activity.errors.values() if rate.persistent)
+            shares = draws.uniforms(keys, ERROR) * spared
+        low = 0.0
+        for code, rate in rates:
+            for row in _rows((low <= shares) & (shares < low + rate.probability)):
+                plans[row] = Plan(0.0 if rate.at_once else seconds[row], code, rate.cause, bool(rate.took_effect))
+            low += rate.probability
+
+    if activity.callback_delay:
+        delays = seconds_at(activity.callback_delay, draws.uniforms(keys, DELAY)).tolist()
+        plans = [as_plan(plan)._replace(callback_delay=delay) for plan, delay in zip(plans, delays, strict=True)]
+    if activity.lost:
+        for row in _rows(draws.uniforms(keys, LOST) < activity.lost):
+            plans[row] = as_plan(plans[row])._replace(lost=True)
+    if activity.crash:
+        lives: Floats = durations * draws.uniforms(keys, CRASH_POINT)
+        for row in _rows(draws.uniforms(keys, CRASH) < activity.crash):
+            plans[row] = Plan(float(lives[row]), takes_effect=False, crashes=True)
+    return plans
+
+
+def as_plan(drawn: float | Plan) -> Plan:
+    return drawn if isinstance(drawn, Plan) else Plan(drawn)
+
+
+def _rows(chosen: np.typing.NDArray[np.bool_]) -> list[int]:
+    return chosen.nonzero()[0].tolist()
+
+
+class Block:
+    """The draws of a run of consecutive executions.
+
+    Places that most executions reach are drawn as a column, across executions. The rest (the 5,000th item, the 300th
+    poll) are drawn as a tile, along one execution. The values are the same either way.
+    """
+
+    def __init__(self, seed: int, replication: int, start: int, stop: int) -> None:
+        self.start, self.stop = start, stop
+        self._keys = draws.execution_keys(seed, replication, start, stop)
+        self.keys: list[int] = self._keys.tolist()
+        self._columns: dict[tuple[Keyed, int], list[float | Plan]] = {}
+        self._tiles: dict[tuple[int, int], list[float | Plan]] = {}
+        # The engine's own index of the columns that it reads without asking.
+        self.routine: dict[Keyed, list[float | Plan]] = {}
+
+    def column(self, activity: Activity, place: Keyed) -> list[float | Plan] | None:
+        """Return the plan of each execution at this place, unless that is not worth drawing."""
+        column = self._columns.get((place, id(activity)))
+        if column is None and place.visit <= 32 and len(self._columns) < _MOST_COLUMNS and len(self.keys) >= 8:
+            keys = self._keys + np.uint64(place.salt & draws.MASK)
+            column = self._columns[place, id(activity)] = draw_plans(activity, keys, place.visit, place.attempt)
+        return column
+
+    def plan(self, activity: Activity, place: Keyed, row: int) -> float | Plan:
+        """Return the plan of one execution, counted from the block's start."""
+        column = self.column(activity, place)
+        if column is not None:
+            return column[row]
+        along_items = place.item and place.visit == 1
+        step, offset = (draws.PER_ITEM, place.item[-1]) if along_items else (draws.PER_VISIT, place.visit - 1)
+        offset %= _TILE
+        origin = self.keys[row] + place.salt - offset * step
+        tile_key = ((origin + step) & draws.MASK, id(activity))
+        tile = self._tiles.get(tile_key)
+        if tile is None:
+            if len(self._tiles) > 4096:
+                self._tiles.clear()
+            visits = 1 if along_items else draws.stepped(place.visit - offset, 1, 0, _TILE)
+            keys = draws.stepped(origin, step, 0, _TILE)
+            tile = self._tiles[tile_key] = draw_plans(activity, keys, visits, place.attempt)
+        return tile[offset]

@@ -1,0 +1,170 @@
+"""A flow, with what we assume about its world."""
+
+import os
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+
+from fdlsim.language.flow import Flow
+from fdlsim.language.model import Json, Request
+from fdlsim.language.problems import did_you_mean
+from fdlsim.scenario import settings
+from fdlsim.scenario.activities import Activity, Script, as_mock, as_script
+from fdlsim.scenario.arrivals import Arrivals, as_arrivals, as_moment
+from fdlsim.scenario.capacity import DECIDERS, Deciders, Quotas, Workers, as_workers
+from fdlsim.scenario.faults import Fault, Windowed, WorkerLoss, as_fault
+from fdlsim.scenario.schema import Name, Path, ScenarioError, Spec, as_json, within
+
+ANY_TASK = "*"
+
+
+def as_input(value: object) -> Json:
+    """Return a private copy of one execution's input, or raise ValueError."""
+    if not isinstance(value, Mapping):
+        raise ValueError(f"an execution's input must be a JSON object, not {value!r:.60}")
+    return as_json(dict(value))
+
+
+def _as_inputs(value: Any) -> Any:
+    if callable(value):
+        return value
+    if not isinstance(value, list | tuple):
+        return as_input({} if value is None else value)
+    if not value:
+        raise ValueError("a list of inputs needs at least one")
+    inputs = []
+    for position, each in enumerate(value):
+        try:
+            inputs.append(as_input(each))
+        except ValueError as error:
+            raise within((position,), error) from None
+    return inputs
+
+
+def _as_flow(value: object) -> Flow:
+    if not isinstance(value, Flow):
+        raise ValueError(f"must be a Flow, not {value!r:.60}. Read one with fdlsim.load(path)")
+    return value
+
+
+class Scenario(Spec):
+    """A flow, with mocks for its tasks and the load and faults around it. docs/scenarios.md describes each field."""
+
+    positional = ("flow",)
+
+    flow: Annotated[Flow, PlainValidator(_as_flow)]
+    input: Annotated[Any, PlainValidator(_as_inputs)] = Field(default_factory=dict)
+    activities: dict[Name, Annotated[Activity | Script, PlainValidator(as_mock)]] = Field(default_factory=dict)
+    workers: dict[Name, Annotated[Workers, BeforeValidator(as_workers)]] = Field(default_factory=dict)
+    deciders: Deciders | None = None
+    arrivals: Annotated[Arrivals, PlainValidator(as_arrivals)] | None = None
+    faults: tuple[Annotated[Fault, PlainValidator(as_fault)], ...] = ()
+    quotas: Quotas = Field(default_factory=Quotas)
+    start: Annotated[datetime, PlainValidator(as_moment)] = datetime(2025, 1, 1, tzinfo=UTC)
+
+    def vary(self, changes: Mapping[str, Any]) -> "Scenario":
+        """Return a copy with the addressed settings changed, as in ``{"states.Charge.Timeout": 8}``.
+
+        A setting that is absent is added, and one given as None is removed. Only the place addressed changes, even
+        where a YAML anchor or the ``"*"`` mock is shared.
+        """
+        return settings.vary(self, changes)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a scenario file. Functions cannot be written, and are refused."""
+        from fdlsim.scenario.files import save_scenario
+
+        save_scenario(self, path)
+
+    @property
+    def flows(self) -> list[Flow]:
+        """The flow, then the children that its mocks start."""
+        children = (entry.flow for mock in self.activities.values() for entry in as_script(mock))
+        return list({id(flow): flow for flow in (self.flow, *children) if flow is not None}.values())
+
+    @property
+    def requests(self) -> dict[str, Request]:
+        """Everything that needs a mock, by name: each Task, and each Map that has an ItemReader."""
+        return {name: request for flow in reversed(self.flows) for name, request in flow.requests.items()}
+
+    def script(self, task: str) -> Script:
+        """Return a task's mock as a script, which is empty if it has none."""
+        return as_script(self.activities.get(task, self.activities.get(ANY_TASK, ())))
+
+    @property
+    def task_lists(self) -> list[str]:
+        """The lists that tasks queue on. A task whose mock names none has a list of its own name."""
+        return list(dict.fromkeys(entry.task_list or task for task in self.requests for entry in self.script(task)))
+
+    @property
+    def pools(self) -> dict[str, Workers]:
+        """The task lists that have a limit, the deciders' included."""
+        limited = self.deciders is not None and self.deciders.count is not None
+        return self.workers | ({DECIDERS: Workers(self.deciders.count)} if self.deciders and limited else {})
+
+    @property
+    def steady(self) -> bool:
+        """Whether the world is planned to be the same at all times, so that one long run has a steady state."""
+        return (
+            (self.arrivals is None or self.arrivals.steady)
+            and not any(isinstance(workers.count, dict) for workers in self.workers.values())
+            and not any(getattr(fault, "at", None) is not None for fault in self.faults)
+            and not any(
+                isinstance(fault, Windowed) and (fault.start or (fault.duration is not None and fault.every is None))
+                for fault in self.faults
+            )
+        )
+
+    def idle_settings(self) -> Iterator[str]:
+        """Yield a sentence for each setting that cannot have any effect."""
+        tasks = self.requests
+        for name, mock in self.activities.items():
+            served = [task for task in tasks if task not in self.activities] if name == ANY_TASK else [name]
+            for entry in as_script(mock):
+                queues = any((entry.task_list or task) in self.workers for task in served)
+                if entry.priority and not queues:
+                    yield f"activities.{name}.priority has no effect: its task list has unlimited workers."
+                if entry.timeouts and entry.timeouts.schedule_to_start is not None and not queues:
+                    yield f"activities.{name}.timeouts.schedule_to_start has no effect: its workers are unlimited."
+                if entry.heartbeat_every and not (entry.timeouts and entry.timeouts.heartbeat is not None):
+                    yield f"activities.{name}.heartbeat_every has no effect without timeouts.heartbeat."
+                if entry.persistence and isinstance(entry.duration, float):
+                    yield f"activities.{name}.persistence has no effect on a constant duration."
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        if problems := list(self._unknown_names()):
+            raise ScenarioError(problems)
+        return self
+
+    def _unknown_names(self) -> Iterator[tuple[Path, str]]:
+        tasks, lists = self.requests, self.task_lists
+
+        def no_task(name: str) -> str:
+            return f"the flow has no task {name!r}." + _hint(name, list(tasks))
+
+        for name, mock in self.activities.items():
+            if name != ANY_TASK and name not in tasks:
+                yield ("activities", name), no_task(name)
+            for entry in as_script(mock):
+                if entry.job and entry.job.started_by not in (None, *tasks):
+                    yield ("activities", name, "job", "started_by"), no_task(str(entry.job.started_by))
+                if entry.flow and name == ANY_TASK:
+                    yield ("activities", name, "flow"), "a child flow must be given to a task by name"
+        for name in self.workers:
+            if name not in lists:
+                yield ("workers", name), f"no task queues on {name!r}." + _hint(name, lists)
+        for position, fault in enumerate(self.faults):
+            if isinstance(fault, WorkerLoss):
+                if fault.target not in self.pools:
+                    message = f"{fault.target!r} has no entry in workers, so it has none to lose."
+                    yield ("faults", position, "target"), message + _hint(fault.target, list(self.pools))
+            elif isinstance(fault, Windowed) and fault.target not in (ANY_TASK, *tasks, *lists):
+                message = f"{fault.target!r} is neither a task nor a task list."
+                yield ("faults", position, "target"), message + _hint(fault.target, list({*tasks, *lists}))
+
+
+def _hint(name: str, choices: list[str]) -> str:
+    return did_you_mean(name, choices) or (f" There are: {', '.join(sorted(choices)[:20])}." if choices else "")

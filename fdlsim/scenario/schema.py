@@ -1,0 +1,134 @@
+"""The base of every part of a scenario: one schema for Python calls and for scenario files."""
+
+import numbers
+import reprlib
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, ClassVar, Self
+
+import orjson
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from fdlsim.language.addresses import format_address
+from fdlsim.language.model import Json
+from fdlsim.language.problems import FdlsimError, did_you_mean
+from fdlsim.language.values import encode
+
+Path = tuple[str | int, ...]
+
+
+class ScenarioError(FdlsimError, ValueError):
+    """A scenario, or an argument of a run, cannot be used. ``problems`` pairs each field's path with its fault."""
+
+    def __init__(self, problems: str | Iterable[tuple[Path, str]]) -> None:
+        self.problems = (((), problems),) if isinstance(problems, str) else tuple(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(f"{format_address(path)}: {message}" if path else message for path, message in self.problems)
+
+
+def _number(value: object) -> object:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise ValueError(f"must be a number, not {reprlib.repr(value)}")
+    return int(value) if isinstance(value, numbers.Integral) else float(value)
+
+
+def as_json(value: object) -> Json:
+    """Return a private copy of a JSON value, or raise ValueError."""
+    return orjson.loads(encode(value))
+
+
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_number)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_number)]
+Probability = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), BeforeValidator(_number)]
+Integer = Annotated[int, BeforeValidator(_number)]
+Count = Annotated[int, Field(ge=0, le=2_000_000_000), BeforeValidator(_number)]
+Name = Annotated[str, Field(min_length=1)]
+
+
+class Spec(BaseModel):
+    """An immutable, validated group of settings."""
+
+    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, defer_build=True)
+
+    tag: ClassVar[str | None] = None  # in a file it is written {tag: {fields}}
+    positional: ClassVar[tuple[str, ...]] = ()
+    alternatives: ClassVar[tuple[str, ...]] = ()  # fields of which setting one clears the others
+
+    def __init__(self, /, *values: Any, **fields: Any) -> None:
+        kind = type(self)
+        if len(values) > len(kind.positional):
+            raise ScenarioError(f"{kind.tag or kind.__name__} takes its settings by name: {_listed(kind.model_fields)}")
+        fields = dict(zip(kind.positional, values, strict=False)) | fields
+        problems: list[tuple[Path, str]] = [
+            ((key,), "no such field." + (did_you_mean(key, kind.model_fields) or f" Use {_listed(kind.model_fields)}."))
+            for key in fields
+            if key not in kind.model_fields
+        ]
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            problems += [problem for detail in error.errors() for problem in _explain(detail)]
+        if problems:
+            raise ScenarioError(problems)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_fields(cls, value: Any) -> Any:
+        return {str(key): item for key, item in value.items()} if isinstance(value, dict) else value
+
+    def given(self) -> dict[str, Any]:
+        """Return the fields that were set, in their declared order."""
+        return {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with some fields changed. None restores a field's default."""
+        cleared = self.alternatives if any(changes.get(name) is not None for name in self.alternatives) else ()
+        kept = {name: value for name, value in self.given().items() if name not in changes and name not in cleared}
+        return type(self)(**kept, **{name: value for name, value in changes.items() if value is not None})
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={_BRIEF.repr(value)}" for name, value in self.given().items())
+        return f"{self.tag or type(self).__name__}({fields})"
+
+    __str__ = __repr__
+
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxother = _BRIEF.maxstring = 400
+
+
+def tagged(value: object, kinds: Iterable[type[Spec]], what: str) -> Spec:
+    """Build one of several kinds of Spec from a file's ``{tag: {fields}}``, or ``{tag: first field}``."""
+    by_tag = {str(kind.tag): kind for kind in kinds}
+    if not isinstance(value, Mapping) or len(value) != 1:
+        raise ValueError(f"must be {what}, written as one of {_listed(by_tag)} with its settings under it, "
+                         f"not {reprlib.repr(value)}")  # fmt: skip
+    ((tag, fields),) = value.items()
+    if tag not in by_tag:
+        raise ValueError(f"{tag!r} is not {what}." + (did_you_mean(tag, by_tag) or f" Use {_listed(by_tag)}."))
+    try:
+        return by_tag[tag](**fields) if isinstance(fields, Mapping) else by_tag[tag](fields)
+    except ScenarioError as error:
+        raise within((tag,), error) from None
+
+
+def within(path: Path, error: ValueError) -> ScenarioError:
+    """Return the error, moved under ``path``."""
+    problems = error.problems if isinstance(error, ScenarioError) else (((), str(error)),)
+    return ScenarioError(((*path, *inner), message) for inner, message in problems)
+
+
+def _explain(detail: Any) -> Iterable[tuple[Path, str]]:
+    path = tuple(part for part in detail["loc"] if part != "[key]")
+    if detail["type"] == "value_error":
+        return within(path, detail["ctx"]["error"]).problems
+    if detail["type"] == "missing":
+        return [(path, "is required")]
+    rule = detail["msg"].replace("Input should", "must").replace("valid dictionary or instance of", "mapping or a")
+    return [(path, f"{rule}, not {reprlib.repr(detail['input'])}")]
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(names)

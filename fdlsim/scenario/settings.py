@@ -1,0 +1,126 @@
+"""Changing a scenario by setting addresses, such as ``workers.payments``."""
+
+import numbers
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from fdlsim.language.addresses import parse_address
+from fdlsim.language.problems import DefinitionError, did_you_mean
+from fdlsim.scenario.activities import Activity, ErrorRate, as_script
+from fdlsim.scenario.capacity import Workers
+from fdlsim.scenario.schema import Path, ScenarioError, Spec, within
+
+if TYPE_CHECKING:
+    from fdlsim.scenario.scenario import Scenario
+
+
+class _Draft:
+    """A Spec being changed. It is validated only when all changes are in, as they may depend on one another."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        self.changes: dict[str, Any] = {}
+
+
+def vary(scenario: "Scenario", changes: Mapping[str, Any]) -> "Scenario":
+    of_flow, draft = {}, _Draft(scenario)
+    for address, value in changes.items():
+        try:
+            path = parse_address(address)
+        except ValueError as error:
+            raise ScenarioError(str(error)) from None
+        if path[0] == "states" or (path[0] == "flow" and len(path) > 1):
+            of_flow[address] = value
+            continue
+        try:
+            if path[0] == "activities" and len(path) > 2:
+                _set_in_mocks(scenario, draft, path, value)
+            elif path[0] == "input" and len(path) > 1:
+                draft.changes["input"] = _set_in_inputs(draft.changes.get("input", scenario.input), path[1:], value)
+            else:
+                _set(draft, path, value)
+        except LookupError as error:
+            raise ScenarioError([(path, error.args[0])]) from None
+    if of_flow:
+        try:
+            draft.changes["flow"] = draft.changes.get("flow", scenario.flow).vary(of_flow)
+        except DefinitionError as error:
+            raise ScenarioError(str(error)) from None
+    return _finish(draft, ())  # type: ignore[no-any-return]
+
+
+def _set_in_mocks(scenario: "Scenario", draft: _Draft, path: Path, value: object) -> None:
+    mocks = draft.changes["activities"] = dict(draft.changes.get("activities") or scenario.activities)
+    name, rest = path[1], path[2:]
+    if name != "*" and name not in mocks:
+        if name not in scenario.requests:
+            raise LookupError(f"the flow has no task {name!r}.{did_you_mean(name, scenario.requests)}")
+        mocks[name] = _finish(mocks.get("*", Activity()), ())
+    if len(rest) > 2 and rest[0] == "errors" and not set(rest[1:]) & set(ErrorRate.model_fields):
+        rest = ("errors", ".".join(map(str, rest[1:])))  # error codes hold dots
+    for each in list(mocks) if name == "*" else [name]:
+        mock = mocks[each]
+        if isinstance(rest[0], int):
+            mocks[each] = _set(mock if isinstance(mock, list) else as_script(mock), rest, value)
+        elif isinstance(mock, list | tuple):
+            mocks[each] = [_set(entry, rest, value) for entry in mock]
+        else:
+            mocks[each] = _set(mock, rest, value)
+
+
+def _set_in_inputs(inputs: Any, path: Path, value: object) -> Any:
+    if callable(inputs):
+        return lambda rng: _set(inputs(rng), path, value)
+    if isinstance(inputs, list) and not isinstance(path[0], int):
+        return [_set(each, path, value) for each in inputs]
+    return _set(inputs, path, value)
+
+
+def _set(target: Any, path: Path, value: object) -> Any:
+    """Return ``target`` with ``value`` at ``path``. Only a draft is changed in place."""
+    if not path:
+        # A bare number is the count or the probability, and leaves the other fields as they are.
+        spec = target.spec if isinstance(target, _Draft) else target
+        if isinstance(spec, Workers | ErrorRate) and isinstance(value, numbers.Real):
+            return _set(target, spec.positional, value)
+        return value
+    key, rest = path[0], path[1:]
+    if isinstance(target, Spec):
+        target = _Draft(target)
+    if isinstance(target, _Draft):
+        fields = type(target.spec).model_fields
+        if key not in fields:
+            choices = [*fields, *(["states"] if "flow" in fields and "activities" in fields else [])]
+            hint = did_you_mean(key, choices) or f" Use {', '.join(choices)}."
+            raise LookupError(f"there is no setting {key!r}.{hint}")
+        key = str(key)
+        target.changes[key] = _set(target.changes.get(key, getattr(target.spec, key)), rest, value)
+        return target
+    if isinstance(key, int) and not isinstance(target, Mapping):
+        if not isinstance(target, list | tuple) or key >= len(target):
+            raise LookupError(f"there is no entry [{key}]")
+        removed = value is None and not rest
+        return [*target[:key], *([] if removed else [_set(target[key], rest, value)]), *target[key + 1 :]]
+    if target is not None and not isinstance(target, Mapping):
+        raise LookupError(f"{target!r:.60} has no setting {key!r}")
+    changed = dict(target or {})
+    for each in list(changed) if key == "*" and rest else [key]:
+        if value is None and not rest:
+            changed.pop(each, None)
+        else:
+            changed[each] = _set(changed.get(each), rest, value)
+    return changed
+
+
+def _finish(value: Any, path: Path) -> Any:
+    if isinstance(value, _Draft):
+        changes = {key: _finish(each, (*path, key)) for key, each in value.changes.items()}
+        try:
+            return value.spec.replace(**changes)
+        except ScenarioError as error:
+            raise within(path, error) from None
+    if isinstance(value, dict):
+        return {key: _finish(each, (*path, key)) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_finish(each, (*path, position)) for position, each in enumerate(value)]
+    return value

@@ -1,0 +1,186 @@
+"""``run`` and ``simulate``."""
+
+import copy
+import numbers
+import sys
+import warnings
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from fdlsim.history.execution import Execution
+from fdlsim.history.record import Record
+from fdlsim.history.results import Results
+from fdlsim.language.flow import Flow
+from fdlsim.language.problems import FlowWarning, Problem
+from fdlsim.scenario.arrivals import MOST_ARRIVALS
+from fdlsim.scenario.distributions import checked_seconds
+from fdlsim.scenario.plans import BLOCK
+from fdlsim.scenario.scenario import Scenario
+from fdlsim.scenario.schema import ScenarioError, within
+from fdlsim.simulation.rebuilding import Rebuilder
+from fdlsim.simulation.simulator import Harvest, Progress, Simulator
+
+
+def run(scenario: Scenario | Flow, *, seed: int = 0, **fields: Any) -> Execution:
+    """Run one execution, alone and from second 0, and return it with its payloads.
+
+    A Flow may stand for a scenario, and any of a scenario's fields may be given too, as in ``run(flow, input={...})``.
+    Without arrivals, this is execution 0 of ``simulate`` with the same seed.
+    """
+    scenario = as_scenario(scenario, **fields)
+    simulator = Simulator(scenario, whole_number("seed", seed, 0))
+    execution = simulator.run()
+    announce(scenario, notes_on(scenario, simulator.guesses))
+    return execution
+
+
+def simulate(
+    scenario: Scenario | Flow,
+    n: int | None = None,
+    *,
+    seed: int = 0,
+    replications: int = 1,
+    until: float | None = None,
+    warmup: float | None = None,
+    jobs: int | None = None,
+    progress: bool = True,
+) -> Results:
+    """Run ``n`` executions in each replication.
+
+    Args:
+        n: May be left out where ``until`` is given, or where the arrivals end by themselves.
+        until: The horizon in seconds. Executions that are unfinished then are ``Running``.
+        warmup: Seconds of arrivals to leave out of estimates, never out of the tables. Chosen for you if left out.
+        jobs: Processes to use, as joblib counts them; -1 is every core. The results are the same for any number.
+            A world with arrivals cannot be split, so there each replication is one piece of work.
+        progress: Whether to show a bar once the work has taken two seconds.
+    """
+    scenario = as_scenario(scenario)
+    shared = scenario.arrivals is not None
+    n = None if n is None else whole_number("n", n, 0, MOST_ARRIVALS)
+    replications = whole_number("replications", replications, 1, MOST_ARRIVALS // (n or 1))
+    until, warmup = _seconds("until", until), _seconds("warmup", warmup)
+    if n is None and not (scenario.arrivals and (until is not None or scenario.arrivals.finite)):
+        raise ScenarioError("n: say how many executions to run" + ", or give until" * shared)
+    if warmup and not shared:
+        raise ScenarioError("warmup: has no meaning without arrivals, since each execution is then alone")
+
+    simulator = Simulator(scenario, whole_number("seed", seed, 0))
+    with progress_bar(None if n is None else n * replications, progress) as advance:
+        harvests = _harvest(simulator, n, replications, until, jobs, advance)
+    record = Record.of((harvest.replication, pages) for harvest in harvests for pages in harvest.pages)
+    guesses = set().union(*(harvest.guesses for harvest in harvests))
+    notes = notes_on(scenario, guesses, set().union(*(harvest.touched for harvest in harvests)))
+    announce(scenario, notes)
+    return Results(
+        record,
+        Rebuilder(copy.copy(simulator), record, shared, n, until),
+        scenario=scenario,
+        seed=simulator.seed,
+        shared=shared,
+        until=until,
+        warmup=warmup,
+        notes=notes,
+    )
+
+
+def _harvest(
+    simulator: Simulator, n: int | None, replications: int, until: float | None, jobs: int | None, advance: Progress
+) -> list[Harvest]:
+    workers = 1 if jobs == 1 else job_count(jobs)
+    pieces: list[tuple[Callable[..., Harvest], tuple[Any, ...]]]
+    if simulator.scenario.arrivals is not None:
+        pieces = [(Simulator.together, (replication, n, until)) for replication in range(replications)]
+    else:
+        assert n is not None
+        size = max(1, n) if workers == 1 else min(max(1, -(-n * replications // (4 * workers))), 16 * BLOCK)
+        pieces = [
+            (Simulator.alone, (replication, start, min(start + size, n), until))
+            for replication in range(replications)
+            for start in range(0, n, size)
+        ]
+    if workers == 1 or len(pieces) < 2:
+        return [method(simulator, *arguments, advance) for method, arguments in pieces]
+
+    import joblib
+
+    harvests = []
+    # Each piece has a simulator of its own, since joblib's workers may be threads.
+    calls = (joblib.delayed(method)(copy.copy(simulator), *arguments) for method, arguments in pieces)
+    for harvest in joblib.Parallel(workers, return_as="generator")(calls):
+        harvests.append(harvest)
+        advance(harvest.arrivals)
+    return harvests
+
+
+def job_count(jobs: int | None) -> int:
+    """Return how many workers ``jobs`` stands for. None is 1, or what an enclosing ``joblib.parallel_config`` says."""
+    if jobs is None and "joblib" not in sys.modules:
+        return 1
+    if jobs is not None and (isinstance(jobs, bool) or not isinstance(jobs, numbers.Integral) or jobs == 0):
+        raise ScenarioError(f"jobs: must be a number of processes, or -1 for every core, not {jobs!r}")
+
+    import joblib
+
+    return joblib.effective_n_jobs(jobs)  # type: ignore[no-any-return]
+
+
+@contextmanager
+def progress_bar(total: int | None, wanted: bool, unit: str = " executions") -> Iterator[Progress]:
+    """Give a function that advances a bar. The bar shows only on long work, and leaves nothing behind."""
+    if not wanted:
+        yield lambda count: None
+        return
+
+    from tqdm import tqdm
+
+    with tqdm(total=total, unit=unit, unit_scale=True, delay=2, leave=False) as bar:
+        yield bar.update
+
+
+def as_scenario(scenario: Scenario | Flow, **fields: Any) -> Scenario:
+    if isinstance(scenario, Scenario):
+        return scenario.replace(**fields) if fields else scenario
+    return Scenario(scenario, **fields)
+
+
+def whole_number(name: str, value: Any, least: int, most: float = float("inf")) -> int:
+    whole = isinstance(value, numbers.Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not whole or not least <= value <= most:
+        bounds = f"{least} or more" if most == float("inf") else f"from {least} to {most:,}"
+        raise ScenarioError(f"{name}: must be a whole number, {bounds}, not {value!r:.60}")
+    return int(value)
+
+
+def _seconds(name: str, value: float | None) -> float | None:
+    try:
+        return None if value is None else checked_seconds(value)
+    except ValueError as error:
+        raise within((name,), error) from None
+
+
+def notes_on(scenario: Scenario, guesses: Iterable[Problem], touched: set[int] | None = None) -> list[str]:
+    """Return what a run rested on, and what had no effect on it. ``touched`` holds the faults that struck."""
+    idle = [
+        f"faults[{position}], {fault!r}, touched nothing."
+        for position, fault in enumerate(scenario.faults)
+        if touched is not None and position not in touched
+    ]
+    return [*map(str, sorted(guesses)), *scenario.idle_settings(), *idle]
+
+
+_announced: dict[int, set[str]] = {}
+
+
+def announce(scenario: Scenario, notes: Iterable[str]) -> None:
+    """Warn of each note once for a flow, however often it is run."""
+    for note in notes:
+        key = id(scenario.flow)
+        if key not in _announced:
+            _announced[key] = set()
+            weakref.finalize(scenario.flow, _announced.pop, key)
+        if note not in _announced[key]:
+            _announced[key].add(note)
+            warnings.warn(note, FlowWarning, stacklevel=3)

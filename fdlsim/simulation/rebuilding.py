@@ -1,0 +1,59 @@
+"""One execution of a finished simulation, run again to get its payloads, and checked against the journal."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fdlsim.history.attempts import Attempts
+from fdlsim.history.execution import Execution
+from fdlsim.history.record import Record
+from fdlsim.history.traces import execution_of
+from fdlsim.language.problems import FdlsimError
+from fdlsim.runtime.journal import Kind
+from fdlsim.simulation.simulator import Simulator
+
+
+class RebuildError(FdlsimError, RuntimeError):
+    """An execution came out differently when it was run again."""
+
+
+@dataclass(frozen=True)
+class Rebuilder:
+    simulator: Simulator
+    record: Record
+    shared: bool
+    n: int | None
+    until: float | None
+
+    def __call__(self, number: int, replication: int) -> Execution:
+        own = self.record.only(replication, lambda rows: rows["execution"] == number)
+        root = int(own.parts[0].executions["root"][0])
+        family = self.record.only(replication, lambda rows: rows["root"] == root)
+        if self.shared:
+            run, pages = self.simulator.trace_together(root, replication, self.n, self.until)
+        else:
+            run, pages = self.simulator.trace_alone(root, replication, until=self.until)
+        again = Record.of([(replication, pages)]).only(replication, lambda rows: rows["root"] == root)
+        if _facts(again) != _facts(family):
+            raise RebuildError(
+                f"execution {root} came out differently when it was run again for its payloads. A mock's function "
+                "must depend only on its call: draw from call.rng, and keep state in call.store."
+            )
+        numbers = family.rows("executions")["execution"]
+        members = [execution_of(run, replication, lambda: family, int(numbers[1]) if len(numbers) > 1 else 0)]
+        for member in members:
+            members += member.children
+        return next(member for member in members if member.number == number)
+
+
+def _facts(record: Record) -> list[Any]:
+    """Return all that a record says, in a form that does not depend on how it is numbered or abbreviated."""
+    executions, visits, attempts = record.rows("executions"), record.visits(), Attempts(record, list(Kind))
+    facts: list[Any] = [executions["digest"].tolist()]
+    facts += [np.nan_to_num(times, nan=-1).tolist() for times in (attempts.started, attempts.work_ended)]
+    for rows in (executions, visits, attempts.rows):
+        facts += [rows["start"].tolist(), rows["end"].tolist()]
+        facts.append([record.labels[site] for site in rows["site"].tolist()])
+        facts.append([record.notes[note][:2] for note in rows["note"].tolist()])
+    return facts

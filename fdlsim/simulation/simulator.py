@@ -1,0 +1,176 @@
+"""A scenario and a seed, ready to run any of their executions."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from fdlsim.history.execution import Execution
+from fdlsim.history.record import Record
+from fdlsim.history.traces import execution_of, family_of
+from fdlsim.interpreter.decider import FlowDecider
+from fdlsim.language.model import Json
+from fdlsim.language.problems import Problem
+from fdlsim.runtime.journal import Pages
+from fdlsim.runtime.mocks import Director
+from fdlsim.runtime.runs import Decider, Run, Trace
+from fdlsim.runtime.world import World
+from fdlsim.scenario import draws
+from fdlsim.scenario.plans import BLOCK, Block
+from fdlsim.scenario.scenario import Scenario, as_input
+from fdlsim.scenario.schema import ScenarioError
+
+Progress = Callable[[int], object]
+
+
+class Harvest(NamedTuple):
+    """What some executions of one replication left behind."""
+
+    replication: int
+    arrivals: int
+    pages: list[Pages]
+    guesses: set[Problem]
+    touched: set[int]
+
+
+class Simulator:
+    """Keeps its compiled flow and its draws between calls, so that running one execution again is cheap.
+
+    A ``director`` answers in place of chance, as in property tests and replay.
+    """
+
+    def __init__(self, scenario: Scenario, seed: int = 0, director: Director | None = None) -> None:
+        self.scenario, self.seed, self.director = scenario, seed, director
+        self._idle: tuple[World, Decider] | None = None
+        self._last_block: tuple[tuple[int, int], Block] | None = None
+        self.guesses: set[Problem] = set()
+        self.touched: set[int] = set()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # A copy starts with no world of its own, which could be neither pickled nor shared.
+        return Simulator, (self.scenario, self.seed, self.director)
+
+    def run(self, number: int = 0, replication: int = 0, *, input: Json = None) -> Execution:
+        """Run one execution alone from second 0, keeping its payloads. ``input`` replaces the scenario's."""
+        run, pages = self.trace_alone(number, replication, input)
+        return execution_of(run, replication, functools.cache(lambda: Record.of([(replication, pages)])), number + 1)
+
+    def trace_alone(
+        self, number: int, replication: int, input: Json = None, until: float | None = None
+    ) -> tuple[Run, Pages]:
+        world, decider = self._take_world()
+        if self._last_block is None or self._last_block[0] != (replication, number):
+            self._last_block = (replication, number), Block(self.seed, replication, number, number + 1)
+        block = self._last_block[1]
+        run = Run(world, decider, number, next(self._inputs(block)) if input is None else as_input(input), block, 0)
+        run.trace = Trace()
+        world.run_alone(run, until)
+        self._idle = world, decider
+        return run, world.journal.take()
+
+    def alone(
+        self, replication: int, start: int, stop: int, until: float | None = None, progress: Progress | None = None
+    ) -> Harvest:
+        """Run executions that each have a world to themselves."""
+        world, decider = self._take_world()
+        pages, run_alone = [], world.run_alone
+        for block in self._blocks(replication, start, stop):
+            for row, input in enumerate(self._inputs(block, progress)):
+                run_alone(Run(world, decider, block.start + row, input, block, row), until)
+            pages.append(world.journal.take())
+        self._idle = world, decider
+        return Harvest(replication, stop - start, pages, self.guesses, self.touched)
+
+    def together(
+        self, replication: int, n: int | None, until: float | None, progress: Progress | None = None
+    ) -> Harvest:
+        """Run one replication of a world with arrivals."""
+        world, times, runs = self._shared_world(replication, n, until, progress)
+        world.run_together(times, runs, until)
+        return Harvest(replication, len(times), [world.journal.take()], self.guesses, self.touched)
+
+    def trace_together(self, number: int, replication: int, n: int | None, until: float | None) -> tuple[Run, Pages]:
+        """Run a replication again, as far as it takes to see all of one arrival, whose payloads are kept."""
+        world, times, runs = self._shared_world(replication, n, until, None)
+        traced: list[Run] = []
+
+        def tracing() -> Iterator[Run]:
+            for run in runs:
+                if run.number == number:
+                    run.trace = Trace()
+                    traced.append(run)
+                elif traced and not run.number % 64 and all(map(_is_over, family_of(traced[0]))):
+                    raise _Enough
+                yield run
+
+        with contextlib.suppress(_Enough):
+            world.run_together(times, tracing(), until)
+        return traced[0], world.journal.take()
+
+    def _shared_world(
+        self, replication: int, n: int | None, until: float | None, progress: Progress | None
+    ) -> tuple[World, list[float], Iterator[Run]]:
+        scenario = self.scenario
+        assert scenario.arrivals is not None
+        key = draws.salt_of(self.seed, replication, "world")
+        times: list[float] = scenario.arrivals.times(n, until, key, scenario.start).tolist()
+        if n is not None and until is None and len(times) < n:
+            raise ScenarioError(f"n: is {n:,}, but the scenario's arrivals end after {len(times):,}. Leave n out.")
+        world, decider = self._new_world(shared=True)
+        world.begin(key)
+        runs = (
+            Run(world, decider, block.start + row, input, block, row)
+            for block in self._blocks(replication, 0, len(times))
+            for row, input in enumerate(self._inputs(block, progress))
+        )
+        return world, times, runs
+
+    def _take_world(self) -> tuple[World, Decider]:
+        """Take the world for executions that are alone. One that an exception has left half-run is never put back."""
+        idle, self._idle = self._idle, None
+        return idle or self._new_world(shared=False)
+
+    def _new_world(self, shared: bool) -> tuple[World, Decider]:
+        world = World(self.scenario, shared=shared, director=self.director)
+        world.guesses, world.touched = self.guesses, self.touched
+        return world, FlowDecider(world, self.scenario.flow)
+
+    def _blocks(self, replication: int, start: int, stop: int) -> Iterator[Block]:
+        for first in range(start, stop, BLOCK):
+            yield Block(self.seed, replication, first, min(first + BLOCK, stop))
+
+    def _inputs(self, block: Block, progress: Progress | None = None) -> Iterator[Json]:
+        given = self.scenario.input
+        listed = given if isinstance(given, list) else [given]
+        for first in range(block.start, block.stop, _PROGRESS_STEP):
+            numbers = range(first, min(first + _PROGRESS_STEP, block.stop))
+            if callable(given):
+                yield from (_drawn_input(given, number, block.keys[number - block.start]) for number in numbers)
+            else:
+                yield from [listed[number % len(listed)] for number in numbers]
+            if progress is not None:
+                progress(len(numbers))
+
+
+_PROGRESS_STEP = 64
+
+
+class _Enough(Exception):
+    pass
+
+
+def _is_over(run: Run) -> bool:
+    return not math.isnan(run.ended) and not any(attempt.working for attempt in run.trace.attempts)  # type: ignore[union-attr]
+
+
+def _drawn_input(function: Callable[..., Json], number: int, key: int) -> Json:
+    try:
+        drawn = function(draws.generator(key, "input"))
+    except Exception as bug:
+        bug.add_note(f"Raised by the input function, for execution {number}.")
+        raise
+    try:
+        return as_input(drawn)
+    except ValueError as error:
+        raise ScenarioError([(("input",), f"for execution {number}: {error}")]) from None
