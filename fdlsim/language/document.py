@@ -25,6 +25,7 @@ _NUMBER = re.compile(
     r"(?P<decimal>[-+]?[0-9]+)|(?P<based>0o[0-7]+|0x[0-9a-fA-F]+)"
     r"|(?P<real>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"
 )
+_TOO_DEEP = f"this is nested more than {limits.NESTING} deep, which is fdlsim's limit."
 _TEMPLATE_TAG = re.compile(r"![A-Z][A-Za-z0-9:]*")
 _CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null", "map", "seq", "merge")}
 _TEXT_TAGS = {"tag:yaml.org,2002:str", "tag:yaml.org,2002:timestamp"}
@@ -171,6 +172,8 @@ def _as_yaml(text: str) -> str:
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
+    if "nesting depth" in str(error.problem):  # libyaml scans ahead, and may meet its own limit first
+        return _TOO_DEEP
     message = f"this is not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         message += f" ({error.context})"
@@ -294,7 +297,7 @@ class _Builder:
 
     def check_depth(self, event: Any, more: int) -> None:
         if len(self.stack) + more > limits.NESTING:
-            self.stop(event.start_mark, f"this is nested more than {limits.NESTING} deep, which is fdlsim's limit.")
+            self.stop(event.start_mark, _TOO_DEEP)
 
     def open(self, event: Any) -> None:
         self.check_depth(event, 2 if event.tag else 1)

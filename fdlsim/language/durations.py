@@ -99,6 +99,6 @@ def longest_attempt(flow: Flow, state: State) -> float:
     if not (state.items.constant and isinstance(state.items.tree.value, list)):
         return inside and math.inf
     # A distributed Map's quota belongs to the scenario, so only one at a time is sure.
-    width = 1 if state.child_mode else min(state.concurrency or math.inf, flow.dialect.concurrency)
+    width = 1 if state.child_mode else state.concurrency or 1
     rounds = math.ceil(len(state.items.tree.value) / width)
     return rounds and rounds * inside

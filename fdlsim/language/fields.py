@@ -33,6 +33,10 @@ class Report:
     misspelt: list[Problem] = field(default_factory=list)  # unknown attributes that are errors
     ignored: list[Problem] = field(default_factory=list)  # the others, which often explain an error
 
+    def suggest(self, word: str, choices: Iterable[str]) -> str:
+        # Each suggestion is a slow pass over the choices, which a huge broken file would make quadratic.
+        return did_you_mean(word, choices) if len(self.errors) + len(self.misspelt) + len(self.ignored) < 100 else ""
+
 
 @dataclass
 class Fields:
@@ -89,7 +93,7 @@ class Fields:
                 hint = ""
             edited = any(path[: len(edit)] == edit[: len(path)] for edit in self.report.edited)
             fatal = bool(hint) or edited or self.report.steps
-            hint = hint or did_you_mean(key, known) or f" It takes {', '.join(known)}."
+            hint = hint or self.report.suggest(key, known) or f" It takes {', '.join(known)}."
             verdict = "is not one of its attributes" if fatal else "is not one of its attributes, and is ignored"
             problems = self.report.misspelt if fatal else self.report.ignored
             problems.append(Problem(place, f"{self.owner} has {show(key)}, which {verdict}.{hint}"))
@@ -108,7 +112,8 @@ class Fields:
         value = self.value.get(key)
         if value is None or (isinstance(value, str) and value in choices):
             return value
-        self.refuse(key, f"it must be {' or '.join(choices)}.{did_you_mean(value, choices) * (len(choices) > 1)}")
+        listing = f"one of {', '.join(choices)}" if len(choices) > 2 else " or ".join(choices)
+        self.refuse(key, f"it must be {listing}.{did_you_mean(value, choices) if len(choices) > 1 else ''}")
         return None
 
     def flag(self, key: str) -> bool:
@@ -168,7 +173,6 @@ class Fields:
         if name is not None and name not in siblings:
             missing = "its list has no such step" if self.report.steps else "its scope has no such state"
             outside = " That one is in another scope, and a transition cannot leave its own."
-            # Suggestions cost a pass over the names each, which a huge broken file would make quadratic.
-            near = did_you_mean(name, siblings) if len(self.report.errors) < 100 else ""
+            near = self.report.suggest(name, siblings)
             self.refuse(key, f"{missing}.{outside if name in everywhere else near}")
         return name

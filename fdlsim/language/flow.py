@@ -12,7 +12,7 @@ import orjson
 from fdlsim.language import edits, limits, states, steps, values
 from fdlsim.language.document import Document, KeyPath
 from fdlsim.language.fields import Fields, Report
-from fdlsim.language.model import LONGEST_EXECUTION, Dialect, Formula, Json, Mode, Scope, State
+from fdlsim.language.model import LONGEST_EXECUTION, Dialect, Formula, Json, Mode, Request, Scope, State
 from fdlsim.language.problems import DefinitionError, FlowWarning, Place, Problem, did_you_mean
 from fdlsim.language.rules import Compiled
 
@@ -62,6 +62,12 @@ class Flow:
         for state in self.root.walk():
             found.setdefault(state.name, state)
         return MappingProxyType(found)
+
+    @cached_property
+    def requests(self) -> Mapping[str, Request]:
+        """Everything that needs a mock, by name: each Task, and each Map that has an ItemReader."""
+        found = ((state.name, getattr(state, "request", getattr(state, "reader", None))) for state in self.root.walk())
+        return MappingProxyType({name: request for name, request in found if request})
 
     def place(self, path: KeyPath = ()) -> Place:
         """Return where the value at a path of ``definition`` is written, or else its nearest ancestor."""

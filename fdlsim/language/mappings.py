@@ -26,7 +26,7 @@ def _context(step: str) -> tree.Node:
     parts: Mapping[str, Mapping[str, tree.Node]] = {
         "flow": {"name": tree.FLOW_NAME, "id": tree.FLOW_NAME},
         "execution": {"name": tree.EXECUTION_NAME},
-        "step": {"name": tree.Literal(step), "eventId": tree.EVENT_ID},
+        "step": {"name": tree.Literal(step), "eventId": tree.EVENT_ID, "IterationIndex": tree.INDEX},
         "task": {"token": tree.TOKEN},
     }
     return tree.object_of({name: tree.object_of(part) for name, part in parts.items()})

@@ -47,6 +47,8 @@ class Frame(Protocol):
     @property
     def retry_count(self) -> int: ...
     @property
+    def index(self) -> int | None: ...  # of the innermost iteration
+    @property
     def token(self) -> str: ...
     @property
     def posix_time(self) -> float: ...
@@ -220,7 +222,8 @@ class Map(State):
     arrange: Callable[[Frame, Json], list[Json]]
     processor: Scope
     join: Callable[[list[Json]], Json]
-    concurrency: int | None  # as written; None for the mode's limit. A distributed Map's quota is the scenario's
+    # Inline, what applies, within the dialect's limit. Distributed, as written or None: the quota is the scenario's.
+    concurrency: int | None
     child_mode: Mode | None = None  # set for a distributed Map
     batched: bool = False  # each iteration's input holds its items under "Items"
     tolerated_count: int | None = None
@@ -243,4 +246,3 @@ class Dialect:
     data_limit: int  # bytes
     size_error: str
     events_error: str
-    concurrency: int  # the most iterations that an inline Map runs at once

@@ -17,7 +17,7 @@ _STEADY = (
 
 
 def variable(node: tree.Variable, site: Site) -> Formula:
-    if node == tree.GLOBALS:  # the one mapping that is changed in place
+    if node == tree.GLOBALS:  # the one mapping that may be changed in place
         return Formula(lambda frame: frame.context.globals.copy(), node)
     if node not in (tree.ERROR_CODE, tree.ERROR_CAUSE):
         return Formula(attrgetter(node.name), node, inert=node in _STEADY)

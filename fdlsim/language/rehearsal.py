@@ -6,10 +6,12 @@ from copy import copy
 from dataclasses import dataclass, field
 
 from fdlsim.language.flow import Flow
+from fdlsim.language.functions import to_json
 from fdlsim.language.model import Choice, Context, Fail, Formula, Json, Map, Parallel, Scope, State, Task, Wait
 from fdlsim.language.problems import EvaluationError, Problem
 
 MOST_STATES = 1200  # about what the event quota allows
+_LARGEST = 2**19  # characters: more than the quotas allow, and a stop to data that doubles in a loop
 
 
 @dataclass
@@ -80,7 +82,10 @@ class Rehearsal:
             frame.output = {} if self._accumulates else frame.input
             name = self._work(state, frame)
             output = _shaped(state.shape_output, frame, frame.output)
-            context.globals.update(_shaped(state.write_globals, frame, {}))
+            written = _shaped(state.write_globals, frame, {})
+            context.globals.update(written)
+            if len(to_json([frame.input, output, written], 0)) > _LARGEST:
+                raise EvaluationError(f"its data grows past the quota at {state.name!r}")
             value = {**value, **output} if self._accumulates else output
         return value
 

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 
 import orjson
 
@@ -11,7 +12,7 @@ from fdlsim.language.model import Json
 from fdlsim.language.reads import boundaries, kind_of
 from fdlsim.language.tracing import Decoded, Steps
 from fdlsim.language.uses import BOOLEAN, NUMBER, Use
-from fdlsim.language.values import kind, unique
+from fdlsim.language.values import is_number, kind, unique
 
 TEXT = "example"
 LONGEST = 1000  # elements of a made-up array
@@ -45,6 +46,8 @@ def other_values(asked: list[Use], nearby: list[Json]) -> list[Json]:
         values += [[TEXT] * size for size in boundaries(use.lengths) if 0 <= size <= LONGEST and use.likely == ARRAY]
         values += [[member] for member in use.members] + [[]] * bool(use.members)
         values += map(_matching, use.patterns)
+    numbers = sorted(value for use in asked for value in use.compared if is_number(value))
+    values += [low / 2 + high / 2 for low, high in pairwise(numbers) if high - low <= 1]
     values += [[member for use in asked for member in use.members]] * any(use.members for use in asked)
     values += [value for value in boundaries(nearby) if kind(value) == kind(first)]
     if isinstance(first, str):
@@ -82,6 +85,5 @@ def build(leaves: Mapping[Steps, Json], chosen: Mapping[Steps, Json], arrays: in
     # Two elements show that a Map repeats, but would double at every level of nesting.
     size = max(step + 1 if isinstance(step, int) else 2 if arrays < 2 else 1 for step in steps)
     if members is not None:
-        each = part(None)
-        return [member if member != TEXT else each for member in members]
+        return [part(None, index) if member == TEXT else member for index, member in enumerate(members)]
     return [part(None, index) for index in range(min(size, LONGEST))]

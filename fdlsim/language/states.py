@@ -19,11 +19,11 @@ DIALECT = model.Dialect(
     data_limit=64 * 1024,
     size_error="Sim.DataLimitExceeded",
     events_error="Sim.EventLimitExceeded",
-    concurrency=40,
 )
 LONGEST_WAIT = {"Standard": 300, "Express": 20}
 LONGEST_TASK = 604800
 MOST_BRANCHES = 50
+MOST_AT_ONCE = 40
 LONGEST_GLOBAL_KEY = 128
 _ACTION = re.compile(r"[^:\s]+:[^:\s]+|.*\$\{.*|![A-Z].*")
 _SOURCE_TYPES = ("OSS_CSV", "OSS_JSON_LIST", "OSS_OBJECTS", "OSS_INVENTORY_FILES")
@@ -306,9 +306,9 @@ def _concurrency(fields: Fields, *, inline: bool) -> int | None:
         key = "MaxConcuccency"
         fields.doubt(key, "that looks like a misprint in Alibaba's pages. It is read as MaxConcurrency.")
     count = fields.count(key)
-    if inline and count and count > DIALECT.concurrency:
-        fields.doubt(key, f"an inline Map runs at most {DIALECT.concurrency} at once, which is what is simulated.")
-    return count or None
+    if inline and count and count > MOST_AT_ONCE:
+        fields.doubt(key, f"an inline Map runs at most {MOST_AT_ONCE} at once, which is what is simulated.")
+    return min(count or MOST_AT_ONCE, MOST_AT_ONCE) if inline else count or None
 
 
 def _reader(fields: Fields, bindings: Bindings) -> model.Request | None:

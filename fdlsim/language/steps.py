@@ -19,10 +19,10 @@ DIALECT = model.Dialect(
     data_limit=32 * 1024,
     size_error="FnF.RuntimeError",
     events_error="FnF.RuntimeError",
-    concurrency=100,
 )
 LONGEST_WAIT = 2 * 86400
 MOST_BRANCHES = 100
+MOST_AT_ONCE = 100
 _PATTERNS: Mapping[str, TaskMode] = {
     "requestResponse": "RequestComplete",
     "sync": "WaitForSystemCallback",
@@ -188,7 +188,7 @@ class _Compiler:
             arrange=arrange,
             processor=self.scope(fields),
             join=integrations.unwrapped,
-            concurrency=None,
+            concurrency=MOST_AT_ONCE,
             item_tree=tree.Operation("overlay", (tree.INPUT, tree.object_of(added))),
         )
 

@@ -15,9 +15,13 @@ from fdlsim.language.problems import DefinitionError, Place, Problem
 from fdlsim.language.values import show
 
 _FLOW_TYPES = ("ALIYUN::FNF::Flow", "Aliyun::Serverless::Flow")
-_FILE_CALL = re.compile(r"\$\{(?:yaml\(|json\()?file\(\s*['\"]?([^'\"()]+?)['\"]?\s*\)\)?\}")
-_TERRAFORM_FLOW = re.compile(r'^resource\s+"alicloud_fnf_flow"\s+"([^"]+)"\s*\{(.*?)^\}', re.MULTILINE | re.DOTALL)
-_HEREDOC = re.compile(r"^[ \t]*definition\s*=\s*<<-?(\w+)[ \t\r]*\n(.*?)^[ \t]*\1[ \t\r]*$", re.MULTILINE | re.DOTALL)
+_FILE_CALL = re.compile(r"\$\{(?:yaml\(|json\()?file\(([^()]+)\)\)?\}")
+_TERRAFORM_FLOW = re.compile(
+    r'^resource\s+"alicloud_fnf_flow"\s+"([^"]+)"\s*\{(.*?)(?:^\}|\Z)', re.MULTILINE | re.DOTALL
+)
+_HEREDOC = re.compile(
+    r"^[ \t]*definition\s*=\s*<<-?(\w+)[ \t\r]*\n(.*?)(?:^[ \t]*\1[ \t\r]*$|\Z)", re.MULTILINE | re.DOTALL
+)
 _STRING = r'^[ \t]*{}\s*=\s*("(?:\\.|[^"\\\n])*")'
 
 
@@ -171,7 +175,7 @@ def _open_definition(definition: Document) -> Document:
     if not isinstance(value, str):
         return _checked(definition)
     if call := _FILE_CALL.fullmatch(value.strip()):
-        return _open_file(definition, call[1])
+        return _open_file(definition, call[1].strip(" '\""))
     if "\n" in value or ": " in value or value.startswith("{"):
         return _checked(definition.embedded(value))
     return _open_file(definition, value)
