@@ -55,7 +55,7 @@ FOREIGN: Mapping[str, str] = {
     "Multiplier": "BackoffRate",
 }
 
-STEP_FLOW = ("version", "type", "name", "description", "steps", "inputMappings", "outputMappings", "timeoutSeconds")
+STEP_FLOW = ("version", "type", "name", "steps", "inputMappings", "outputMappings", "timeoutSeconds")
 _STEP = ("type", "name", "inputMappings", "outputMappings")
 STEPS: Mapping[str, tuple[str, ...]] = {
     "pass": (*_STEP, "end"),

@@ -26,6 +26,11 @@ _NUMBER = re.compile(
     r"|(?P<real>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"
 )
 _TOO_DEEP = f"this is nested more than {limits.NESTING} deep, which is fdlsim's limit."
+_SLIPS = (
+    (r"^```", "Remove the Markdown fence."),
+    (r"^[ \t]*/[/*]", "A comment starts with '#' in YAML, and JSON has none."),
+    (r":[\xa0\u3000]|^[ \w-]*：", "Put a plain colon and a plain space after a key."),
+)
 _TEMPLATE_TAG = re.compile(r"![A-Z][A-Za-z0-9:]*")
 _CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null", "map", "seq", "merge")}
 _TEXT_TAGS = {"tag:yaml.org,2002:str", "tag:yaml.org,2002:timestamp"}
@@ -180,6 +185,9 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     lines = text.split("\n")
     marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark and mark.line < len(lines)]
     indents = "".join(lines[line][: len(lines[line]) - len(lines[line].lstrip())] for line in marks)
+    for pattern, advice in _SLIPS:
+        if any(re.search(pattern, line) for mark in marks for line in lines[max(mark - 1, 0) : mark + 1]):
+            return f"{message}. {advice}"
     if odd := indents.replace(" ", "").replace("\r", ""):
         return f"{message}. Indent with plain spaces, not {odd[0]!r}."
     return f"{message}. Check the indentation, and quote a value that holds ': ' or starts with punctuation."

@@ -130,6 +130,8 @@ class Fields:
             span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
             self.refuse(key, f"it must be a number {span}{note}.")
             return None
+        if isinstance(self.value[key], str) and key != "Timeout":  # which is documented as text
+            self.doubt(key, "CloudFlow documents a number, without quotes. It is read as one.")
         return number
 
     def seconds(self, key: str, low: float = 0, high: float = math.inf, *, note: str = "") -> float | None:
@@ -140,8 +142,8 @@ class Fields:
 
     def count(self, key: str, low: int = 0) -> int | None:
         number = self.number(key, low)
-        if number is not None and not number.is_integer():
-            self.refuse(key, "it must be a whole number.")
+        if number is not None and not (number.is_integer() and number <= 2**63):
+            self.refuse(key, "it must be a whole number that fits 64 bits.")
         return None if number is None else int(number)
 
     def mapping(self, key: str) -> "Fields | None":

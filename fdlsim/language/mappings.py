@@ -58,7 +58,7 @@ def mappings(fields: Fields, key: str, step: str, given: tree.Node, local: tree.
         entry.allow(("target", "source"))
         entry.require("target")
         target, source = entry.text("target") or "", entry.value.get("source")
-        if target in built:
+        if target and target in built:
             entry.doubt("target", "an earlier mapping has it too. The later one is used.")
         variables = {"$input": given, "$local": local}
         if is_path(source):

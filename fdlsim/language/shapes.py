@@ -109,7 +109,8 @@ class _Search:
             for slot, value in values.items():
                 parts[slot.task][position][slot.path] = value
         built = {name: samples.build(leaves, picked) for name, (leaves, picked) in parts.items()}
-        return built[None], {name: built[name] for name in self.mocked}
+        given = built[None] if isinstance(built[None], dict) else {}  # whatever the flow expects, input is an object
+        return given, {name: built[name] for name in self.mocked}
 
     def rehearse(self, chosen: _Chosen) -> Rehearsal:
         given, results = self.world(chosen)

@@ -24,7 +24,7 @@ Steps = tuple[str | int | Decoded | None, ...]  # None is every element of an ar
 _DECODERS = {"stringToJson": Decoded.JSON, "fromJSON": Decoded.JSON, "fromBase64": Decoded.BASE64}
 _ENCODERS = {"jsonToString": Decoded.JSON, "toBase64": Decoded.BASE64}
 # A loop can lengthen a path or stack up merges for ever, so past these a value counts as computed.
-_LONGEST_PATH, _MOST_MERGES, _MOST_DEMANDS = 24, 24, 50_000
+_LONGEST_PATH, _MOST_MERGES, _MOST_DEMANDS = 24, 24, 20_000
 _NOTHING = Literal({})
 
 
@@ -192,7 +192,9 @@ class Tracer:
                 # A wildcard makes an array, whose elements are what the path reaches.
                 yield demand.moved(base, at, (*steps, *path[None in steps :]))
             case Operation("overlay", (under, over)) | Call("jsonMerge", (under, over)) if path:
-                yield _Demand(over, at, path, (*demand.beneath, _Demand(under, at, path)), demand.shadowed)
+                fallback = _Demand(under, at, path)
+                if fallback.identity() not in map(_Demand.identity, demand.beneath):  # or a loop has come round
+                    yield _Demand(over, at, path, (*demand.beneath, fallback), demand.shadowed)
             case Call("get", (container, Literal(str(key) | int(key)))):
                 yield demand.moved(container, at, (key, *path))
             case Call("get", (container, _)) | Operation("[]", (container, _)):

@@ -156,6 +156,16 @@ def test_in_the_step_dialect_several_sources_compete_for_a_key():
     assert (start.input, start.activities["poll"]["returns"]) == ({"every": 1}, {"status": "done", "url": "example"})
 
 
+def test_a_key_is_traced_round_a_loop_of_merges():
+    merge = {"d.$": "jsonMerge($Output.Body, $Input.d)"}
+    found = by_position(machine(task("A", OutputConstructor=merge), choice("C", "Ok", A="$Input.d.x == 1"), OK))
+    assert {key for key, read in found.items() if read.compared} == {(None, ("d", "x")), ("A", ("x",))}
+
+
+def test_the_input_is_an_object_even_if_the_flow_reads_it_as_an_array():
+    assert starter(fs.loads(machine(task("A", body="$Input[0]")))).input == {}
+
+
 def test_a_flow_that_cannot_succeed_says_why():
     assert starter(fs.loads(machine(task("A"), NO))).failure == "it reaches 'No'"
     growing = state("Pass", "P", OutputConstructor={"a.$": "jsonMerge($Input.a.a, $Input)"}, Next="P")

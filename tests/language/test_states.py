@@ -88,6 +88,7 @@ def test_refusals(written, message):
     ("written", "message"),
     [
         (task("A", Timout=3), "is ignored. Did you mean 'Timeout'?"),
+        (task("A", Retry=[retry(times="3")]), "without quotes"),
         (task("A", Timeout=2.5), "whole seconds"),
         (task("A", Retry=[retry(Description=None)]), "no Description"),
         (task("A", Retry=[retry("FC.*")]), "wildcard"),

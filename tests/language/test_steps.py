@@ -134,6 +134,7 @@ def test_foreach_adds_the_item_and_its_index_to_the_input():
         ([step("task", "t", catch=[{"errors": ["x"], "goto": "t", "steps": []}])], "'steps'"),
         ([step("parallel", "p", branches=[{"steps": []}], retry=[])], "child flow"),
         ([step("parallel", "p", branches=[{"steps": []}] * 101)], "1 to 100"),
+        ([step("pass", "p", inputMappings=[{}, {}])], "no target"),
         ([step("loop", "l")], "choice and goto"),
         ([step("wait", "w", duration=172801)], "0 to 172800"),
         ([step("wait", "w", timestamp="2030-01-01")], "a time such as"),
