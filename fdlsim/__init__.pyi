@@ -37,3 +37,20 @@ from .simulation.api import simulate as simulate
 from .simulation.rebuilding import RebuildError as RebuildError
 
 __version__: str
+from . import plot as plot
+from . import swf as swf
+from . import testing as testing
+from .analysis.advice import advise_timeout as advise_timeout
+from .analysis.comparing import compare as compare
+from .analysis.critical_path import critical_path as critical_path
+from .analysis.critical_path import why_slow as why_slow
+from .analysis.fitting import fit as fit
+from .analysis.replaying import replay as replay
+from .analysis.sweeping import sweep as sweep
+from .analysis.tuning import tune as tune
+from .history.reading import read_history as read_history
+from .history.writing import write_history as write_history
+from .language.checks import check as check
+from .views.diagram import diagram as diagram
+from .views.report import write_report as write_report
+from .views.widgets import sliders as sliders

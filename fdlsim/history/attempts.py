@@ -33,7 +33,9 @@ class Attempts:
     def task_lists(self) -> tuple[list[str], Array]:
         """The names of the lists, and each attempt's position among them."""
         record = self.record
-        names = sorted({each.task_list for each in (*record.labels, *record.notes) if each.task_list is not None})
+        names = sorted(
+            filter(None, {each.task_list for each in record.labels} | {each.task_list for each in record.notes})
+        )
         codes: dict[str | None, int] = {name: code for code, name in enumerate(names)} | {None: -1}
         dtype = np.min_scalar_type(-len(names) - 1)
         by_site = record.by_site(lambda label: codes[label.task_list], dtype)[self.site]

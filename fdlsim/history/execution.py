@@ -7,8 +7,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from fdlsim.history.record import Record
+from fdlsim.history.story import timeline
 from fdlsim.language import values
 from fdlsim.language.addresses import parse_address
+from fdlsim.language.display import Shown
 from fdlsim.language.model import Json
 from fdlsim.language.problems import did_you_mean
 from fdlsim.runtime.journal import SUCCEEDED, Kind
@@ -44,7 +46,7 @@ class CallRecord(NamedTuple):
     worker: int | None
 
 
-class Tables:
+class Tables(Shown):
     """The tables that an Execution and Results both have. Each is built on first use."""
 
     @property
@@ -173,6 +175,10 @@ class Execution(Tables):
         read = key if callable(key) else lambda call: _field(call, key)
         keys = (read(call) for call in self.calls(state) if call.took_effect)
         return Counter(values.encode(each).decode() if isinstance(each, dict | list) else each for each in keys)
+
+    def timeline(self, most_lines: int = 60) -> str:
+        """Return what happened as text: each line has a start, an end, and a state or attempt."""
+        return timeline(self._visits, self._calls, most_lines)
 
     def _of_state(self, rows: Sequence[Any], state: str | None, tasks_only: bool) -> Sequence[Any]:
         if state is None:

@@ -57,7 +57,7 @@ class Load:
     @cached_property
     def busy_until(self) -> Array:
         """When each attempt's worker was free again, or else the end of its world."""
-        return np.fmin(self.attempts.work_ended, self.world_ends[self._worlds])
+        return np.asarray(np.fmin(self.attempts.work_ended, self.world_ends[self._worlds]))
 
     def lists(self) -> Iterator[tuple[str, Array]]:
         """Yield each task list that has attempts or workers, with which attempts are its own."""

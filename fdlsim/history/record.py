@@ -25,7 +25,7 @@ class Part(NamedTuple):
 
 
 class Record:
-    """Parts are kept as they came, in order of replication and execution, since joining them would double the memory."""
+    """Parts stay as they came, in order of replication and execution, since joining them would double the memory."""
 
     def __init__(self, parts: list[Part], labels: list[Label], notes: list[Note]) -> None:
         self.parts, self.labels, self.notes = parts, labels, notes
@@ -102,7 +102,8 @@ _EMPTY = Part(0, np.empty(0, EXECUTION), np.empty(0, SPAN), np.empty(0, ATTEMPT)
 
 def pair_keys(first: Array, second: Array) -> Array:
     """Return one sortable number for each pair of non-negative int32."""
-    return (first.astype(np.int64) << 32) | second
+    keys: Array = (first.astype(np.int64) << 32) | second
+    return keys
 
 
 class Rows:

@@ -14,7 +14,7 @@ from fdlsim.estimates import Prices, Sample, summarize
 from fdlsim.history.execution import Execution, Tables
 from fdlsim.history.figures import Figures
 from fdlsim.history.load import Load, unstaffed
-from fdlsim.history.record import Array, Part, Record
+from fdlsim.history.record import Part, Record
 from fdlsim.language.problems import did_you_mean
 from fdlsim.scenario.distributions import checked_seconds
 from fdlsim.scenario.schema import ScenarioError
@@ -129,7 +129,7 @@ class Results(Tables):
         return NotedTable.of(table, [self._size(), *self.troubles, *quotas.values(), *summary.notes, *self.notes])  # type: ignore[no-any-return]
 
     def sample(self, good: Good = None, prices: Prices | None = None) -> Sample:
-        """Return the numbers of each arrival, from which every estimate is made. Builds no table unless ``good`` must."""
+        """Return each arrival's numbers, from which every estimate is made. Builds no table unless ``good`` must."""
         figures = Figures(self.record)
         flows = self.scenario.flows if self.scenario else [self.flow] if self.flow else []
         cost = figures.cost({flow.name for flow in flows if flow.mode == "Express"}, prices or Prices())
@@ -179,7 +179,7 @@ class Results(Tables):
             for replication, own in parts.items()
         }
 
-    def _good(self, figures: Figures, good: Good) -> Array:
+    def _good(self, figures: Figures, good: Good) -> Any:
         if good is None:
             return figures.succeeded
         if callable(good):
@@ -194,7 +194,7 @@ class Results(Tables):
         # An execution that merely broke down in one of these states did not come to a good end. A Fail state is meant.
         failing = self.record.by_site(lambda label: label.type.lower() == "fail", bool)[figures.site]
         chosen = self.record.by_site(lambda label: label.state in names, bool)[figures.site]
-        return chosen & (figures.succeeded | (failing & figures.failed))  # type: ignore[no-any-return]
+        return chosen & (figures.succeeded | (failing & figures.failed))
 
     def _statuses(self) -> Counter[str]:
         counts: Counter[str] = Counter()

@@ -11,7 +11,7 @@ import pandas as pd
 class NotedTable(pd.DataFrame):
     """A DataFrame with ``notes``: plain sentences that are shown under it. Anything derived from it is plain."""
 
-    _metadata: ClassVar[list[str]] = ["notes"]  # type: ignore[misc]
+    _metadata: ClassVar[list[str]] = ["notes"]
     notes: tuple[str, ...] = ()
 
     @classmethod

@@ -9,6 +9,7 @@ import pandas as pd
 from fdlsim.history.attempts import Attempts
 from fdlsim.history.events import EVENT_TYPES, derive_events
 from fdlsim.history.record import Array, Record, Rows
+from fdlsim.history.story import item_text
 from fdlsim.runtime.attempts import HEARTBEAT, SCHEDULE_TO_CLOSE, SCHEDULE_TO_START, START_TO_CLOSE
 from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, STOPPED, SUCCEEDED, TIMED_OUT, Kind, Label, Note
 
@@ -18,13 +19,8 @@ TIMEOUTS = (SCHEDULE_TO_START, START_TO_CLOSE, SCHEDULE_TO_CLOSE, HEARTBEAT)
 SPAN_KINDS = (Kind.BRANCH, Kind.ITERATION, Kind.BACKOFF, Kind.THROTTLE)
 
 
-def item_text(item: tuple[int, ...]) -> str:
-    """Write a path of Map indexes so that no CSV reader takes it for a number or a date: ``[2][10]``."""
-    return "".join(f"[{index}]" for index in item)
-
-
 def categorical(codes: Array, names: Sequence[str]) -> "pd.Categorical[Any]":
-    return pd.Categorical.from_codes(codes, dtype=pd.CategoricalDtype(pd.Index(names, dtype=str)), validate=False)  # type: ignore[arg-type]
+    return pd.Categorical.from_codes(codes, dtype=pd.CategoricalDtype(pd.Index(names, dtype=str)), validate=False)
 
 
 def _named(

@@ -26,7 +26,6 @@ class FlowDecider:
     def __init__(self, world: World, flow: Flow, family: "dict[int, FlowDecider] | None" = None) -> None:
         self.world, self.flow, self.name, self.timeout = world, flow, flow.name, flow.timeout
         self._family = {} if family is None else family
-        self._family[id(flow)] = self
         self.accumulates = flow.dialect.accumulates
         self.data_limit = world.scenario.quotas.data_bytes or flow.dialect.data_limit
         # Wrapping adds a few keys, and at worst escapes the text, so a result of this size need not be measured.
@@ -37,29 +36,37 @@ class FlowDecider:
         self.idle: list[Strand] = []
         self._names: Counter[str] = Counter()
         self.program = Program(self, flow.root)
-        self._lanes: dict[int, Lane] = {0: Lane(self, self.program, (), 0)}
+        self._lane = Lane(self, self.program, (), 0)
+        self._child_lanes: dict[int, Lane] = {}
 
+        # Whether each execution's input must be measured or shaped as it starts.
         inputs = world.scenario.input
-        listed = [] if callable(inputs) else inputs if isinstance(inputs, list) else [inputs]
-        self._small_inputs = {id(each) for each in listed if len(encode(each)) <= self.data_limit}
+        self._inputs_vary = (
+            family is not None
+            or self.accumulates
+            or callable(inputs)
+            or any(len(encode(each)) > self.data_limit for each in (inputs if isinstance(inputs, list) else [inputs]))
+        )
 
     def start(self, run: Run) -> None:
         strand = run.decider_state = self.idle.pop() if self.idle else Strand(self)
-        data = run.input
-        if id(data) not in self._small_inputs or self.accumulates:
+        data, lane = run.input, self._lane
+        if self._inputs_vary or run.trace is not None:
             try:
                 data = self._first_input(strand, run)
             except STATE_ERRORS as error:
                 self.idle.append(strand)
                 run.close(FAILED, None, None, error.code, error.cause)
                 return
-        lane = self._lanes.get(run.salt)
-        if lane is None:
-            lane = self._lanes[run.salt] = Lane(self, self.program, (), run.salt)
+            if run.salt:  # a child, whose draws are keyed by where it was started
+                if run.salt not in self._child_lanes:
+                    self._child_lanes[run.salt] = Lane(self, self.program, (), run.salt)
+                lane = self._child_lanes[run.salt]
         strand.send((self, run, run, lane, data, 0))
 
     def _first_input(self, strand: Strand, run: Run) -> Json:
         strand.run = strand.context = run
+        strand.site = self.outset
         strand.measure(run.input, "input", None)
         strand.scope_input = run.input
         return self.flow.shape_input.evaluate(strand) if self.flow.shape_input else run.input
@@ -89,7 +96,9 @@ class FlowDecider:
 
     def decider_for(self, flow: Flow) -> "FlowDecider":
         """Return the decider of a child flow."""
-        return self._family.get(id(flow)) or FlowDecider(self.world, flow, self._family)
+        if id(flow) not in self._family:
+            self._family[id(flow)] = FlowDecider(self.world, flow, self._family)
+        return self._family[id(flow)]
 
     def salt_for(self, name: str) -> int:
         """Return what keys a state's draws: its name, and a count where the step dialect repeats one."""

@@ -1,14 +1,13 @@
 """What a strand does off its main road: eventful attempts, retries, catches and the service's overhead."""
 
 import math
-from collections import Counter
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from fdlsim.interpreter.errors import STATE_ERRORS, Abort, FailState, QuotaExceeded, StateError
 from fdlsim.interpreter.frame import Frame
 from fdlsim.interpreter.program import TASK, Node
-from fdlsim.language.model import Json
+from fdlsim.language.model import Json, Rule
 from fdlsim.runtime.calls import Call
 from fdlsim.runtime.clock import Alarm, latest
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, Kind, Site, attempt_row, span_row
@@ -105,11 +104,11 @@ class Detours(Frame):
             items = yield from self.attempt(node, Call(mock, self.run, site, parameters, self.input), math.inf, entered)
         return node.state.arrange(self, items)  # type: ignore[no-any-return]
 
-    def retry(self, node: Node, site: Site, error: StateError, retries: Counter[int]) -> Generator[None, Any, Site]:
+    def retry(self, node: Node, site: Site, error: StateError, retries: dict[int, int]) -> Generator[None, Any, Site]:
         """Wait out the backoff and return the next try's site, or raise the error if it is not to be retried."""
-        rules = () if isinstance(error, QuotaExceeded) else node.state.retry
-        position = next((position for position, rule in enumerate(rules) if rule.matches(error.code)), None)
-        if position is None or retries[position] >= rules[position].max_retries:
+        rules = node.state.retry
+        position = _first_match(rules, error)
+        if position is None or retries.setdefault(position, 0) >= rules[position].max_retries:
             raise error
         retries[position] += 1
         self._handled(error)
@@ -125,17 +124,16 @@ class Detours(Frame):
 
     def catch(self, node: Node, error: StateError) -> tuple[Node | None, Json, StateError | None, int]:
         """Return the next state and its data, or the error that leaves this scope; and the visit's note."""
-        rules = () if isinstance(error, QuotaExceeded) else node.state.catch
-        for position, rule in enumerate(rules):
-            if rule.matches(error.code):
-                self._handled(error)
-                self.error = error.code, error.cause
-                try:
-                    self.output = output = rule.shape_output.evaluate(self)
-                    self.measure(output, "output", node)
-                except STATE_ERRORS as worse:
-                    error = worse
-                    break
+        position = _first_match(node.state.catch, error)
+        if position is not None:
+            self._handled(error)
+            self.error = error.code, error.cause
+            try:
+                self.output = output = node.state.catch[position].shape_output.evaluate(self)
+                self.measure(output, "output", node)
+            except STATE_ERRORS as worse:
+                error = worse
+            else:
                 data = self.incoming | output if self.decider.accumulates else output
                 return node.catch_targets[position], data, None, self.journal.note(FAILED, error.code, position)
         return None, None, error, self.journal.note(FAILED, error.code)
@@ -195,6 +193,14 @@ class Detours(Frame):
                 getattr(ending, "cause", ""), given, output, rule, label.top_level, opened,
             )
         )  # fmt: skip
+
+
+def _first_match(rules: Sequence[Rule], error: StateError) -> int | None:
+    if not isinstance(error, QuotaExceeded):
+        for position, rule in enumerate(rules):
+            if rule.matches(error.code):
+                return position
+    return None
 
 
 def _see_through(attempt: MockedAttempt) -> Waits:

@@ -1,60 +1,59 @@
 """Fan-out: the branches of a Parallel and the iterations of a Map, each on a strand of its own."""
 
-from collections.abc import Generator
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from fdlsim.interpreter.errors import Abort, QuotaExceeded, StateError
-from fdlsim.interpreter.program import MAP, Lane, Node, lanes_within
+from fdlsim.interpreter.errors import QuotaExceeded, StateError
+from fdlsim.interpreter.program import Lane, Node
 from fdlsim.language.model import FLOW_TIMEOUT, LONGEST_EXECUTION, Json
 from fdlsim.runtime.clock import EXECUTION_DEADLINE, Deadline, latest
-from fdlsim.runtime.journal import ABORTED, Site
+from fdlsim.runtime.journal import ABORTED
 from fdlsim.scenario.activities import Failure
 
 if TYPE_CHECKING:
     from fdlsim.interpreter.strand import Job, Strand
 
-INLINE_CONCURRENCY = 40
-
 
 class Fork:
     """Runs one lane for each input, so many at a time. The first error aborts the rest."""
 
-    failure: StateError | None = None
-    _parent_waits = False
+    __slots__ = (
+        "failure",
+        "inputs",
+        "lanes",
+        "node",
+        "outputs",
+        "parent",
+        "strands",
+        "unfinished",
+        "upcoming",
+        "waiting",
+    )
 
     def __init__(self, parent: "Strand", node: Node, lanes: list[Lane], inputs: list[Json], width: int) -> None:
+        """Start the lanes. If any is ``unfinished`` after that, the parent waits, and the last to end resumes it."""
         self.parent = parent
         self.node = node
         self.lanes = lanes
         self.inputs = inputs
-        self.width = width
         self.outputs: list[Json] = inputs.copy()
         self.unfinished = count = len(inputs)
+        self.failure: StateError | None = None
+        self.waiting = False
         self.strands: list[Strand] = []
-        director = parent.decider.world.director
+        decider, clock, strands = parent.decider, parent.clock, self.strands
+        director, idle = decider.world.director, decider.idle
         self.upcoming = iter((director and director.order(parent.run, node.state.name, count)) or range(count))
-
-    def wait(self) -> Generator[None, Any, None]:
-        """Start the lanes and wait for them. Raises the error that one of them failed with."""
-        decider = self.parent.decider
-        clock, idle, strands = self.parent.clock, decider.idle, self.strands
-        clock.pinned += 1
         for index in self.upcoming:
             strand = idle.pop() if idle else decider.new_strand()
             strands.append(strand)
+            width -= 1
+            clock.pinned += width  # only the last to start may move the clock
             strand.send(self.job(strand, index))
-            if len(strands) == self.width or self.failure is not None:
+            clock.pinned -= width
+            if not (width and self.unfinished):
                 break
-        clock.pinned -= 1
-        if self.unfinished:
-            self._parent_waits = True
-            try:
-                yield
-            except Abort as abort:
-                self.abort(abort.outcome)
-                raise
-        if self.failure is not None:
-            raise self.failure
+        self.waiting = True
 
     def job(self, strand: "Strand", index: int) -> "Job":
         parent = self.parent
@@ -69,29 +68,23 @@ class Fork:
                     return self.job(strand, index)
                 return None
         else:
-            self.failure, self.unfinished = failure, 0
+            self.failure = failure
             if self.abort(ABORTED) and not isinstance(failure, QuotaExceeded):
                 self.parent.guessed(
                     self.node.guess("a failure was taken to abort the other branches or items at once.")
                 )
-        if self._parent_waits:
+        if self.waiting:
             self.parent.send(None)
         return None
 
     def abort(self, outcome: str) -> bool:
         """Stop the lanes that are running, and return whether there were any."""
-        stopped = False
+        self.unfinished, stopped = 0, False
         for strand in self.strands:
             if strand.owner is self:
                 strand.abort(outcome)
                 stopped = True
         return stopped
-
-    def joined(self) -> Json:
-        result = self.node.state.join(self.outputs)
-        if self.node.kind == MAP and self.node.shape_output is not None and not self.parent.decider.accumulates:
-            self.parent.measure(result, "joined items", self.node)
-        return result
 
 
 class ChildContext:
@@ -100,7 +93,7 @@ class ChildContext:
     Its counter carries on from its parent's, so that the rows of both can still be put in order.
     """
 
-    map_runs = 0
+    map_runs: Sequence[Fork] = ()
 
     def __init__(self, parent: Any, index: int, input: Json, quota: int) -> None:
         self.parent, self.index, self.input = parent, index, input
@@ -129,22 +122,21 @@ class ChildContext:
 class DistributedFork(Fork):
     """A Map whose iterations are child executions, of which some may fail."""
 
-    def wait(self) -> Generator[None, Any, None]:
-        context, quotas = self.parent.context, self.parent.run.world.scenario.quotas
+    def __init__(self, parent: "Strand", node: Node, lanes: list[Lane], inputs: list[Json], width: int) -> None:
+        self.node, self.inputs = node, inputs
+        context, quotas = parent.context, parent.run.world.scenario.quotas
         self._children: dict[int, tuple[ChildContext, Deadline | None]] = {}
-        self._failed, self._total = 0, sum(map(self._items_in, range(len(self.inputs))))
+        self._failed, self._total = 0, sum(map(self._items_in, range(len(inputs))))
+        context.map_runs = [fork for fork in context.map_runs if fork.unfinished]
         for used, quota, what in [
             (self._total, quotas.map_items, "items"),
-            (context.map_runs + 1, quotas.map_runs, "open distributed Maps"),
+            (len(context.map_runs) + 1, quotas.map_runs, "open distributed Maps"),
         ]:
             if used > quota:
-                cause = f"{self.node.state.name!r} makes {used:,} {what}, over the quota of {quota:,}"
+                cause = f"{node.state.name!r} makes {used:,} {what}, over the quota of {quota:,}"
                 raise QuotaExceeded("Sim.MapQuotaExceeded", cause)
-        context.map_runs += 1
-        try:
-            yield from super().wait()
-        finally:
-            context.map_runs -= 1
+        context.map_runs.append(self)
+        super().__init__(parent, node, lanes, inputs, width)
 
     def _items_in(self, index: int) -> int:
         return len(self.inputs[index]["Items"]) if self.node.state.batched else 1
@@ -201,22 +193,12 @@ class DistributedFork(Fork):
             self._release(index)
         return stopped
 
-    def joined(self) -> Json:
-        return self.node.state.join(self.outputs)
 
-
-def fork_of(parent: "Strand", node: Node, first_visit: Site, inputs: list[Json], scope: int | None = None) -> Fork:
-    """Return the fork of a container. ``scope`` picks the one scope of a choice step that runs."""
-    count = len(inputs) if scope is None else scope + 1
-    lanes = first_visit.lanes
-    if lanes is None or len(lanes) < count:
-        lanes = lanes_within(parent.decider, node, first_visit, count)
-    if node.kind != MAP:
-        return Fork(parent, node, lanes if scope is None else lanes[scope:], inputs, count)
+def map_fork(parent: "Strand", node: Node, lanes: list[Lane], inputs: list[Json]) -> Fork:
     state = node.state
     if state.child_mode is None:
-        return Fork(parent, node, lanes, inputs, state.concurrency or INLINE_CONCURRENCY)
+        return Fork(parent, node, lanes, inputs, state.concurrency)
     quota = parent.run.world.scenario.quotas.map_concurrency
-    if min(state.concurrency or 0, count) > quota:
+    if min(state.concurrency or 0, len(inputs)) > quota:
         parent.guessed(node.guess(f"its MaxConcurrency was cut to the quota of {quota}, which a scenario can raise."))
     return DistributedFork(parent, node, lanes, inputs, min(state.concurrency or quota, quota))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from orjson import dumps
 
 from fdlsim.interpreter.errors import QuotaExceeded
-from fdlsim.interpreter.program import MAP, PARALLEL, TASK, Node
+from fdlsim.interpreter.program import MAP, TASK, Node
 from fdlsim.language.model import Json
 from fdlsim.language.problems import Problem
 from fdlsim.runtime.calls import token_of
@@ -39,6 +39,10 @@ class Frame:
         return self.site.attempt - 1
 
     @property
+    def index(self) -> int | None:
+        return self.site.item[-1] if self.site.item else None
+
+    @property
     def token(self) -> str:
         return token_of(self.run, self.site)
 
@@ -48,8 +52,7 @@ class Frame:
         return world.scenario.start.timestamp() + world.clock._now
 
     def entropy(self, purpose: str) -> int:
-        salt = self.site.salt if self.site else self.run.salt
-        return int.from_bytes(draws.entropy(self.run.key + salt, purpose, 16))
+        return int.from_bytes(draws.entropy(self.run.key + self.site.salt, purpose, 16))
 
     def guessed(self, guess: Problem) -> None:
         self.decider.world.guesses.add(guess)
@@ -76,7 +79,9 @@ class Frame:
             self.measure((self.input, result, output), "input, local and output together", node, len("[,,]"))
             self.output = output
             return self.incoming | output
-        if output is not result or node.kind == PARALLEL or node.kind == MAP:
+        if output is not result or node.scopes:
+            if node.kind == MAP and output is not result and node.state.child_mode is None:
+                self.measure(result, "joined items", node)
             self.measure(output, "output", node)
         elif node.kind == TASK and not isinstance(output, dict):
             self.guessed(node.guess("its result is not a JSON object, which CloudFlow may refuse. It was handed on."))

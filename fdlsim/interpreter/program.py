@@ -1,5 +1,6 @@
 """A flow's states linked to one another and to their mocks, with everything settled that can be before a run."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -60,10 +61,21 @@ class Node:
 
         shapes = bool(self.shape_output or self.write_globals or decider.accumulates)
         fixed_object = all(mock.function is None and isinstance(mock.result, dict) for mock in self.script)
-        self.finishes = shapes or self.kind in (PARALLEL, MAP) or not fixed_object or decider.world.director is not None
+        unknown = shapes or not fixed_object or decider.world.director is not None
+        self.largest = math.inf if unknown else self._largest_result()
+        self.finishes = unknown or (bool(self.scopes) and self.largest > decider.data_limit)
         computes = self.kind in (CHOICE, WAIT, MAP) or (request is not None and self.timeout is None)
         self.prepares = bool(shapes or computes or self.shape_input or self.parameters or decider.overhead)
         self.logs = self.kind != TASK or decider.overhead
+
+    def _largest_result(self) -> float:
+        """Return a bound on the bytes of the raw result, which constant mocks make known before the run."""
+        if self.kind == TASK and not any(mock.takes_reports or mock.activity.flow for mock in self.script):
+            return max((mock.size for mock in self.script), default=0)
+        if self.kind != PARALLEL:
+            return math.inf
+        last = ([node.largest for node in scope.nodes if node.state.next is None] for scope in self.scopes)
+        return sum(max(sizes, default=0) + len('{"Branch99":},') for sizes in last)
 
     def _bind(self, decider: "FlowDecider", request: model.Request) -> None:
         self.attempt_events = ATTEMPT_EVENTS + (request.mode != "RequestComplete")

@@ -5,15 +5,14 @@ rare (attempts that go wrong, retries, catches, the service's overhead) is in `d
 """
 
 import math
-from collections import Counter
 from collections.abc import Generator
 from heapq import heappop
 from typing import TYPE_CHECKING, Any, Protocol
 
 from fdlsim.interpreter.detours import Detours
 from fdlsim.interpreter.errors import STATE_ERRORS, Abort, FailState, StateError
-from fdlsim.interpreter.forks import fork_of
-from fdlsim.interpreter.program import CHOICE, FAIL, LANE_EVENTS, PARALLEL, PASS, TASK, WAIT, Lane, Node
+from fdlsim.interpreter.forks import Fork, map_fork
+from fdlsim.interpreter.program import CHOICE, FAIL, LANE_EVENTS, MAP, PARALLEL, TASK, WAIT, Lane, Node, lanes_within
 from fdlsim.language.model import Json
 from fdlsim.runtime.calls import Call
 from fdlsim.runtime.journal import FAILED, Site, attempt_row, routine_row, span_row
@@ -54,11 +53,13 @@ class Strand(Detours):
         decider = self.decider
         clock, journal, idle, accumulates = self.clock, self.journal, decider.idle, decider.accumulates
         attempts, spans, must_sleep = journal.attempts, journal.spans, clock.must_sleep
+        wake = self.wake
         job = yield
         while True:
             owner, run, context, lane, data, index = job
-            self.owner, self.run, self.context, self.scope_input = owner, run, context, data
-            number, row, trace, alarm, wake = run.number, run.row, run.trace, self.alarm, self.wake
+            self.owner, self.run, self.context = owner, run, context
+            self.scope_input = data
+            number, row, trace = run.number, run.row, run.trace
             columns = run.block.routine if trace is None else _NO_COLUMNS
             sites, node, event_limit = lane.sites, lane.start, context.event_limit
             if accumulates:
@@ -83,7 +84,8 @@ class Strand(Detours):
                 entered = clock._now
                 given = incoming = data
                 shape_input = node.shape_input  # once a visit, so that a retry sends the same uuid()
-                following, kind, note, recovery = node.next, node.kind, 0, None
+                following, kind, note = node.next, node.kind, 0
+                recovery: Any = None
                 try:
                     if node.prepares:
                         self.site, self.incoming, self.input = site, data, data
@@ -120,11 +122,11 @@ class Strand(Detours):
                                     stamp, worker = context.events, 0
                                     try:
                                         if workers is None:
-                                            if must_sleep(started + plan, alarm, wake):
+                                            if must_sleep(started + plan, self.alarm, wake):
                                                 yield
                                         elif workers.idle:
                                             worker = heappop(workers.idle)
-                                            if must_sleep(started + plan, alarm, wake):
+                                            if must_sleep(started + plan, self.alarm, wake):
                                                 yield
                                             workers.release(worker)
                                         else:
@@ -157,38 +159,45 @@ class Strand(Detours):
                                 else:
                                     call = self.call(node, mock, site, parameters, given, incoming)
                                     result = yield from self.attempt(node, call, timeout, entered)
-                            elif kind == PASS:
-                                result = {} if accumulates else given
-                            elif kind == CHOICE:
-                                for condition, following, note, scope in node.options:  # noqa: B007
-                                    if condition is None or condition(self):
-                                        break
-                                result = {} if accumulates else given
-                                if scope is not None:
-                                    fork = fork_of(self, node, sites[node.slot], [given], scope)
-                                    yield from fork.wait()
-                                    result = fork.outputs[0]
-                            elif kind == WAIT:
-                                if must_sleep(clock._now + node.state.seconds.evaluate(self), alarm, wake):
-                                    yield
-                                result = {} if accumulates else given
-                            elif kind == FAIL:
-                                raise _failure_of(node, visit)
                             else:
-                                if kind == PARALLEL:
-                                    inputs = [given] * len(node.scopes)
-                                else:
+                                result, fork = {} if accumulates else given, None
+                                if kind == CHOICE:
+                                    for condition, following, note, scope in node.options:  # noqa: B007
+                                        if condition is None or condition(self):
+                                            break
+                                    if scope is not None:
+                                        lanes = lanes_within(decider, node, sites[node.slot], scope + 1)
+                                        fork = Fork(self, node, lanes[scope:], [given], 1)
+                                elif kind == PARALLEL:
+                                    first, count = sites[node.slot], len(node.scopes)
+                                    lanes = first.lanes or lanes_within(decider, node, first, count)
+                                    fork = Fork(self, node, lanes, [given] * count, count)
+                                elif kind == WAIT:
+                                    if must_sleep(clock._now + node.state.seconds.evaluate(self), self.alarm, wake):
+                                        yield
+                                elif kind == MAP:
                                     inputs = yield from self.items(node, site, sites[node.slot], entered)
-                                fork = fork_of(self, node, sites[node.slot], inputs)
-                                yield from fork.wait()
-                                result = fork.joined()
+                                    lanes = lanes_within(decider, node, sites[node.slot], len(inputs))
+                                    fork = map_fork(self, node, lanes, inputs)
+                                elif kind == FAIL:
+                                    raise _failure_of(node, visit)
+                                if fork is not None:
+                                    if fork.unfinished:
+                                        try:
+                                            yield
+                                        except Abort as abort:
+                                            fork.abort(abort.outcome)
+                                            raise
+                                    if fork.failure is not None:
+                                        raise fork.failure
+                                    result = fork.outputs[0] if kind == CHOICE else node.state.join(fork.outputs)
 
                             data = self.hand_on(node, result) if node.finishes else result
                             break
                         except STATE_ERRORS as error:
                             self.site, self.incoming, self.input = site, incoming, given
                             if recovery is None:
-                                recovery = Counter()
+                                recovery = {}
                             site = yield from self.retry(node, site, error, recovery)
                 except STATE_ERRORS as error:
                     following, data, failure, note = self.catch(node, error)

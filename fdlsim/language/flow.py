@@ -10,6 +10,7 @@ from typing import Any, get_args
 import orjson
 
 from fdlsim.language import edits, limits, states, steps, values
+from fdlsim.language.display import Drawn
 from fdlsim.language.document import Document, KeyPath
 from fdlsim.language.fields import Fields, Report
 from fdlsim.language.model import LONGEST_EXECUTION, Dialect, Formula, Json, Mode, Request, Scope, State
@@ -18,7 +19,7 @@ from fdlsim.language.rules import Compiled
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Flow:
+class Flow(Drawn):
     """A flow definition that is known to be valid. Get one from ``load`` or ``loads``.
 
     Two flows are equal if their definitions and modes are, whatever files they came from.

@@ -29,6 +29,14 @@ class Limits(NamedTuple):
     heartbeat: float = math.inf
 
 
+class Route:
+    """Where an attempt queues. ``task_list`` is None where workers are unlimited."""
+
+    def __init__(self, task_list: TaskList | None, list_name: str, priority: int = 0) -> None:
+        self.task_list, self.list_name, self.priority = task_list, list_name, priority
+        self.timeout_error: str | None = None  # the code with which an expiry is reported
+
+
 class EventCounter(Protocol):
     events: int
 
@@ -39,46 +47,56 @@ class Attempt:
     It is journalled once it has been closed and its work is over, whichever comes later.
     """
 
-    started = ended = work_ended = math.nan
-    worker = 0
-    working = False
-    took_effect = False
-    outcome: str | None = None
-    error: str | None = None
-    cause = ""
-    timeout: str | None = None
-    result: Any = None  # what the flow was given
-    timeout_error: str | None = None  # the code with which an expiry is reported
-
-    _timer: Alarm | None = None
-    _queued = False
+    __slots__ = (
+        *(
+            "_queued",
+            "_timer",
+            "cause",
+            "clock",
+            "closed",
+            "counter",
+            "ended",
+            "error",
+            "on_close",
+            "opened",
+            "outcome",
+        ),
+        *("result", "route", "run", "scheduled", "site", "started", "timeout", "took_effect", "work_ended", "worker"),
+        *("limits", "working"),
+    )
 
     def __init__(
         self,
         run: "Run",
         counter: EventCounter,
         site: Site,
-        task_list: TaskList | None,
-        list_name: str,
-        priority: int,
+        route: Route,
         limits: Limits,
         on_close: Callable[[Any], object],
     ) -> None:
-        """Describe an attempt. ``task_list`` is None where workers are unlimited."""
-        self.run, self.counter, self.site, self.on_close = run, counter, site, on_close
-        self.task_list, self.list_name, self.priority, self.limits = task_list, list_name, priority, limits
+        self.run, self.counter, self.site = run, counter, site
+        self.route, self.limits, self.on_close = route, limits, on_close
         self.clock = run.world.clock
         self.scheduled = self.clock._now
         self.opened = self.closed = counter.events
+        self.started = self.ended = self.work_ended = math.nan
+        self.worker = 0
+        self.working = self.took_effect = self._queued = False
+        self.outcome: str | None = None
+        self.error: str | None = None
+        self.cause = ""
+        self.timeout: str | None = None
+        self.result: Any = None  # what the decider was given
+        self._timer: Alarm | None = None
 
     def open(self) -> None:
         """Start or queue. If the queue is full, the attempt has failed when this returns, and nobody is told."""
-        task_list = self.task_list
+        task_list = self.route.task_list
         if task_list is None:
             self.start(0)
         elif task_list.idle:
             self.start(heappop(task_list.idle))
-        elif task_list.enqueue(self, self.priority):
+        elif task_list.enqueue(self, self.route.priority):
             self._queued = True
             to_start, to_close, _, _ = self.limits
             if to_start <= to_close:
@@ -86,7 +104,9 @@ class Attempt:
             else:
                 self.arm(self.scheduled + to_close, SCHEDULE_TO_CLOSE)
         else:
-            self.close(FAILED, task_list.overflow, f"task list {self.list_name!r} has no free worker, and no room")
+            self.close(
+                FAILED, task_list.overflow, f"task list {self.route.list_name!r} has no free worker, and no room"
+            )
 
     def start(self, worker: int) -> None:
         self._queued = False
@@ -121,10 +141,10 @@ class Attempt:
 
     def _expire(self, kind: str) -> None:
         self.timeout = kind
-        self.answer(TIMED_OUT, self.timeout_error, f"the task's {kind} timeout expired")
+        self.answer(TIMED_OUT, self.route.timeout_error, f"the task's {kind} timeout expired")
 
     def answer(self, outcome: str, error: str | None = None, cause: str = "") -> None:
-        """Close, and tell the decider. Time may have moved on when this returns, so it must be the caller's last act."""
+        """Close, and tell the decider. Time may have moved on when this returns, so it is the caller's last act."""
         self.close(outcome, error, cause)
         self.on_close(self)
 
@@ -134,9 +154,9 @@ class Attempt:
         self.ended, self.closed = self.clock._now, self.counter.events
         if self._timer is not None:
             self.arm(math.inf)
-        if self._queued and self.task_list is not None:
+        if self._queued and self.route.task_list is not None:
             self._queued = False
-            self.task_list.withdraw(self, self.priority)
+            self.route.task_list.withdraw(self, self.route.priority)
         if not self.working:
             self.record()
 
@@ -148,7 +168,7 @@ class Attempt:
 
     def record(self) -> None:
         journal = self.site.journal
-        note = journal.note(self.outcome, self.error, -1, self.timeout, self.took_effect, self.list_name)
+        note = journal.note(self.outcome, self.error, -1, self.timeout, self.took_effect, self.route.list_name)
         journal.attempts += attempt_row(
             self.run.number, self.site.id, self.opened, self.closed, self.scheduled, self.ended,
             note, self.worker, self.started, self.work_ended,

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from orjson import dumps, loads
 
 from fdlsim.language import values
 from fdlsim.language.model import Json
@@ -22,7 +23,8 @@ def token_of(run: "Run", site: Site) -> str:
 class Call:
     """One attempt, as its mock sees it. ``input`` and ``parameters`` are copies, so a mock may change them."""
 
-    _input: Json = None
+    __slots__ = ("__dict__", "_input", "_mock", "_parameters", "_run", "_site", "_state_input")
+
     _own_parameters: Json = None
     _rng: np.random.Generator | None = None
     _rng_key: tuple[int, str] | None = None
@@ -33,13 +35,14 @@ class Call:
         self._site = site
         self._parameters = parameters
         self._state_input = state_input
+        self._input: Json = None
 
     @property
     def input(self) -> Json:
         """The payload that the function would receive."""
         payload = self._input
         if payload is None:
-            payload = self._input = values.copy(self._mock.payload(self._parameters, self._state_input))
+            payload = self._input = loads(dumps(self._mock.payload(self._parameters, self._state_input)))
         return payload
 
     @property

@@ -9,7 +9,7 @@ import orjson
 
 from fdlsim.language.model import Json
 from fdlsim.language.values import encode
-from fdlsim.runtime.attempts import Attempt, EventCounter, Limits
+from fdlsim.runtime.attempts import Attempt, EventCounter, Limits, Route
 from fdlsim.runtime.calls import Call
 from fdlsim.runtime.clock import Alarm, latest
 from fdlsim.runtime.jobs import note_start, poll
@@ -35,7 +35,7 @@ class Director(Protocol):
         """Return the order in which a container's ``count`` branches or items start, or None for their own."""
 
 
-class Mock:
+class Mock(Route):
     """An Activity, bound to one task in one world.
 
     Attributes:
@@ -43,8 +43,6 @@ class Mock:
         size: The bytes of ``result``, or of what ``function`` last returned.
         routine: A successful attempt only takes time and a worker, so a decider may run it without an Attempt.
     """
-
-    timeout_error: str | None = None
 
     def __init__(
         self,
@@ -57,14 +55,14 @@ class Mock:
         takes_reports: bool = False,
     ) -> None:
         self.task, self.activity, self.payload, self.takes_reports = task, activity, payload, takes_reports
-        self.list_name = activity.task_list or task
-        self.task_list = world.task_lists.get(self.list_name)
-        self.priority = activity.priority
+        list_name = activity.task_list or task
+        super().__init__(world.task_lists.get(list_name), list_name, activity.priority)
         self.attempt_class = MockedAttempt
         self.note = world.journal.note(SUCCEEDED, None, -1, None, True, self.list_name)
         self.disturbances = world.faults.disturbing(task, self.list_name)
         timeouts = activity.timeouts or Timeouts()
         self.limits = Limits(*(math.inf if (t := getattr(timeouts, name)) is None else t for name in Limits._fields))
+        self._bound = math.inf, self.limits  # the last timeout that a flow gave, and the limits with it
 
         self.field = "raw_result" if "raw_result" in activity.model_fields_set else "returns"
         self.wrap = wrap if self.field == "returns" else _as_it_is
@@ -115,13 +113,11 @@ class Mock:
         self, run: "Run", counter: EventCounter, call: Call, timeout: float, on_close: Callable[[Any], object]
     ) -> "MockedAttempt":
         """Return an attempt that has yet to be opened. ``timeout`` is the flow's own, from scheduling to closing."""
-        limits = self.limits
-        if timeout < limits.schedule_to_close:
-            limits = Limits(limits[0], timeout, limits[2], limits[3])
-        attempt = self.attempt_class(
-            run, counter, call._site, self.task_list, self.list_name, self.priority, limits, on_close
-        )
+        if timeout != self._bound[0]:
+            self._bound = timeout, self.limits._replace(schedule_to_close=min(timeout, self.limits.schedule_to_close))
+        attempt = self.attempt_class(run, counter, call._site, self, self._bound[1], on_close)
         attempt.mock, attempt.call = self, call
+        attempt.returned = attempt.alarm = None
         if run.trace is not None:
             run.trace.attempts.append(attempt)
         if self.takes_reports:
@@ -136,24 +132,22 @@ def _as_it_is(value: Json) -> Json:
 class MockedAttempt(Attempt):
     """Does what its plan says. Its deadline is arithmetic, so it usually costs one event."""
 
+    __slots__ = ("_ends", "alarm", "call", "mock", "plan", "returned")
+
     mock: Mock
     call: Call
     plan: Plan
-    returned: Json = None  # what the work gave, whether or not the flow heard of it
-    _alarm: Alarm | None = None  # the end of the work, once that is on the agenda
-
-    @property
-    def timeout_error(self) -> str | None:  # type: ignore[override]
-        return self.mock.timeout_error
+    returned: Json  # what the work gave, whether or not the flow heard of it
+    alarm: Alarm | None  # the end of the work, once that is on the agenda
 
     def work(self) -> None:
         mock, run = self.mock, self.run
-        activity = mock.activity
-        plan = as_plan(run.block.plan(activity, self.site, run.row))
+        column = run.block.routine.get(self.site)
+        plan = as_plan(column[run.row] if column else run.block.plan(mock.activity, self.site, run.row))
         if not mock.routine:
             plan = self._adjusted(plan)
-            if self.task_list is not None:
-                self.task_list.holders[self.worker] = self
+            if self.route.task_list is not None:
+                self.route.task_list.holders[self.worker] = self
         if not (0 <= plan.duration < math.inf and 0 <= plan.callback_delay < math.inf):
             field = "callback_delay" if 0 <= plan.duration < math.inf else "duration"
             raise mock.refusal(field, f"gave {getattr(plan, field)}, but must give seconds, 0 or more", self.call)
@@ -162,7 +156,7 @@ class MockedAttempt(Attempt):
 
         deadline, kind = self.first_deadline(self._last_beat(ends))
         if ends <= latest(deadline) and ends != math.inf:
-            self._alarm = self.clock.at(ends, Alarm(self._finish))
+            self.alarm = self.clock.at(ends, Alarm(self._finish))
             if self._timer is not None:
                 self.arm(math.inf)
         else:
@@ -171,7 +165,7 @@ class MockedAttempt(Attempt):
     def adopt(self, worker: int, started: float, seconds: float, alarm: Alarm) -> None:
         """Take over a routine attempt that is under way, with the alarm that is set for its end."""
         self.worker, self.started, self.working = worker, started, True
-        self.plan, self._alarm = Plan(seconds), alarm
+        self.plan, self.alarm = Plan(seconds), alarm
         alarm.callbacks = (self._finish,)
 
     def _adjusted(self, plan: Plan) -> Plan:
@@ -210,8 +204,9 @@ class MockedAttempt(Attempt):
 
     def _last_beat(self, ends: float) -> float:
         """Return the last heartbeat that comes in time, if the work goes on until ``ends``."""
-        every, allowed = self.mock.activity.heartbeat_every, self.limits.heartbeat
-        if every is None or allowed == math.inf or self.plan.stall + every > latest(allowed):
+        allowed = self.limits.heartbeat
+        every = allowed != math.inf and self.mock.activity.heartbeat_every
+        if not every or self.plan.stall + every > latest(allowed):
             return self.started
         resumed = self.started + self.plan.stall
         beats = math.floor((latest(ends) - resumed) / every)
@@ -222,39 +217,40 @@ class MockedAttempt(Attempt):
             self.run.world.awaiting.pop(self.call.token, None)
         if self.working:
             cancelled = outcome == ABORTED and self.mock.activity.cancellable
-            if outcome == RUNNING or (self._alarm is None and self._ends == math.inf and not cancelled):
+            if outcome == RUNNING or (self.alarm is None and self._ends == math.inf and not cancelled):
                 # Past the horizon, or hung for good: the end of its work is never seen.
                 self.working = False
-                if self._alarm is not None:
-                    self._alarm.cancel()
-                if self.task_list is not None:
-                    self.task_list.holders.pop(self.worker, None)
+                if self.alarm is not None:
+                    self.alarm.cancel()
+                if self.route.task_list is not None:
+                    self.route.task_list.holders.pop(self.worker, None)
             else:
                 self.run.world.pending += 1
                 if cancelled:
                     self._cut_short(Plan(0.0, takes_effect=False))
-                elif self._alarm is None:
-                    self._alarm = self.clock.at(self._ends, Alarm(self._finish))
+                elif self.alarm is None:
+                    self.alarm = self.clock.at(self._ends, Alarm(self._finish))
         super().close(outcome, error, cause)
 
     def _cut_short(self, plan: Plan) -> None:
-        if self._alarm is not None:
-            self._alarm.cancel()
+        if self.alarm is not None:
+            self.alarm.cancel()
         self.plan = plan
         # By an event, or the worker could start a sibling that is about to be aborted too.
-        self._alarm = self.clock.at(self.clock._now, Alarm(self._finish))
+        self.alarm = self.clock.at(self.clock._now, Alarm(self._finish))
 
     def lose_worker(self) -> None:
         """The worker dies now, and its task list has already let it go."""
-        assert self.task_list is not None
-        del self.task_list.holders[self.worker]
-        self.task_list = None
+        assert self.route.task_list is not None
+        del self.route.task_list.holders[self.worker]
+        self.route = Route(None, self.mock.list_name)
+        self.route.timeout_error = self.mock.timeout_error
         self._cut_short(self.plan._replace(takes_effect=False, crashes=True))
 
     def _finish(self, _: object) -> None:
         """The work ends, in time or late."""
-        plan, task_list, now = self.plan, self.task_list, self.clock._now
-        self._alarm = None
+        plan, task_list, now = self.plan, self.route.task_list, self.clock._now
+        self.alarm = None
         if task_list is not None:
             worker = self.worker
             task_list.holders.pop(worker, None)

@@ -1,7 +1,7 @@
 """One execution while it runs, and the protocol of whatever decides its course."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from math import nan
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from fdlsim.language.model import Json
@@ -26,7 +26,7 @@ class Decider(Protocol):
         """Begin an execution. Time may have moved on when this returns."""
 
     def abort(self, run: "Run", outcome: str) -> Site | None:
-        """Close whatever is open with this outcome, deciding nothing more. Return the site where the execution stood."""
+        """Close whatever is open with this outcome, deciding nothing more. Return where the execution stood."""
 
 
 class Visit(NamedTuple):
@@ -59,27 +59,24 @@ class Trace:
 
 
 class Run:
-    """An open execution. Most of its attributes keep these defaults, which makes one quick to create."""
+    """An open execution.
 
-    events = 2  # in its history, its first and last included
-    transitions = 0
-    map_runs = 0
-    digest = 0  # of what its mocks' functions returned, to notice if they answer differently on a rebuild
-    trace: Trace | None = None
-    parent: "Run | None" = None
+    Attributes:
+        events: How many its history has, its first and last included.
+        digest: Of what its mocks' functions returned, to notice if they answer differently on a rebuild.
+    """
+
+    # What every execution needs has a slot. The rest have class defaults, which cost nothing until they are set.
+    __slots__ = (
+        *("__dict__", "block", "decider", "decider_state", "digest", "ended", "event_limit", "events", "input"),
+        *("number", "on_close", "output", "parent", "row", "salt", "started", "status", "trace", "transitions"),
+        *("visits", "world"),
+    )
+
     depth = descendants = 0
-    salt = 0
-    on_close: Callable[["Run"], object] | None = None
-    decider_state: Any = None
-
-    status = RUNNING
-    output: Json = None
+    map_runs: Sequence[Any] = ()  # the decider's, for the quota on them
     error: str | None = None
     cause = ""
-    ended = math.nan
-
-    # Made on first use.
-    visits: dict[Site, int] | None = None
     _globals: dict[str, Json] | None = None
     _scratch: dict[object, Any] | None = None
 
@@ -91,7 +88,16 @@ class Run:
         self.block = block
         self.row = row
         self.started = world.clock._now
+        self.ended = nan
+        self.status = RUNNING
         self.event_limit = world.event_limit
+        self.events = 2
+        self.transitions = self.digest = self.salt = 0
+        self.trace: Trace | None = None
+        self.parent: Run | None = None
+        self.on_close: Callable[[Run], object] | None = None
+        self.decider_state: Any = None
+        self.visits: dict[Site, int] | None = None
 
     @property
     def root(self) -> "Run":
@@ -141,7 +147,8 @@ class Run:
     def close(self, status: str, site: Site | None, output: Json, error: str | None = None, cause: str = "") -> None:
         """End the execution, which stood at ``site``. Whatever it had open must have been closed."""
         world = self.world
-        self.status, self.output = status, output
+        self.status = status
+        self.output: Json = output
         self.ended = ended = world.clock._now
         note = 0
         if status != SUCCEEDED:

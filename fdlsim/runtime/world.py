@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from fdlsim.language.model import Json
@@ -85,25 +85,20 @@ class World:
                 if bucket is not None:
                     bucket.reset()
 
-    def run_alone(self, run: Run, until: float | None) -> None:
-        """Run an execution from second 0 until it and its late work are over."""
-        clock = self.clock
-        # With only the watchdog left on the agenda, the world is as it was when the last execution began.
-        watchdog = self._watchdog
-        if (
-            self._has_state
-            or until is not None
-            or not watchdog
-            or len(clock._queue) != 2
-            or clock._now >= watchdog.time
-        ):
-            self.begin(run.key)
-            if until is not None:
-                clock.deadline(until, self._freeze, HORIZON)
-        clock._now = run.started = 0.0
-        self.admit(run)
-        while self.pending:
-            clock.step()
+    def run_alone(self, runs: Iterable[Run], until: float | None) -> None:
+        """Run each execution from second 0, until it and its late work are over."""
+        clock, admit = self.clock, self.admit
+        agenda, step, always_afresh = clock._queue, clock.step, self._has_state or until is not None
+        for run in runs:
+            # With only the watchdog left on the agenda, the world is as it was when the last execution began.
+            if always_afresh or len(agenda) != 2 or self._watchdog is None or clock._now >= self._watchdog.time:
+                self.begin(run.key)
+                if until is not None:
+                    clock.deadline(until, self._freeze, HORIZON)
+            clock._now = run.started = 0.0
+            admit(run)
+            while self.pending:
+                step()
 
     def run_together(self, times: list[float], runs: Iterator[Run], until: float | None) -> None:
         """Start one of ``runs`` at each time, and go on until all is over or ``until`` passes."""

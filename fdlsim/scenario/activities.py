@@ -20,8 +20,10 @@ class Failure(Exception):
     def __init__(self, code: str, cause: str = "", took_effect: bool = False) -> None:
         if not isinstance(code, str):
             raise TypeError(f"a Failure's code must be a string, not {code!r}")
-        super().__init__(code, cause, took_effect)
         self.code, self.cause, self.took_effect = code, str(cause), bool(took_effect)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.code, self.cause, self.took_effect)
 
 
 class Timeouts(Spec):

@@ -39,7 +39,7 @@ class Windowed(Fault):
     def windows(self, key: int) -> Iterator[tuple[float, float]]:
         """Yield each half-open window, in order."""
         if self.duration is None or (self.every is None and isinstance(self.duration, float)):
-            yield self.start, self.start + (math.inf if self.duration is None else self.duration)  # type: ignore[operator]
+            yield self.start, self.start + (math.inf if self.duration is None else self.duration)
             return
         rng = draws.generator(key, "windows")
 

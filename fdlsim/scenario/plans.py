@@ -31,6 +31,9 @@ class Plan(NamedTuple):
     raw_result: tuple[Json] | None = None  # one value, exactly as $Output will see it
 
 
+_new_tuple = tuple.__new__  # a third of the cost of calling Plan
+
+
 class Keyed(Protocol):
     """Where in an execution a draw is made."""
 
@@ -77,8 +80,9 @@ def draw_plans(activity: Activity, keys: draws.Keys, visit: int | draws.Keys, at
             shares = draws.uniforms(keys, ERROR) * spared
         low = 0.0
         for code, rate in rates:
+            _, *rest = Plan(0.0, code, rate.cause, bool(rate.took_effect))
             for row in _rows((low <= shares) & (shares < low + rate.probability)):
-                plans[row] = Plan(0.0 if rate.at_once else seconds[row], code, rate.cause, bool(rate.took_effect))
+                plans[row] = _new_tuple(Plan, (0.0 if rate.at_once else seconds[row], *rest))
             low += rate.probability
 
     if activity.callback_delay:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
+from fdlsim.language.display import Shown
 from fdlsim.language.flow import Flow
 from fdlsim.language.model import Json, Request
 from fdlsim.language.problems import did_you_mean
@@ -49,7 +50,7 @@ def _as_flow(value: object) -> Flow:
     return value
 
 
-class Scenario(Spec):
+class Scenario(Spec, Shown):
     """A flow, with mocks for its tasks and the load and faults around it. docs/scenarios.md describes each field."""
 
     positional = ("flow",)

@@ -3,7 +3,7 @@
 import numbers
 import reprlib
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import orjson
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -47,7 +47,19 @@ Count = Annotated[int, Field(ge=0, le=2_000_000_000), BeforeValidator(_number)]
 Name = Annotated[str, Field(min_length=1)]
 
 
-class Spec(BaseModel):
+if TYPE_CHECKING:
+    # A type checker would derive each constructor from the fields, but they also take positions and plain mappings.
+    class _Model:
+        model_fields: ClassVar[dict[str, Any]]
+        model_fields_set: set[str]
+
+        def __init__(self, /, **fields: Any) -> None: ...
+
+else:
+    _Model = BaseModel
+
+
+class Spec(_Model):
     """An immutable, validated group of settings."""
 
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, defer_build=True)

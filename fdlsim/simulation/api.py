@@ -90,25 +90,28 @@ def _harvest(
     simulator: Simulator, n: int | None, replications: int, until: float | None, jobs: int | None, advance: Progress
 ) -> list[Harvest]:
     workers = 1 if jobs == 1 else job_count(jobs)
-    pieces: list[tuple[Callable[..., Harvest], tuple[Any, ...]]]
+    method: Callable[..., Harvest]
+    pieces: list[tuple[Any, ...]]
     if simulator.scenario.arrivals is not None:
-        pieces = [(Simulator.together, (replication, n, until)) for replication in range(replications)]
+        method = Simulator.together
+        pieces = [(replication, n, until) for replication in range(replications)]
     else:
         assert n is not None
         size = max(1, n) if workers == 1 else min(max(1, -(-n * replications // (4 * workers))), 16 * BLOCK)
+        method = Simulator.alone
         pieces = [
-            (Simulator.alone, (replication, start, min(start + size, n), until))
+            (replication, start, min(start + size, n), until)
             for replication in range(replications)
             for start in range(0, n, size)
         ]
     if workers == 1 or len(pieces) < 2:
-        return [method(simulator, *arguments, advance) for method, arguments in pieces]
+        return [method(simulator, *arguments, advance) for arguments in pieces]
 
     import joblib
 
     harvests = []
     # Each piece has a simulator of its own, since joblib's workers may be threads.
-    calls = (joblib.delayed(method)(copy.copy(simulator), *arguments) for method, arguments in pieces)
+    calls = (joblib.delayed(method)(copy.copy(simulator), *arguments) for arguments in pieces)
     for harvest in joblib.Parallel(workers, return_as="generator")(calls):
         harvests.append(harvest)
         advance(harvest.arrivals)

@@ -3,7 +3,8 @@
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, count, repeat
 from typing import NamedTuple
 
 from fdlsim.history.execution import Execution
@@ -63,9 +64,10 @@ class Simulator:
         if self._last_block is None or self._last_block[0] != (replication, number):
             self._last_block = (replication, number), Block(self.seed, replication, number, number + 1)
         block = self._last_block[1]
-        run = Run(world, decider, number, next(self._inputs(block)) if input is None else as_input(input), block, 0)
+        (given,) = self._inputs(block, range(number, number + 1)) if input is None else [as_input(input)]
+        run = Run(world, decider, number, given, block, 0)
         run.trace = Trace()
-        world.run_alone(run, until)
+        world.run_alone([run], until)
         self._idle = world, decider
         return run, world.journal.take()
 
@@ -74,10 +76,10 @@ class Simulator:
     ) -> Harvest:
         """Run executions that each have a world to themselves."""
         world, decider = self._take_world()
-        pages, run_alone = [], world.run_alone
+        pages = []
         for block in self._blocks(replication, start, stop):
-            for row, input in enumerate(self._inputs(block, progress)):
-                run_alone(Run(world, decider, block.start + row, input, block, row), until)
+            for runs in self._runs(world, decider, block, progress):
+                world.run_alone(runs, until)
             pages.append(world.journal.take())
         self._idle = world, decider
         return Harvest(replication, stop - start, pages, self.guesses, self.touched)
@@ -119,12 +121,9 @@ class Simulator:
             raise ScenarioError(f"n: is {n:,}, but the scenario's arrivals end after {len(times):,}. Leave n out.")
         world, decider = self._new_world(shared=True)
         world.begin(key)
-        runs = (
-            Run(world, decider, block.start + row, input, block, row)
-            for block in self._blocks(replication, 0, len(times))
-            for row, input in enumerate(self._inputs(block, progress))
-        )
-        return world, times, runs
+        blocks = self._blocks(replication, 0, len(times))
+        batches = (runs for block in blocks for runs in self._runs(world, decider, block, progress))
+        return world, times, chain.from_iterable(batches)
 
     def _take_world(self) -> tuple[World, Decider]:
         """Take the world for executions that are alone. One that an exception has left half-run is never put back."""
@@ -140,17 +139,22 @@ class Simulator:
         for first in range(start, stop, BLOCK):
             yield Block(self.seed, replication, first, min(first + BLOCK, stop))
 
-    def _inputs(self, block: Block, progress: Progress | None = None) -> Iterator[Json]:
-        given = self.scenario.input
-        listed = given if isinstance(given, list) else [given]
+    def _runs(self, world: World, decider: Decider, block: Block, progress: Progress | None) -> Iterator[Iterator[Run]]:
+        """Yield a block's executions in batches. Each is made only as it is taken, which is when it starts."""
         for first in range(block.start, block.stop, _PROGRESS_STEP):
             numbers = range(first, min(first + _PROGRESS_STEP, block.stop))
-            if callable(given):
-                yield from (_drawn_input(given, number, block.keys[number - block.start]) for number in numbers)
-            else:
-                yield from [listed[number % len(listed)] for number in numbers]
+            inputs, rows = self._inputs(block, numbers), count(first - block.start)
+            yield map(Run, repeat(world), repeat(decider), numbers, inputs, repeat(block), rows)
             if progress is not None:
                 progress(len(numbers))
+
+    def _inputs(self, block: Block, numbers: range) -> Iterable[Json]:
+        given = self.scenario.input
+        if callable(given):
+            return (_drawn_input(given, number, block.keys[number - block.start]) for number in numbers)
+        if isinstance(given, list):
+            return [given[number % len(given)] for number in numbers]
+        return [given] * len(numbers)
 
 
 _PROGRESS_STEP = 64

@@ -1,0 +1,1 @@
+"""Questions put to a scenario: compare, sweep, tune, fit, replay, the critical path. Knows nothing of SimPy."""

@@ -1,0 +1,38 @@
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fdlsim.cli import common
+from fdlsim.language.checks import Finding, check
+from fdlsim.language.problems import DefinitionError, FlowWarning
+
+
+@click.command("check")
+@click.argument("files", nargs=-1, required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@common.flow_options
+@common.json_option
+def command(files: list[Path], strict: bool, as_json: bool, **flow: Any) -> None:
+    """Report what is wrong with flows, or with scenario files and their flows, without running them."""
+    findings: list[Finding] = []
+    for file in files:
+        try:
+            with warnings.catch_warnings(action="ignore", category=FlowWarning):  # they are among the findings
+                findings += check(common.open_flow(file, **common.load_options(**flow)))
+        except DefinitionError as error:
+            findings += [Finding(problem.place, "invalid", "error", problem.message) for problem in error.problems]
+    if as_json:
+        common.echo_json(
+            [
+                vars(each.place) | {"code": each.code, "severity": each.severity, "message": each.message}
+                for each in findings
+            ]
+        )
+    else:
+        common.echo("\n".join(map(str, findings)))
+    if any(each.code == "invalid" for each in findings):
+        raise click.exceptions.Exit(common.BAD_INPUT)
+    if any(each.severity == "error" or (strict and each.severity == "warning") for each in findings):
+        raise click.exceptions.Exit(common.NOT_MET)

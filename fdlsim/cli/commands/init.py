@@ -1,0 +1,42 @@
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fdlsim.cli import common
+from fdlsim.language.loading import load
+from fdlsim.language.shapes import starter
+
+_HEADER = """\
+# The input and results below are made up from the fields that the flow reads. The durations are placeholders:
+# put in measured ones before you trust any figure. For example:
+#   duration: {lognormal: {median: 0.2, p99: 0.7}}
+#   errors: {FC.ResourceThrottled: 0.01}
+"""
+
+
+@click.command("init")
+@common.file_argument
+@common.flow_options
+def command(file: Path, **flow: Any) -> None:
+    """Write FLOW.scenario.yaml beside a flow, with an input and a mock for every task."""
+    from fdlsim.scenario.files import scenario_text
+
+    options = common.load_options(**flow)
+    first = starter(load(file, **options))
+    fields = {
+        "flow": {"path": file.name, **options} if options else file.name,
+        "input": first.input,
+        "activities": first.activities,
+    }
+    text = _HEADER + scenario_text(fields)
+    target = file.with_name(f"{file.stem}.scenario.yaml")
+    try:
+        with target.open("x", encoding="utf-8") as new:
+            new.write(text)
+    except FileExistsError:
+        raise click.UsageError(f"{target} exists already, and was left as it is.") from None
+    common.echo(f"Wrote {target}. Try: fdlsim run {shlex.quote(str(target))}")
+    if first.failure:
+        common.echo(f"No values were found that make the flow succeed, so edit them first: {first.failure}")

@@ -1,0 +1,26 @@
+"""How objects show themselves in a notebook. These methods alone may import ``views``, and only when called."""
+
+from typing import Any
+
+
+class Shown:
+    """Shows as whatever ``views.display.html_of`` makes of it."""
+
+    def _repr_html_(self) -> str | None:
+        from fdlsim.views.display import html_of
+
+        return html_of(self)
+
+
+class Drawn:
+    """A flow shows as a diagram, or as an outline where Graphviz is not installed."""
+
+    def _repr_svg_(self) -> str | None:
+        from fdlsim.views.display import svg_of
+
+        return svg_of(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        from fdlsim.views.display import outline_of
+
+        printer.text(outline_of(self))

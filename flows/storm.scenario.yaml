@@ -1,0 +1,11 @@
+# A retry storm that outlives its cause. Ten workers are 70% busy until Quote hangs for 30 seconds. From then on each
+# task waits so long in the queue that it times out while its worker works on, and its retries keep the queue full.
+# storm-cured.scenario.yaml is the cure.
+flow: storm.yaml
+activities:
+  Quote:
+    duration: {lognormal: {median: 1, sigma: 0.2}}
+workers: {Quote: 10}
+arrivals: {poisson: {rate: 7}}
+faults:
+  - outage: {target: Quote, start: 300, duration: 30, hang: true}
