@@ -38,6 +38,8 @@ def vary(scenario: "Scenario", changes: Mapping[str, Any]) -> "Scenario":
             elif path[0] == "input" and len(path) > 1:
                 draft.changes["input"] = _set_in_inputs(draft.changes.get("input", scenario.input), path[1:], value)
             else:
+                if value is None and len(path) == 2:
+                    _check_removal(scenario, *path)
                 _set(draft, path, value)
         except LookupError as error:
             raise ScenarioError([(path, error.args[0])]) from None
@@ -47,6 +49,13 @@ def vary(scenario: "Scenario", changes: Mapping[str, Any]) -> "Scenario":
         except DefinitionError as error:
             raise ScenarioError(str(error)) from None
     return _finish(draft, ())  # type: ignore[no-any-return]
+
+
+def _check_removal(scenario: "Scenario", field: str | int, name: str | int) -> None:
+    """Removing what is absent changes nothing, so a misspelt name would otherwise pass."""
+    known = {"workers": scenario.task_lists, "activities": [*scenario.requests, "*"]}.get(str(field))
+    if known is not None and name not in known:
+        raise LookupError(f"there is no {name!r} to remove.{did_you_mean(name, known)}")
 
 
 def _set_in_mocks(scenario: "Scenario", draft: _Draft, path: Path, value: object) -> None:
