@@ -1,0 +1,191 @@
+"""Which states, Choice options, Retry and Catch rules and timeouts some executions reached."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from fdlsim.history.execution import Execution
+from fdlsim.history.record import Record, Rows, pair_keys
+from fdlsim.history.results import Results
+from fdlsim.language.display import Shown
+from fdlsim.language.durations import task_timeout
+from fdlsim.language.flow import Flow
+from fdlsim.language.model import Choice, State, Task
+from fdlsim.language.problems import Place
+from fdlsim.runtime.journal import SUCCEEDED, TIMED_OUT, Kind, Label, Note
+from fdlsim.scenario.scenario import ANY_TASK, Scenario
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+STATE, CHOICE, RETRY, CATCH, TIMEOUT = "state", "choice", "retry", "catch", "timeout"
+
+Source = Execution | Results | Iterable[Execution | Results]
+
+
+class Target(NamedTuple):
+    """Something that a run can reach. ``position`` is that of the option or rule, and -1 for a state or timeout."""
+
+    flow: str
+    state: str
+    kind: str
+    position: int
+    hits: int
+    text: str
+    place: Place | None
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.text}" if self.place else self.text
+
+
+class Coverage(Shown):
+    """What an Execution, Results, or any number of either reached.
+
+    Attributes:
+        flow: Taken from the first execution unless given. None where Python code decides: only tasks are then counted.
+        runs: How many executions were added, not counting their children.
+    """
+
+    def __init__(self, source: Source = (), flow: Flow | None = None) -> None:
+        self.flow, self.runs = flow, 0
+        self._scenario: Scenario | None = None
+        self._hits: Counter[tuple[str, str, str, int]] = Counter()
+        self.add(source)
+
+    def add(self, source: Source) -> None:
+        """Count more executions of the same flow."""
+        if isinstance(source, Execution):
+            self._adopt(source)
+            self._count_execution(source)
+            self.runs += 1
+        elif isinstance(source, Results):
+            self._adopt(source)
+            self._count_record(source.record)
+            self.runs += len(source)
+        elif isinstance(source, Iterable) and not isinstance(source, str):
+            for each in source:
+                self.add(each)
+        else:
+            raise TypeError(f"coverage is of Executions or Results, not of {source!r:.60}")
+
+    def _adopt(self, source: Execution | Results) -> None:
+        flow = source.flow
+        if flow is not self.flow and isinstance(flow, Flow):
+            if self.flow is None:
+                self.flow = flow
+            elif flow.name != self.flow.name or flow.states.keys() != self.flow.states.keys():
+                raise ValueError(f"this is the coverage of {self.flow!r}, so it cannot count a run of {flow!r}")
+        if self._scenario is None:
+            self._scenario = source.scenario
+
+    def _count_execution(self, execution: Execution) -> None:
+        flow = execution.flow or self.flow
+        name = flow.name if isinstance(flow, Flow) else ""
+        hits = [(name, state, RETRY, rule) for state, rule in execution.retries]
+        for visit in execution._visits:
+            hits.append((name, visit.state, STATE, -1))
+            if visit.rule >= 0:
+                hits.append((name, visit.state, CHOICE if visit.outcome == SUCCEEDED else CATCH, visit.rule))
+        hits += [(name, call.state, TIMEOUT, -1) for call in execution._calls if call.outcome == TIMED_OUT]
+        if not execution._visits:
+            hits += [(name, call.state, STATE, -1) for call in execution._calls if call.attempt == 1]
+        self._hits.update(hits)
+        for child in execution.children:
+            self._count_execution(child)
+
+    def _count_record(self, record: Record) -> None:
+        hits = self._hits
+        for label, note, count in _tally(record, record.visits()):
+            hits[label.flow, label.state, STATE, -1] += count
+            if note.rule >= 0:
+                hits[label.flow, label.state, CHOICE if note.outcome == SUCCEEDED else CATCH, note.rule] += count
+        for label, note, count in _tally(record, record.rows("spans", [Kind.BACKOFF])):
+            hits[label.flow, label.state, RETRY, note.rule] += count
+        for label, note, count in _tally(record, record.rows("attempts", [Kind.STATE])):
+            hits[label.flow, label.state, TIMEOUT, -1] += count * (note.outcome == TIMED_OUT)
+
+    @property
+    def targets(self) -> list[Target]:
+        """Everything that there is to reach, in the flow and then in the child flows of its scenario."""
+        children = self._scenario.flows[1:] if self._scenario else ()
+        return [*self._own(), *(each for flow in children if flow != self.flow for each in self._targets_of(flow))]
+
+    @property
+    def missed(self) -> list[Target]:
+        """What was never reached, in child flows too."""
+        return [target for target in self.targets if not target.hits]
+
+    @property
+    def share(self) -> float:
+        """The share of ``targets`` that was reached, from 0 to 1."""
+        return share_reached(self.targets)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each target of ``flow`` itself: state, kind, index, hits and text."""
+        import pandas as pd
+
+        dtypes = {"state": "category", "kind": "category", "index": "int64", "hits": "int64", "text": "str"}
+        return pd.DataFrame([target[1:6] for target in self._own()], columns=list(dtypes)).astype(dtypes)
+
+    def _own(self) -> list[Target]:
+        if self.flow is not None:
+            return self._targets_of(self.flow)
+        tasks = Counter(dict.fromkeys(self._scenario.activities if self._scenario else (), 0))
+        for (_, state, kind, _), count in self._hits.items():
+            tasks[state] += count * (kind == STATE)
+        return [Target("", task, STATE, -1, n, f"task {task!r}", None) for task, n in tasks.items() if task != ANY_TASK]
+
+    def _targets_of(self, flow: Flow) -> list[Target]:
+        found: dict[tuple[str, str, str, int], Target] = {}
+        for state in flow.root.walk():
+            for kind, position, text, place in _parts_of(state):
+                key = flow.name, state.name, kind, position
+                hits = self._hits[key]
+                if kind == CHOICE and isinstance(state, Choice) and (nested := state.options[position].scope):
+                    # A visit whose nested steps fail does not say which option it took.
+                    hits = hits or self._hits[flow.name, nested.start or "", STATE, -1]
+                found.setdefault(key, Target(*key, hits, text, place))
+        return list(found.values())
+
+    def __repr__(self) -> str:
+        subject = f" of {self.flow.name!r}" if self.flow else ""
+        return describe(f"Coverage{subject} over {self.runs:,} execution{'s' * (self.runs != 1)}", self.targets)
+
+
+def share_reached(targets: list[Target]) -> float:
+    return sum(target.hits > 0 for target in targets) / max(len(targets), 1)
+
+
+def percent(share: float) -> str:
+    """Round down, so that nothing short of a threshold reads as meeting it."""
+    return f"{math.floor(share * 1000 + 1e-9) / 10:g}%"
+
+
+def describe(title: str, targets: list[Target]) -> str:
+    missed = [f"  never reached: {target}" for target in targets if not target.hits]
+    figures = f"{len(targets) - len(missed)} of {len(targets)} reached ({percent(share_reached(targets))})"
+    return "\n".join([f"{title}: {figures}", *missed])
+
+
+def _parts_of(state: State) -> Iterator[tuple[str, int, str, Place]]:
+    name = repr(state.name)
+    yield STATE, -1, f"{state.type} {name}", state.place
+    for position, option in enumerate(state.options if isinstance(state, Choice) else ()):
+        way = f"branch {option.text!r}" if option.condition else "default"
+        yield CHOICE, position, f"the {way} of {name}", option.place
+    for kind, rules in ((RETRY, state.retry), (CATCH, state.catch)):
+        for position, rule in enumerate(rules):
+            if getattr(rule, "max_retries", 1):  # a rule that only forbids retries leaves no trace
+                yield kind, position, f"the {kind.title()} of {', '.join(rule.errors)} in {name}", rule.place
+    if isinstance(state, Task) and (task_timeout(state) < math.inf or not state.request.timeout.constant):
+        yield TIMEOUT, -1, f"the timeout of {name}", state.place
+
+
+def _tally(record: Record, rows: Rows) -> Iterator[tuple[Label, Note, int]]:
+    keys, counts = np.unique(pair_keys(rows["site"], rows["note"]), return_counts=True)
+    for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
+        yield record.labels[key >> 32], record.notes[key & 0xFFFFFFFF], count
