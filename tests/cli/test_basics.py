@@ -94,7 +94,7 @@ def test_init_writes_a_scenario_that_succeeds_and_never_replaces_one(tmp_path, n
 
 @pytest.mark.parametrize("file", [FLOWS / "order.yaml", ORDER])
 def test_check_does_not_import_pandas(file):
-    code = "import sys; from fdlsim.cli import main; main(sys.argv[1:], standalone_mode=False); sys.exit('pandas' in sys.modules)"
+    code = "import sys, fdlsim.cli; fdlsim.cli.main(standalone_mode=False); sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code, "check", file], capture_output=True).returncode == 0
 
 

@@ -304,7 +304,8 @@ def test_children_run_in_the_same_world_and_have_rows_but_are_not_arrivals():
     )
     results = simulate(scenario)
     assert rows(results.executions, "execution flow parent ended") == [
-        (0, "tested", None, 6), (1, "tested", None, 12), (2, "child", 0, 3), (3, "child", 0, 6), (4, "child", 1, 9), (5, "child", 1, 12),
+        (0, "tested", None, 6), (1, "tested", None, 12), (2, "child", 0, 3), (3, "child", 0, 6), (4, "child", 1, 9),
+        (5, "child", 1, 12),
     ]  # fmt: skip
     assert results.execution(1).output == {"Items": [{"got": 0}, {"got": 1}]}
     assert (results.execution(5).input, results.execution(5).attempts["started"].tolist()) == ({"n": 1}, [9])

@@ -259,7 +259,8 @@ def test_the_events_of_a_retried_task_in_a_branch():
         flow(parallel("Both", [task("A", Timeout=1, Retry=retry(1))])), activities={"A": [{"duration": 2}, {}]}
     )
     assert rows(execution.events, "time type state") == [
-        (0, "ExecutionStarted", None), (0, "StepEntered", "Both"), (0, "StepStarted", "Both"), (0, "BranchEntered", "Both"),
+        (0, "ExecutionStarted", None), (0, "StepEntered", "Both"), (0, "StepStarted", "Both"), (0, "BranchEntered",
+        "Both"),
         (0, "StepEntered", "A"), (0, "StepStarted", "A"), (0, "TaskScheduled", "A"), (0, "TaskStarted", "A"),
         (1, "TaskTimedOut", "A"), (2, "TaskScheduled", "A"), (2, "TaskStarted", "A"), (2, "TaskSucceeded", "A"),
         (2, "StepSucceeded", "A"), (2, "StepExited", "A"), (2, "BranchExited", "Both"), (2, "StepSucceeded", "Both"),

@@ -215,8 +215,10 @@ def test_a_files_problems_come_together_with_their_lines(tmp_path):
 
 
 WORDS = [
-    *fs.Scenario.model_fields, *fs.Activity.model_fields, "Charge", "Ship", "*", "lognormal", "mixture", "scipy", "empirical", "poisson",
-    "bursts", "together", "outage", "stop", "target", "name", "median", "sigma", "rate", "count", "queue", "path", "text", "parts", "0",
+    *fs.Scenario.model_fields, *fs.Activity.model_fields, "Charge", "Ship", "*", "lognormal", "mixture", "scipy",
+    "empirical", "poisson",
+    "bursts", "together", "outage", "stop", "target", "name", "median", "sigma", "rate", "count", "queue", "path",
+    "text", "parts", "0",
 ]  # fmt: skip
 junk = st.recursive(
     st.sampled_from([*WORDS, None, True, 0, 1, -1, 0.5, 1e308, "", "gamma", "a\0b"]),
@@ -224,7 +226,8 @@ junk = st.recursive(
     max_leaves=8,
 )
 PLACES = [
-    *([field] for field in fs.Scenario.model_fields), *(["activities", "Charge", field] for field in fs.Activity.model_fields),
+    *([field] for field in fs.Scenario.model_fields), *(["activities", "Charge",
+    field] for field in fs.Activity.model_fields),
     ["workers", "Charge"], ["activities", "Charge"], ["arrivals", "poisson"], ["arrivals", "together"],
     *(["activities", "Charge", "duration", kind] for kind in ("mixture", "scipy", "empirical", "lognormal")),
 ]  # fmt: skip
