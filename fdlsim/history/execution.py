@@ -190,6 +190,8 @@ class Execution(Tables):
             if state not in known:
                 noun = "task" if tasks_only else "state"
                 raise ValueError(f"flow {self.flow.name!r} has no {noun} {state!r}.{did_you_mean(state, known)}")
+        elif not found and tasks_only and self.scenario is not None and state not in self.scenario.requests:
+            raise ValueError(f"there is no task {state!r}.{did_you_mean(state, self.scenario.requests)}")
         return found
 
     def __repr__(self) -> str:

@@ -14,12 +14,18 @@ class Figures:
         self.record = record
         self._rows = rows = record.rows("executions")
         self.is_arrival = arrivals = rows["root"] == rows["execution"]
-        self.replication, self.started, self.site = (rows[name][arrivals] for name in ("replication", "start", "site"))
-        notes = rows["note"][arrivals]
+        self.replication, self.started = (rows[name][arrivals] for name in ("replication", "start"))
+        self.site, notes, ended = (rows[name][arrivals] for name in ("site", "note", "end"))
+        continues = record.by_site(lambda label: label.continues, bool)
+        if continues.any():  # an arrival that continued as new ends as its last run does
+            last = continues[rows["site"]]
+            keys = pair_keys(rows["replication"], rows["root"])
+            own = np.searchsorted(keys[arrivals], keys[last])
+            self.site[own], notes[own], ended[own] = (rows[name][last] for name in ("site", "note", "end"))
         self.succeeded = record.by_note(lambda note: note.outcome == SUCCEEDED, bool)[notes]
         self.failed = record.by_note(lambda note: note.outcome == FAILED, bool)[notes]
         self.running = record.by_note(lambda note: note.outcome == RUNNING, bool)[notes]
-        self.duration = np.where(self.running, np.nan, rows["end"][arrivals] - self.started)
+        self.duration = np.where(self.running, np.nan, ended - self.started)
 
     def work(self) -> dict[str, Array]:
         """Return each arrival's attempts, its seconds of work that nobody awaited, and its effects beyond the first."""

@@ -113,7 +113,7 @@ class Load:
 
     def quotas_passed(self) -> Iterator[tuple[str, str]]:
         """Yield each of the account's quotas that the load passes, and a sentence about it."""
-        if not self.shared or self.scenario is None or self._enforces:
+        if not self.shared or self.scenario is None or self.scenario.fdl is None or self._enforces:
             return
         quotas = self.scenario.quotas
         starts = np.sort(self.executions["start"])

@@ -65,7 +65,8 @@ class Record:
             if part.replication == replication and (chosen := wanted(part.executions)).any():
                 numbers = part.executions["execution"][chosen]
                 spans, attempts = (rows[np.isin(rows["execution"], numbers)] for rows in (part.spans, part.attempts))
-                events = [event for event in part.events if event.execution in numbers]
+                kept = set(numbers.tolist()) if part.events else set()
+                events = [event for event in part.events if event.execution in kept]
                 parts.append(Part(replication, part.executions[chosen], spans, attempts, (), events))
         return Record(parts or [_EMPTY], self.labels, self.notes)
 
@@ -185,7 +186,7 @@ def _number_children(parts: list[Part]) -> None:
     for part in parts:
         last = int(part.executions["execution"].max(initial=-1))
         next_number[part.replication] = max(next_number.get(part.replication, 0), last + 1)
-    for part in parts:
+    for position, part in enumerate(parts):
         children = part.executions[part.executions["execution"] < 0]
         if not len(children):
             continue
@@ -197,3 +198,8 @@ def _number_children(parts: list[Part]) -> None:
         for column in (part.executions["parent"], *(rows["execution"] for rows in part[1:4])):
             temporary = column < 0
             column[temporary] = numbers[-column[temporary] - lowest]
+        events = [
+            each if each.execution >= 0 else each._replace(execution=int(numbers[-each.execution - lowest]))
+            for each in part.events
+        ]
+        parts[position] = part._replace(events=events)

@@ -56,7 +56,7 @@ class Results(Tables):
     ) -> None:
         """``rebuild`` is given an execution that exists, then its replication."""
         self._record, self._rebuild = record, rebuild
-        self.scenario, self.flow = scenario, scenario.flow if scenario else flow
+        self.scenario, self.flow = scenario, scenario.fdl if scenario else flow
         self.seed, self.shared, self.until, self.warmup, self.notes = seed, shared, until, warmup, tuple(notes)
 
     @property
@@ -132,7 +132,11 @@ class Results(Tables):
         """Return each arrival's numbers, from which every estimate is made. Builds no table unless ``good`` must."""
         figures = Figures(self.record)
         flows = self.scenario.flows if self.scenario else [self.flow] if self.flow else []
-        cost = figures.cost({flow.name for flow in flows if flow.mode == "Express"}, prices or Prices())
+        extras = figures.work()
+        if self._on_cloudflow:
+            extras["cost"] = figures.cost({flow.name for flow in flows if flow.mode == "Express"}, prices or Prices())
+        elif prices is not None:
+            raise ScenarioError("prices: are CloudFlow's, but these executions ran on SWF")
         return Sample(
             figures.replication,
             figures.started,
@@ -142,10 +146,14 @@ class Results(Tables):
             shared=self.shared,
             horizon=self.until,
             warmup=self.warmup,
-            extras=figures.work() | {"cost": cost},
+            extras=extras,
             steady=self.scenario is not None and self.scenario.steady,
             unstable=bool(self._backlog_notes),
         )
+
+    @property
+    def _on_cloudflow(self) -> bool:
+        return self.scenario is None or self.flow is not None
 
     @property
     def troubles(self) -> list[str]:
@@ -189,6 +197,8 @@ class Results(Tables):
             return chosen[figures.is_arrival]
         names = {good} if isinstance(good, str) else set(good)
         known = self.flow.root.states if self.flow else {label.state for label in self.record.labels}
+        if self.scenario and not self.flow:
+            known = {*known, *self.scenario.flow.end_states}  # type: ignore[union-attr]
         for name in sorted(names - set(known), key=str):
             raise ScenarioError(f"good: the flow has no top-level state {name!r}.{did_you_mean(name, known)}")
         # An execution that merely broke down in one of these states did not come to a good end. A Fail state is meant.

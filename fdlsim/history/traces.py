@@ -60,5 +60,5 @@ def _call_of(attempt: MockedAttempt) -> CallRecord:
         attempt.mock.payload(call._parameters, call._state_input), call._parameters, attempt.result,
         attempt.outcome or RUNNING, attempt.error, attempt.cause, attempt.timeout, attempt.took_effect,
         attempt.scheduled, attempt.started, math.nan if attempt.outcome == RUNNING else attempt.ended,
-        attempt.work_ended, attempt.mock.list_name, attempt.worker or None,
+        attempt.work_ended, attempt.route.list_name, attempt.worker or None,
     )  # fmt: skip

@@ -30,7 +30,7 @@ class FlowDecider:
         self.data_limit = world.scenario.quotas.data_bytes or flow.dialect.data_limit
         # Wrapping adds a few keys, and at worst escapes the text, so a result of this size need not be measured.
         self.surely_small = self.data_limit // 8 - 64
-        self.decision = self._decision_mock()
+        self.decision = decision_mock(world)
         self.overhead = self.decision is not None or world.transitions is not None
         self.outset = Site(world.journal, Label(flow.name, "", ""), 0)
         self.idle: list[Strand] = []
@@ -120,14 +120,16 @@ class FlowDecider:
             mock.routine &= mock.list_name == mocks[0].list_name and mock.size <= self.data_limit
         return mocks
 
-    def _decision_mock(self) -> Mock | None:
-        deciders = self.world.scenario.deciders
-        if deciders is None:
-            return None
-        activity = Activity(
-            duration=deciders.latency,
-            crash=deciders.crash,
-            restart_after=deciders.restart_after,
-            timeouts=Timeouts(start_to_close=deciders.timeout),
-        )
-        return Mock(self.world, DECIDERS, activity, lambda parameters, _: parameters, lambda result: result)
+
+def decision_mock(world: World) -> Mock | None:
+    """Return the mock of a decision task, or None where deciding is instant."""
+    deciders = world.scenario.deciders
+    if deciders is None:
+        return None
+    activity = Activity(
+        duration=deciders.latency,
+        crash=deciders.crash,
+        restart_after=deciders.restart_after,
+        timeouts=Timeouts(start_to_close=deciders.timeout),
+    )
+    return Mock(world, DECIDERS, activity, lambda parameters, _: parameters, lambda result: result)

@@ -20,6 +20,7 @@ SUCCEEDED, FAILED, TIMED_OUT, ABORTED, STOPPED, RUNNING = (
     "Stopped",
     "Running",
 )
+CANCELED, CONTINUED_AS_NEW = "Canceled", "ContinuedAsNew"  # statuses of SWF runs only
 
 
 class Kind(IntEnum):
@@ -49,6 +50,7 @@ class Label(NamedTuple):
     submits: bool = False  # it waits for a callback
     implied: bool = False  # a first attempt that has no visit row stands for its whole visit
     loops: bool = False  # a later visit may be new work, not a container's retry of the same
+    continues: bool = False  # where a run ended that carries on its arrival, which continued as new
 
 
 class Note(NamedTuple):

@@ -58,6 +58,11 @@ class TaskList:
         else:
             heappush(self.idle, worker)
 
+    def retire(self, worker: int) -> None:
+        """Take away an idle worker, such as a poller that has given up."""
+        self.idle.remove(worker)
+        heapify(self.idle)
+
     def resize(self, count: int) -> None:
         """Change the number of workers. Idle ones leave first, and busy ones as they finish."""
         change, self.count = count - self.count, count

@@ -23,10 +23,10 @@ ACCOUNT_QUOTA = "Sim.AccountQuotaExceeded"
 
 
 class TokenBucket:
-    """Holds a second's worth of tokens, and refills at ``rate`` a second."""
+    """Holds ``size`` tokens, or else a second's worth, and refills at ``rate`` a second."""
 
-    def __init__(self, rate: float) -> None:
-        self._interval, self._burst = 1 / rate, (max(rate, 1) - 1) / rate
+    def __init__(self, rate: float, size: float | None = None) -> None:
+        self._interval, self._burst = 1 / rate, (max(size or rate, 1) - 1) / rate
         self.reset()
 
     def reset(self) -> None:
@@ -132,8 +132,8 @@ class World:
         if not self._screens or self._screen(run):
             run.decider.start(run)
 
-    def start_child(self, parent: Run, site: Site, decider: Decider, input: Json) -> Run:
-        """Have a child execution start at this instant. Its draws are keyed by the attempt that starts it."""
+    def open_child(self, parent: Run, site: Site, decider: Decider, input: Json) -> Run:
+        """Return a child execution that the caller must start. Its draws are keyed by the attempt that starts it."""
         self.children_started += 1
         child = Run(self, decider, -self.children_started, input, parent.block, parent.row)
         child.parent, child.depth, child.salt = parent, parent.depth + 1, draws.salt_of(site.salt & draws.MASK)
@@ -142,8 +142,13 @@ class World:
             parent.trace.children.append(child)
         self.children[child.number] = child
         self.pending += 1
+        return child
+
+    def start_child(self, parent: Run, site: Site, decider: Decider, input: Json) -> Run:
+        """Have a child execution start at this instant."""
+        child = self.open_child(parent, site, decider, input)
         self.clock.at(child.started, Alarm(lambda _: decider.start(child)))
-        self.clock.deadline(child.started + decider.timeout, lambda: _time_out(child), EXECUTION_DEADLINE)
+        self.clock.deadline(child.started + decider.timeout, lambda: time_out(child, decider.timeout), EXECUTION_DEADLINE)
         if self.frozen:
             self.clock.deadline(child.started, self._freeze, HORIZON)
         return child
@@ -171,7 +176,7 @@ class World:
                 if run.started + run.decider.timeout > deadline:
                     self._watch(run)
                     return
-                _time_out(run)
+                time_out(run, run.decider.timeout)
 
         deadline = oldest.started + oldest.decider.timeout
         self._watchdog = self.clock.deadline(deadline, check, EXECUTION_DEADLINE)
@@ -183,7 +188,6 @@ class World:
             run.abort(RUNNING, RUNNING)
 
 
-def _time_out(run: Run) -> None:
-    timeout = run.decider.timeout
+def time_out(run: Run, timeout: float) -> None:
     if math.isnan(run.ended):
         run.abort(TIMED_OUT, ABORTED, run.decider.timeout_error, f"the execution outlasted its {timeout:g} s")

@@ -15,6 +15,7 @@ from fdlsim.scenario import settings
 from fdlsim.scenario.activities import Activity, Script, as_mock, as_script
 from fdlsim.scenario.arrivals import Arrivals, as_arrivals, as_moment
 from fdlsim.scenario.capacity import DECIDERS, Deciders, Quotas, Workers, as_workers
+from fdlsim.scenario.coded import CodedFlow
 from fdlsim.scenario.faults import Fault, Windowed, WorkerLoss, as_fault
 from fdlsim.scenario.schema import Name, Path, ScenarioError, Spec, as_json, within
 
@@ -44,9 +45,10 @@ def _as_inputs(value: Any) -> Any:
     return inputs
 
 
-def _as_flow(value: object) -> Flow:
-    if not isinstance(value, Flow):
-        raise ValueError(f"must be a Flow, not {value!r:.60}. Read one with fdlsim.load(path)")
+def _as_flow(value: object) -> Flow | CodedFlow:
+    if not isinstance(value, Flow | CodedFlow):
+        hint = "Wrap it in swf.Decider(function, activities=[...])" if callable(value) else None
+        raise ValueError(f"must be a Flow, not {value!r:.60}. {hint or 'Read one with fdlsim.load(path)'}")
     return value
 
 
@@ -55,7 +57,7 @@ class Scenario(Spec, Shown):
 
     positional = ("flow",)
 
-    flow: Annotated[Flow, PlainValidator(_as_flow)]
+    flow: Annotated[Flow | CodedFlow, PlainValidator(_as_flow)]
     input: Annotated[Any, PlainValidator(_as_inputs)] = Field(default_factory=dict)
     activities: dict[Name, Annotated[Activity | Script, PlainValidator(as_mock)]] = Field(default_factory=dict)
     workers: dict[Name, Annotated[Workers, BeforeValidator(as_workers)]] = Field(default_factory=dict)
@@ -80,15 +82,21 @@ class Scenario(Spec, Shown):
         save_scenario(self, path)
 
     @property
+    def fdl(self) -> Flow | None:
+        """The flow, unless a Python decider stands in its place."""
+        return self.flow if isinstance(self.flow, Flow) else None
+
+    @property
     def flows(self) -> list[Flow]:
-        """The flow, then the children that its mocks start."""
+        """The FDL flow, then the children that its mocks start. Empty for a Python decider."""
         children = (entry.flow for mock in self.activities.values() for entry in as_script(mock))
-        return list({id(flow): flow for flow in (self.flow, *children) if flow is not None}.values())
+        return list({id(flow): flow for flow in (self.fdl, *children) if flow is not None}.values())
 
     @property
     def requests(self) -> dict[str, Request]:
         """Everything that needs a mock, by name: each Task, and each Map that has an ItemReader."""
-        return {name: request for flow in reversed(self.flows) for name, request in flow.requests.items()}
+        flows: list[Flow | CodedFlow] = [*reversed(self.flows[1:]), self.flow]
+        return {name: request for flow in flows for name, request in flow.requests.items()}
 
     def script(self, task: str) -> Script:
         """Return a task's mock as a script, which is empty if it has none."""
@@ -129,7 +137,8 @@ class Scenario(Spec, Shown):
                     yield f"activities.{name}.priority has no effect: its task list has unlimited workers."
                 if entry.timeouts and entry.timeouts.schedule_to_start is not None and not queues:
                     yield f"activities.{name}.timeouts.schedule_to_start has no effect: its workers are unlimited."
-                if entry.heartbeat_every and not (entry.timeouts and entry.timeouts.heartbeat is not None):
+                # A Python decider may set the heartbeat timeout in its decision.
+                if self.fdl and entry.heartbeat_every and not (entry.timeouts and entry.timeouts.heartbeat is not None):
                     yield f"activities.{name}.heartbeat_every has no effect without timeouts.heartbeat."
                 if entry.persistence and isinstance(entry.duration, float):
                     yield f"activities.{name}.persistence has no effect on a constant duration."
@@ -152,8 +161,13 @@ class Scenario(Spec, Shown):
             for entry in as_script(mock):
                 if entry.job and entry.job.started_by not in (None, *tasks):
                     yield ("activities", name, "job", "started_by"), no_task(str(entry.job.started_by))
-                if entry.flow and name == ANY_TASK:
+                if entry.flow and self.fdl is None:
+                    yield ("activities", name, "flow"), "a Python decider starts children by its own decisions"
+                elif entry.flow and name == ANY_TASK:
                     yield ("activities", name, "flow"), "a child flow must be given to a task by name"
+        if self.fdl is None:
+            for name in sorted(self.quotas.model_fields_set - {"events"}):
+                yield ("quotas", name), "is CloudFlow's. Of these quotas, only events applies to a Python decider"
         for name in self.workers:
             if name not in lists:
                 yield ("workers", name), f"no task queues on {name!r}." + _hint(name, lists)

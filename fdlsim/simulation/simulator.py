@@ -11,6 +11,7 @@ from fdlsim.history.execution import Execution
 from fdlsim.history.record import Record
 from fdlsim.history.traces import execution_of, family_of
 from fdlsim.interpreter.decider import FlowDecider
+from fdlsim.language.flow import Flow
 from fdlsim.language.model import Json
 from fdlsim.language.problems import Problem
 from fdlsim.runtime.journal import Pages
@@ -133,7 +134,8 @@ class Simulator:
     def _new_world(self, shared: bool) -> tuple[World, Decider]:
         world = World(self.scenario, shared=shared, director=self.director)
         world.guesses, world.touched = self.guesses, self.touched
-        return world, FlowDecider(world, self.scenario.flow)
+        flow = self.scenario.flow
+        return world, FlowDecider(world, flow) if isinstance(flow, Flow) else flow.decider_in(world)
 
     def _blocks(self, replication: int, start: int, stop: int) -> Iterator[Block]:
         for first in range(start, stop, BLOCK):
