@@ -5,6 +5,7 @@ from collections import Counter
 from fdlsim.interpreter.children import ChildAttempt, ChildMock
 from fdlsim.interpreter.errors import STATE_ERRORS, StateError
 from fdlsim.interpreter.program import Lane, Program
+from fdlsim.interpreter.shaping import measurer
 from fdlsim.interpreter.strand import Strand
 from fdlsim.language.flow import Flow
 from fdlsim.language.model import FLOW_TIMEOUT, TASK_TIMEOUT, Json, Request, State
@@ -33,6 +34,9 @@ class FlowDecider:
         self.decision = decision_mock(world)
         self.overhead = self.decision is not None or world.transitions is not None
         self.outset = Site(world.journal, Label(flow.name, "", ""), 0)
+        self.shapes = any(state.shape_input or state.shape_output for state in flow.root.walk())
+        self._measured_input = measurer(self, "the execution's input")
+        self._measured_output = measurer(self, "the execution's output")
         self.idle: list[Strand] = []
         self._names: Counter[str] = Counter()
         self.program = Program(self, flow.root)
@@ -43,7 +47,7 @@ class FlowDecider:
         inputs = world.scenario.input
         self._inputs_vary = (
             family is not None
-            or self.accumulates
+            or flow.shape_input is not None
             or callable(inputs)
             or any(len(encode(each)) > self.data_limit for each in (inputs if isinstance(inputs, list) else [inputs]))
         )
@@ -67,16 +71,14 @@ class FlowDecider:
     def _first_input(self, strand: Strand, run: Run) -> Json:
         strand.run = strand.context = run
         strand.site = self.outset
-        strand.measure(run.input, "input", None)
-        strand.scope_input = run.input
+        strand.scope_input = self._measured_input(run.input)
         return self.flow.shape_input.evaluate(strand) if self.flow.shape_input else run.input
 
     def finish(self, strand: Strand, index: int, output: Json, failure: StateError | None) -> None:
         if self.accumulates and failure is None and self.flow.shape_output:
             strand.input, strand.output = strand.scope_input, output
             try:
-                output = self.flow.shape_output.evaluate(strand)
-                strand.measure(output, "output", None)
+                output = self._measured_output(self.flow.shape_output.evaluate(strand))
             except STATE_ERRORS as error:
                 failure = error
         if failure is None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from fdlsim.interpreter.errors import STATE_ERRORS, Abort, FailState, QuotaExceeded, StateError
 from fdlsim.interpreter.frame import Frame
 from fdlsim.interpreter.program import TASK, Node
+from fdlsim.interpreter.shaping import measurer
 from fdlsim.language.model import Json, Rule
 from fdlsim.runtime.calls import Call
 from fdlsim.runtime.clock import Alarm, latest
@@ -44,17 +45,11 @@ class Detours(Frame):
         self.alarm.cancel()
         self.alarm = Alarm()
 
-    def shaped_input(self, node: Node) -> Json:
-        self.input = given = node.shape_input(self)  # type: ignore[misc]
-        if not self.decider.accumulates:
-            self.measure(given, "input", node)
-        return given
-
     def call(self, node: Node, mock: Mock, site: Site, parameters: Json, given: Json, incoming: Json) -> Call:
         """Return the call of an attempt, with the parameters that were put off if anyone may look at them."""
         if node.parameters is None and (self.run.trace is not None or not mock.routine):
             self.site, self.incoming, self.input = site, incoming, given
-            parameters = node.request.parameters.evaluate(self)  # type: ignore[union-attr]
+            parameters = node.request.parameters.evaluate(self)
         return Call(mock, self.run, site, parameters, given)
 
     def attempt(self, node: Node, call: Call, timeout: float, entered: float) -> Generator[None, Any, Json]:
@@ -67,7 +62,7 @@ class Detours(Frame):
         if attempt.outcome != SUCCEEDED:
             raise Failure(attempt.error or "", attempt.cause)
         if node.kind == TASK and (attempt.result is not mock.result or mock.size > self.decider.data_limit):
-            self.measure(attempt.result, "result", node)
+            node.measured_result(attempt.result)
         return attempt.result
 
     def abandon(self, call: Call, seconds: float, scheduled: float, opened: int, worker: int, outcome: str) -> None:
@@ -130,7 +125,7 @@ class Detours(Frame):
             self.error = error.code, error.cause
             try:
                 self.output = output = node.state.catch[position].shape_output.evaluate(self)
-                self.measure(output, "output", node)
+                measurer(self.decider, f"the output of {node.state.name!r}")(output)
             except STATE_ERRORS as worse:
                 error = worse
             else:
@@ -184,9 +179,14 @@ class Detours(Frame):
         return QuotaExceeded(self.decider.flow.dialect.events_error, cause)
 
     def trace_visit(
-        self, site: Site, opened: int, entered: float, note: int, ending: object, given: Json, output: Json
+        self, node: Node, site: Site, opened: int, entered: float, note: int, ending: object, given: Json, output: Json
     ) -> None:
         label, (outcome, error, rule, *_) = site.label, self.journal.notes[note]
+        if outcome != SUCCEEDED and rule < 0:
+            output = None
+        elif self.decider.accumulates:  # what it handed on is the whole local, of which its output is a part
+            shape = node.state.shape_output
+            output = shape.evaluate(self) if shape and outcome == SUCCEEDED else self.output
         self.run.trace.visits.append(  # type: ignore[union-attr]
             Visit(
                 label.state, label.type, label.item, label.visit, entered, self.clock._now, outcome, error,

@@ -8,6 +8,7 @@ from fdlsim.interpreter.program import Lane, Node
 from fdlsim.language.model import FLOW_TIMEOUT, LONGEST_EXECUTION, Json
 from fdlsim.runtime.clock import EXECUTION_DEADLINE, Deadline, latest
 from fdlsim.runtime.journal import ABORTED
+from fdlsim.runtime.runs import NOTHING
 from fdlsim.scenario.activities import Failure
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ class ChildContext:
 
     def __init__(self, parent: Any, index: int, input: Json, quota: int) -> None:
         self.parent, self.index, self.input = parent, index, input
-        self.globals: dict[str, Json] = {}
+        self.globals: dict[str, Json] = NOTHING
         self.events: int = parent.events
         self.event_limit = self.events + quota
 

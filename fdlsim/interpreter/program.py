@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from fdlsim.language import model
+from fdlsim.interpreter.memos import reader_of, remember
+from fdlsim.interpreter.shaping import Evaluator, globals_writer, input_shaper, measurer, output_shaper
+from fdlsim.language import model, tree
 from fdlsim.language.problems import Problem
 from fdlsim.runtime.journal import SUCCEEDED, Kind, Label, Site
 from fdlsim.runtime.mocks import Mock
@@ -17,7 +18,6 @@ from fdlsim.scenario.schema import ScenarioError
 if TYPE_CHECKING:
     from fdlsim.interpreter.decider import FlowDecider
 
-Evaluator = Callable[[Any], Any]
 
 TASK, CHOICE, PASS, WAIT, PARALLEL, MAP, FAIL = range(7)
 _KINDS = {model.Task: TASK, model.Choice: CHOICE, model.Wait: WAIT, model.Parallel: PARALLEL, model.Map: MAP}
@@ -45,8 +45,10 @@ class Node:
         self.next: Node | None = None
         self.catch_targets: list[Node] = []
         self.options: list[tuple[Evaluator | None, Node | None, int, int | None]] = []
-        self.shape_input, self.shape_output = _evaluator(state.shape_input), _evaluator(state.shape_output)
-        self.write_globals = _evaluator(state.write_globals)
+        self.shape_input, self.hand_on = input_shaper(decider, state), output_shaper(decider, state)
+        self.write_globals = globals_writer(decider, state)
+        self.measured_result = measurer(decider, f"the result of {state.name!r}")
+        self.join: Any = getattr(state, "join", None)
         self.scopes = [Program(decider, scope, loops, retried or bool(state.retry)) for scope in state.scopes]
 
         self.mock: Any = None  # unless it has a script, or no mock
@@ -54,19 +56,39 @@ class Node:
         self.parameters: Evaluator | None = None  # None if they need not be evaluated
         self.timeout: Any = None  # unless it is computed
         self.attempt_events = 0
+        self.request: Any
         self.request = request = getattr(state, "request", None) or getattr(state, "reader", None)
         if request is not None:
             self._bind(decider, request)
         self.events = STATE_EVENTS + self.attempt_events
 
-        shapes = bool(self.shape_output or self.write_globals or decider.accumulates)
-        fixed_object = all(mock.function is None and isinstance(mock.result, dict) for mock in self.script)
+        shapes = bool(state.shape_output or self.write_globals or decider.accumulates)
+        fixed_object = all(isinstance(mock.result, dict) for mock in self.script)
         unknown = shapes or not fixed_object or decider.world.director is not None
         self.largest = math.inf if unknown else self._largest_result()
         self.finishes = unknown or (bool(self.scopes) and self.largest > decider.data_limit)
         computes = self.kind in (CHOICE, WAIT, MAP) or (request is not None and self.timeout is None)
         self.prepares = bool(shapes or computes or self.shape_input or self.parameters or decider.overhead)
         self.logs = self.kind != TASK or decider.overhead
+        self._remember(decider)
+
+    def _remember(self, decider: "FlowDecider") -> None:
+        state = self.state
+        if self.shape_input:
+            remember(self, "shape_input", reader_of([state.shape_input]))
+        if self.parameters and not self.request.parameters.inert:
+            remember(self, "parameters", reader_of([self.request.parameters]))
+        # A function's results are new each time, and those of a distributed Map too large to keep.
+        if any(mock.function for mock in self.script) or getattr(state, "child_mode", None):
+            return
+        if self.write_globals:
+            remember(self, "write_globals", reader_of([state.write_globals], tree.GLOBALS))
+        if decider.accumulates:
+            remember(self, "hand_on", reader_of([state.shape_output], tree.INPUT, tree.INCOMING, tree.OUTPUT))
+        elif state.shape_output or self.join:
+            remember(self, "hand_on", reader_of([state.shape_output], *[tree.OUTPUT] * bool(self.join)))
+        if self.join and (self.finishes or decider.shapes):
+            remember(self, "join", tuple)
 
     def _largest_result(self) -> float:
         """Return a bound on the bytes of the raw result, which constant mocks make known before the run."""

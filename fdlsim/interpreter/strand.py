@@ -16,7 +16,7 @@ from fdlsim.interpreter.program import CHOICE, FAIL, LANE_EVENTS, MAP, PARALLEL,
 from fdlsim.language.model import Json
 from fdlsim.runtime.calls import Call
 from fdlsim.runtime.journal import FAILED, Site, attempt_row, routine_row, span_row
-from fdlsim.runtime.runs import Run
+from fdlsim.runtime.runs import NOTHING, Run
 from fdlsim.scenario.activities import Failure
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Strand(Detours):
             columns = run.block.routine if trace is None else _NO_COLUMNS
             sites, node, event_limit = lane.sites, lane.start, context.event_limit
             if accumulates:
-                data = {}
+                data = NOTHING
             began = clock._now
             visit: Any = None
             failure: Any = None
@@ -94,7 +94,8 @@ class Strand(Detours):
                     while True:  # once for each try
                         try:
                             if shape_input is not None:
-                                given, shape_input = self.shaped_input(node), None
+                                self.input = given = shape_input(self)
+                                shape_input = None
 
                             if kind == TASK:
                                 parameters = None if node.parameters is None else node.parameters(self)
@@ -139,7 +140,7 @@ class Strand(Detours):
                                         self.abandon(call, plan, scheduled, stamp, worker, abort.outcome)
                                         raise
                                     ended = clock._now
-                                    if mock.function is None:
+                                    if mock.perform is None:
                                         result = mock.result
                                     else:
                                         try:
@@ -155,12 +156,12 @@ class Strand(Detours):
                                             mock.note, worker, started, ended,
                                         )  # fmt: skip
                                     if node.finishes and mock.size > decider.surely_small:
-                                        self.measure(result, "result", node)
+                                        node.measured_result(result)
                                 else:
                                     call = self.call(node, mock, site, parameters, given, incoming)
                                     result = yield from self.attempt(node, call, timeout, entered)
                             else:
-                                result, fork = {} if accumulates else given, None
+                                result, fork = NOTHING if accumulates else given, None
                                 if kind == CHOICE:
                                     for condition, following, note, scope in node.options:  # noqa: B007
                                         if condition is None or condition(self):
@@ -190,9 +191,14 @@ class Strand(Detours):
                                             raise
                                     if fork.failure is not None:
                                         raise fork.failure
-                                    result = fork.outputs[0] if kind == CHOICE else node.state.join(fork.outputs)
+                                    result = fork.outputs[0] if kind == CHOICE else node.join(fork.outputs)
 
-                            data = self.hand_on(node, result) if node.finishes else result
+                            data = result
+                            if node.finishes:
+                                self.output = result
+                                data = node.hand_on(self)
+                                if node.write_globals is not None:
+                                    context.globals = node.write_globals(self)
                             break
                         except STATE_ERRORS as error:
                             self.site, self.incoming, self.input = site, incoming, given
@@ -212,8 +218,7 @@ class Strand(Detours):
                 if node.logs or recovery is not None:
                     spans += span_row(number, visit.id, opened, context.events, entered, clock._now, note)
                 if trace is not None:
-                    output = None if failure else self.output if accumulates else data
-                    self.trace_visit(visit, opened, entered, note, failure or recovery, given, output)
+                    self.trace_visit(node, visit, opened, entered, note, failure or recovery, given, data)
                 node = following
 
             run.transitions += transitions

@@ -17,8 +17,6 @@ _STEADY = (
 
 
 def variable(node: tree.Variable, site: Site) -> Formula:
-    if node == tree.GLOBALS:  # the one mapping that may be changed in place
-        return Formula(lambda frame: frame.context.globals.copy(), node)
     if node not in (tree.ERROR_CODE, tree.ERROR_CAUSE):
         return Formula(attrgetter(node.name), node, inert=node in _STEADY)
     part = 0 if node == tree.ERROR_CODE else 1
@@ -35,8 +33,6 @@ def variable(node: tree.Variable, site: Site) -> Formula:
 
 def follow(path: tree.Path, base: Evaluate, site: Site, *, quiet: bool = False) -> Evaluate:
     """Return the closure for a path. ``quiet`` is for the one use of a missing key that Alibaba documents."""
-    if path.base == tree.GLOBALS:
-        base = attrgetter(tree.GLOBALS.name)
     careful = _forgiving(path, base, site, quiet) if site.steps else _strict(path, base, site)
     # Only an object can be subscripted by text, so a path of keys needs no checks until it fails.
     match path.steps:

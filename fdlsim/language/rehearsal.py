@@ -83,7 +83,7 @@ class Rehearsal:
             name = self._work(state, frame)
             output = _shaped(state.shape_output, frame, frame.output)
             written = _shaped(state.write_globals, frame, {})
-            context.globals.update(written)
+            context.globals = context.globals | written
             if len(to_json([frame.input, output, written], 0)) > _LARGEST:
                 raise EvaluationError(f"its data grows past the quota at {state.name!r}")
             value = {**value, **output} if self._accumulates else output
@@ -117,7 +117,7 @@ class Rehearsal:
     def _choose(self, state: Choice, frame: _Frame) -> str | None:
         self._visits[state] += 1
         visit, then = (state, self._visits[state]), copy(frame)
-        then.context = _Context(frame.context.input, frame.context.flow_name, frame.context.globals.copy())
+        then.context = _Context(frame.context.input, frame.context.flow_name, frame.context.globals)
         self.turns[visit] = Turn(-1, then)  # in case a condition fails
         taken = next(k for k, option in enumerate(state.options) if _shaped(option.condition, frame, True))
         self.turns[visit] = Turn(taken, then)

@@ -21,11 +21,11 @@ def latest(deadline: float) -> float:
 class Alarm(simpy.Event):
     """An event that has already succeeded, so it only needs a time. It can be set again, or cancelled."""
 
-    _ok = True
     _value = None
     callbacks: Any
 
     def __init__(self, callback: Callable[[Any], object] | None = None) -> None:
+        self._ok = True
         self.callbacks = (callback,) if callback else ()
 
     def cancel(self) -> None:
@@ -36,6 +36,7 @@ class Deadline(Alarm):
     """An alarm that lets everything of a higher rank go first, even what float error has put a little later."""
 
     def __init__(self, clock: "Clock", action: Callable[[], object], rank: int) -> None:
+        self._ok = True
         self.clock, self.action, self.rank = clock, action, rank
 
     def set(self, time: float) -> "Deadline":

@@ -1,56 +1,71 @@
 """Polled jobs: one task starts a job, and another asks how it is getting on."""
 
+import functools
 from collections.abc import Callable
-
-import numpy as np
+from dataclasses import dataclass
 
 from fdlsim.language.model import Json
 from fdlsim.runtime.calls import Call
 from fdlsim.runtime.clock import latest
 from fdlsim.scenario import draws
-from fdlsim.scenario.activities import Job
-from fdlsim.scenario.distributions import checked_seconds, seconds_at
-from fdlsim.scenario.schema import ScenarioError
+from fdlsim.scenario.activities import Activity, Job
+from fdlsim.scenario.distributions import checked_seconds
+from fdlsim.scenario.plans import as_plan
+from fdlsim.scenario.schema import within
 
 Function = Callable[[Call], Json]
 
 
-def note_start(function: Function) -> Function:
+@dataclass(frozen=True, eq=False)
+class _Start:
+    """The place at which a job's duration is drawn."""
+
+    salt: int
+    item: tuple[int, ...] = ()
+    visit: int = 1
+    attempt: int = 1
+
+
+def note_start(task: str, function: Function) -> Function:
     """Return the function of a task that also starts a job. Of several attempts in one visit, the first counts."""
 
     def start(call: Call) -> Json:
         result = function(call)
-        scratch, key = call._run.scratch, ("started", call.state, call.item)
-        if scratch.get(key, (0, 0))[1] < call.visit:
-            scratch[key] = call.now, call.visit
+        scratch, site = call._run.scratch, call._site
+        if scratch.get((task, site.item), (0, 0))[1] < site.visit:
+            scratch[task, site.item] = call.now, site.visit
         return result
 
     return start
 
 
-def poll(job: Job) -> Function:
-    """Return the function of a task that polls the job."""
+def poll(task: str, job: Job, pending: Json, done: Json, failed: Json) -> Function:
+    """Return the function of a task that polls the job, and gives one of the three answers."""
+    starter = job.started_by
+    course = Activity(duration=job.duration, errors={"failed": job.failure_rate})
+
+    @functools.cache
+    def place(flow_salt: int, item: tuple[int, ...], visit: int) -> _Start:
+        salt = draws.salt_of("job", flow_salt, starter or task, item[:-1], len(item)) + (visit - 1) * draws.PER_VISIT
+        return _Start(salt + (item[-1] * draws.PER_ITEM if item else 0), item, visit)
 
     def answer(call: Call) -> Json:
-        run, item = call._run, call.item
-        scratch = run.scratch
-        began: tuple[float, int] | None = run.started, 1
-        if job.started_by is not None:
-            # The nearest start counts: this item's own, or else that of an enclosing item.
-            starts = (scratch.get(("started", job.started_by, item[:depth])) for depth in range(len(item), -1, -1))
-            began = next(filter(None, starts), None)
+        run = call._run
+        scratch, item = run.scratch, call._site.item
+        began = (run.started, 1) if starter is None else scratch.get((starter, item))
+        while began is None and item:  # a job that an enclosing item started
+            item = item[:-1]
+            began = scratch.get((starter, item))
         if began is None:
-            return job.pending
-        name = ("job", job.started_by or call.state, item, began[1])
-        fate = scratch.get((id(job), name))
+            return pending
+        key = answer, call._site.item, began[1]
+        fate = scratch.get(key)
         if fate is None:
-            bits = np.frombuffer(draws.entropy(run.key + run.salt, name, 16), np.uint64)
-            shares = draws.uniforms(bits)
+            plan = as_plan(run.block.plan(course, place(run.salt, key[1], began[1]), run.row))
             try:
-                seconds = checked_seconds(seconds_at(job.duration, shares[:1])[0])
+                fate = scratch[key] = began[0] + checked_seconds(plan.duration), failed if plan.error else done
             except ValueError as error:
-                raise ScenarioError([(("activities", call.state, "job", "duration"), str(error))]) from None
-            fate = scratch[id(job), name] = began[0] + seconds, job.failed if shares[1] < job.failure_rate else job.done
-        return fate[1] if fate[0] <= latest(call.now) else job.pending
+                raise within(("activities", task, "job", "duration"), error) from None
+        return fate[1] if fate[0] <= latest(run.world.clock._now) else pending
 
     return answer

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol
 from zlib import crc32
 
-import orjson
+from orjson import loads
 
 from fdlsim.language.model import Json
 from fdlsim.language.values import encode
@@ -39,7 +39,8 @@ class Mock(Route):
     """An Activity, bound to one task in one world.
 
     Attributes:
-        result: What the flow receives, unless ``function`` must be called for that.
+        function: The user's own, if the result comes from one.
+        perform: Does the work and gives the result. Where it is None, the result is always ``result``.
         size: The bytes of ``result``, or of what ``function`` last returned.
         routine: A successful attempt only takes time and a worker, so a decider may run it without an Attempt.
     """
@@ -67,15 +68,19 @@ class Mock(Route):
         self.field = "raw_result" if "raw_result" in activity.model_fields_set else "returns"
         self.wrap = wrap if self.field == "returns" else _as_it_is
         given = getattr(activity, self.field)
-        self.function: Callable[[Call], Json] | None = poll(activity.job) if activity.job else None
+        self.function: Callable[[Call], Json] | None = given if callable(given) else None
+        self.perform: Callable[[Call], Json] | None = None
         self.result, self.size = None, 0
-        if callable(given):
-            self.function = given
-        elif activity.job is None:
+        if self.function is not None:
+            self.perform = self._call_function
+        elif (job := activity.job) is not None:
+            answers = [wrap(answer) for answer in (job.pending, job.done, job.failed)]
+            self.perform, self.size = poll(task, job, *answers), max(len(encode(answer)) for answer in answers)
+        else:
             self.result = self.wrap(given)
             self.size = len(encode(self.result))
         if task in world.job_starters:
-            self.function = note_start(self.function or (lambda _: given))
+            self.perform = note_start(task, self.perform or (lambda _: self.result))
 
         self.routine = not (
             world.director
@@ -88,7 +93,7 @@ class Mock(Route):
             or takes_reports
         )
 
-    def perform(self, call: Call) -> Json:
+    def _call_function(self, call: Call) -> Json:
         """Run the function, and return what the flow receives. A Failure or a bug passes through."""
         try:
             returned = self.function(call)  # type: ignore[misc]
@@ -104,7 +109,7 @@ class Mock(Route):
         self.size = len(text)
         run = call._run
         run.digest = crc32(text, run.digest)
-        return self.wrap(orjson.loads(text))
+        return self.wrap(loads(text))
 
     def refusal(self, field: str, message: str, call: Call) -> ScenarioError:
         return ScenarioError([(("activities", self.task, field), f"{message}, at {call}")])
@@ -287,7 +292,7 @@ class MockedAttempt(Attempt):
 
     def take_effect(self) -> Json:
         mock, plan = self.mock, self.plan
-        result = mock.result if mock.function is None else mock.perform(self.call)
+        result = mock.result if mock.perform is None else mock.perform(self.call)
         if plan.raw_result is not None:
             return plan.raw_result[0]
         return result if plan.returns is None else mock.wrap(plan.returns[0])

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from fdlsim.runtime.mocks import MockedAttempt
     from fdlsim.runtime.world import World
 
+NOTHING: Json = {}  # one empty object for all, as JSON values are never changed in place
+
 
 class Decider(Protocol):
     """Drives executions: it opens their attempts, and closes each one with ``Run.close``."""
@@ -77,7 +79,7 @@ class Run:
     map_runs: Sequence[Any] = ()  # the decider's, for the quota on them
     error: str | None = None
     cause = ""
-    _globals: dict[str, Json] | None = None
+    globals: dict[str, Json] = NOTHING
     _scratch: dict[object, Any] | None = None
 
     def __init__(self, world: "World", decider: Decider, number: int, input: Json, block: Block, row: int) -> None:
@@ -111,14 +113,6 @@ class Run:
     def key(self) -> int:
         """What all its draws are keyed by."""
         return self.block.keys[self.row]
-
-    @property
-    def globals(self) -> dict[str, Json]:
-        return self._globals or {}
-
-    @globals.setter
-    def globals(self, values: dict[str, Json]) -> None:
-        self._globals = values
 
     @property
     def scratch(self) -> dict[object, Any]:
