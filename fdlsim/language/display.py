@@ -20,6 +20,11 @@ class Drawn:
 
         return svg_of(self)
 
+    def _repr_png_(self) -> bytes | None:
+        from fdlsim.views.display import png_of
+
+        return png_of(self)
+
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         from fdlsim.views.display import outline_of
 

@@ -1,0 +1,1 @@
+"""Diagrams, plots, widgets and the HTML report."""
