@@ -195,7 +195,7 @@ def troubled():
                     if noticed == work:
                         yield env.timeout(work)
                         pool.release(request)
-                        outcome = "Failed" if 1000 <= started < 1020 else "Succeeded"
+                        outcome = "Failed" if 1000 <= started < 1005 else "Succeeded"
                     else:
                         env.process(hold(request, life + 5 * crashes))
                         yield env.timeout(noticed)
@@ -224,7 +224,7 @@ def troubled():
             activities={"Work": work},
             workers={"Work": 14},
             arrivals=fs.poisson(rate=8),
-            faults=[fs.Outage("Work", start=1000, duration=20, error="Down")],
+            faults=[fs.Outage("Work", start=1000, duration=5, error="Down")],
         )
 
     return model, scenario

@@ -39,7 +39,11 @@ def remember(owner: object, attribute: str, read: Reader | None) -> None:
     def recall(argument: Any) -> Any:
         nonlocal hits
         data = read(argument)
-        key = (id(data[0]), id(data[1])) if len(data) == 2 else tuple(map(id, data))
+        key: tuple[int, ...]
+        if len(data) == 2:  # the usual lengths, spelt out for speed
+            key = id(data[0]), id(data[1])
+        else:
+            key = (id(data[0]), id(data[1]), id(data[2])) if len(data) == 3 else tuple(map(id, data))
         entry = known.get(key)
         if entry is not None:
             hits += 1

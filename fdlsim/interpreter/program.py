@@ -43,6 +43,7 @@ class Node:
         self.kind = FAIL if isinstance(state, model.Fail) else _KINDS.get(type(state), PASS)
         self.salt = decider.salt_for(state.name)
         self.next: Node | None = None
+        self._guesses: dict[str, Problem] = {}
         self.catch_targets: list[Node] = []
         self.options: list[tuple[Evaluator | None, Node | None, int, int | None]] = []
         self.shape_input, self.hand_on = input_shaper(decider, state), output_shaper(decider, state)
@@ -137,7 +138,9 @@ class Node:
         return mock, block.plan(mock.activity, site, run.row)
 
     def guess(self, message: str) -> Problem:
-        return Problem(self.state.place, f"{self.state.name!r}: {message}")
+        if message not in self._guesses:
+            self._guesses[message] = Problem(self.state.place, f"{self.state.name!r}: {message}")
+        return self._guesses[message]
 
 
 def _evaluator(formula: model.Formula | None) -> Evaluator | None:

@@ -80,7 +80,11 @@ class Strand(Detours):
                 transitions += 1
                 site = visit = sites[node.slot]
                 if node.repeats:
-                    site = visit = _revisit(run, visit)
+                    visits = run.visits = run.visits or {}
+                    earlier = visits.get(site, 0)
+                    visits[site] = earlier + 1
+                    if earlier:
+                        site = visit = site.later_visit(earlier)
                 entered = clock._now
                 given = incoming = data
                 shape_input = node.shape_input  # once a visit, so that a retry sends the same uuid()
@@ -113,10 +117,15 @@ class Strand(Detours):
                                 if (
                                     type(plan) is float
                                     and plan <= timeout
+                                    and clock._now < mock.calm_until
                                     and (
                                         workers is None
                                         or workers.idle
-                                        or (timeout == math.inf and workers.enqueue(self, mock.priority))
+                                        or (
+                                            timeout == math.inf
+                                            and mock.patient
+                                            and workers.enqueue(self, mock.priority)
+                                        )
                                     )
                                 ):
                                     scheduled = started = clock._now
@@ -230,15 +239,6 @@ class Strand(Detours):
             if job is None:
                 idle.append(self)
                 job = yield
-
-
-def _revisit(run: Run, first: Site) -> Site:
-    visits = run.visits
-    if visits is None:
-        visits = run.visits = {}
-    earlier = visits.get(first, 0)
-    visits[first] = earlier + 1
-    return first.later_visit(earlier) if earlier else first
 
 
 def _failure_of(node: Node, site: Site) -> FailState:

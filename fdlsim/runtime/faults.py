@@ -17,6 +17,7 @@ from fdlsim.scenario.faults import Disturbance, Fault, Stop, Windowed, WorkerLos
 from fdlsim.scenario.plans import Plan
 
 if TYPE_CHECKING:
+    from fdlsim.runtime.mocks import Mock
     from fdlsim.runtime.runs import Run
     from fdlsim.runtime.world import World
 
@@ -38,11 +39,11 @@ class _Active:
 
 class _Windows(_Active):
     fault: Windowed
+    opens = closes = -1.0
 
     def begin(self, key: int) -> None:
         self._key = key + self.salt
         self._windows: Iterator[tuple[float, float]] = self.fault.windows(self._key)
-        self.opens = self.closes = -1.0
 
     def advance(self) -> None:
         self.opens, self.closes = next(self._windows, (math.inf, math.inf))
@@ -53,6 +54,19 @@ class _Windows(_Active):
 class ActiveDisturbance(_Windows):
     fault: Disturbance
 
+    def __init__(self, world: "World", position: int, fault: Fault, earlier: tuple[Fault, ...]) -> None:
+        super().__init__(world, position, fault, earlier)
+        self.mocks: list[Mock] = []
+
+    def begin(self, key: int) -> None:
+        super().begin(key)
+        self.advance()
+
+    def advance(self) -> None:
+        super().advance()
+        for mock in self.mocks:
+            _note_calm(mock, mock.disturbances)
+
     def apply(self, plan: Plan, run: "Run", site: Site) -> Plan:
         """Return the plan of an attempt that starts now."""
         now = self.world.clock._now
@@ -61,6 +75,11 @@ class ActiveDisturbance(_Windows):
         if self.opens <= latest(now) and self.strikes(run.key + site.salt, self.fault.probability):
             return self.fault.disturb(plan, self.closes - now)
         return plan
+
+
+def _note_calm(mock: "Mock", disturbances: list[ActiveDisturbance]) -> None:
+    # A little early, so that it is `apply` that judges a start at the window's very edge.
+    mock.calm_until = min((each.opens for each in disturbances), default=math.inf) * (1 - 1e-9) - 1e-6
 
 
 class _ActiveLoss(_Windows):
@@ -137,9 +156,14 @@ class Faults:
             (self.stops if isinstance(active, _ActiveStop) else self.windowed).append(active)  # type: ignore[arg-type]
         self.losing = {active.fault.target for active in self.windowed if isinstance(active, _ActiveLoss)}
 
-    def disturbing(self, task: str, list_name: str) -> list[ActiveDisturbance]:
-        targets = () if task == DECIDERS else (task, list_name, "*")
-        return [each for each in self.windowed if isinstance(each, ActiveDisturbance) and each.fault.target in targets]
+    def disturbing(self, mock: "Mock") -> list[ActiveDisturbance]:
+        """Return the faults that can strike a mock's attempts. They keep its ``calm_until`` up to date."""
+        targets = () if mock.task == DECIDERS else (mock.task, mock.list_name, "*")
+        found = [each for each in self.windowed if isinstance(each, ActiveDisturbance) and each.fault.target in targets]
+        for each in found:
+            each.mocks.append(mock)
+        _note_calm(mock, found)
+        return found
 
     def begin(self, key: int) -> None:
         """Start at second 0, with recurring faults drawn from ``key``."""

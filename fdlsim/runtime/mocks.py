@@ -43,6 +43,8 @@ class Mock(Route):
         perform: Does the work and gives the result. Where it is None, the result is always ``result``.
         size: The bytes of ``result``, or of what ``function`` last returned.
         routine: A successful attempt only takes time and a worker, so a decider may run it without an Attempt.
+        calm_until: When the next fault's window opens. From then on no attempt is routine.
+        patient: Waiting in the queue exposes an attempt to no deadline or fault of the mock's own.
     """
 
     def __init__(
@@ -60,7 +62,6 @@ class Mock(Route):
         super().__init__(world.task_lists.get(list_name), list_name, activity.priority)
         self.attempt_class = MockedAttempt
         self.note = world.journal.note(SUCCEEDED, None, -1, None, True, self.list_name)
-        self.disturbances = world.faults.disturbing(task, self.list_name)
         timeouts = activity.timeouts or Timeouts()
         self.limits = Limits(*(math.inf if (t := getattr(timeouts, name)) is None else t for name in Limits._fields))
         self._bound = math.inf, self.limits  # the last timeout that a flow gave, and the limits with it
@@ -84,14 +85,14 @@ class Mock(Route):
 
         self.routine = not (
             world.director
-            or self.disturbances
             or self.list_name in world.faults.losing
             or callable(activity.duration)
-            or activity.timeouts
-            or activity.killed_after
             or activity.flow
             or takes_reports
         )
+        self.calm_until = math.inf
+        self.disturbances = world.faults.disturbing(self)
+        self.patient = not self.disturbances and min(self.limits[:2]) == math.inf
 
     def _call_function(self, call: Call) -> Json:
         """Run the function, and return what the flow receives. A Failure or a bug passes through."""
@@ -149,7 +150,7 @@ class MockedAttempt(Attempt):
         mock, run = self.mock, self.run
         column = run.block.routine.get(self.site)
         plan = as_plan(column[run.row] if column else run.block.plan(mock.activity, self.site, run.row))
-        if not mock.routine:
+        if not mock.routine or mock.disturbances or mock.activity.killed_after:
             plan = self._adjusted(plan)
             if self.route.task_list is not None:
                 self.route.task_list.holders[self.worker] = self

@@ -32,6 +32,7 @@ class Plan(NamedTuple):
 
 
 _new_tuple = tuple.__new__  # a third of the cost of calling Plan
+_SUCCESS = Plan(0.0)[1:]
 
 
 class Keyed(Protocol):
@@ -44,7 +45,8 @@ class Keyed(Protocol):
 
 
 def draw_plans(activity: Activity, keys: draws.Keys, visit: int | draws.Keys, attempt: int) -> list[float | Plan]:
-    """Return what the attempt with each key does. A bare float is a plain success of that many seconds.
+    """Return what the attempt with each key does. A bare float is a plain success of that many seconds, within
+    the activity's own limits.
 
     A duration that is a function of the call cannot be drawn ahead. It stands here as 1 second, so that the drawn
     duration is the share of the function's answer that is spent.
@@ -61,8 +63,8 @@ def draw_plans(activity: Activity, keys: draws.Keys, visit: int | draws.Keys, at
 
     seconds: list[float] = durations.tolist()
     plans: list[float | Plan] = seconds.copy()  # type: ignore[assignment]
-    # A float is trusted, so a bad draw is boxed, to be refused only if it is used.
-    for row in _rows(~((durations >= 0) & (durations < np.inf))):
+    # A float is trusted. So a bad draw is boxed too, to be refused only if it is used.
+    for row in _rows(~((durations >= 0) & (durations < _first_limit(activity)))):
         plans[row] = Plan(seconds[row])
     if activity.error:
         plans = [Plan(each, activity.error, activity.cause, bool(activity.took_effect)) for each in seconds]
@@ -98,8 +100,18 @@ def draw_plans(activity: Activity, keys: draws.Keys, visit: int | draws.Keys, at
     return plans
 
 
+def _first_limit(activity: Activity) -> float:
+    """Return the seconds within which none of its own limits can strike an attempt that starts at once."""
+    limits = [activity.killed_after]
+    if (timeouts := activity.timeouts) is not None:
+        limits += [timeouts.schedule_to_close, timeouts.start_to_close]
+        if (activity.heartbeat_every or np.inf) > (timeouts.heartbeat or 0):
+            limits.append(timeouts.heartbeat)
+    return min((limit for limit in limits if limit is not None), default=np.inf)
+
+
 def as_plan(drawn: float | Plan) -> Plan:
-    return drawn if isinstance(drawn, Plan) else Plan(drawn)
+    return _new_tuple(Plan, (drawn, *_SUCCESS)) if isinstance(drawn, float) else drawn
 
 
 def _rows(chosen: np.typing.NDArray[np.bool_]) -> list[int]:
