@@ -82,7 +82,7 @@ class Detours(Frame):
     def log_failure(
         self, mock: Mock, site: Site, opened: int, scheduled: float, started: float, worker: int, failure: Failure
     ) -> None:
-        """Journal a routine attempt whose function has just raised a Failure."""
+        """Journal a routine attempt that has just failed."""
         now = self.clock._now
         note = self.journal.note(FAILED, failure.code, -1, None, failure.took_effect, mock.list_name)
         self.journal.attempts += attempt_row(

@@ -42,18 +42,18 @@ class Fork:
         self.failure: StateError | None = None
         self.waiting = False
         self.strands: list[Strand] = []
-        decider, clock, strands = parent.decider, parent.clock, self.strands
-        director, idle = decider.world.director, decider.idle
+        decider, clock = parent.decider, parent.clock
+        director, idle, pinned = decider.world.director, decider.idle, clock.pinned
         self.upcoming = iter((director and director.order(parent.run, node.state.name, count)) or range(count))
         for index in self.upcoming:
             strand = idle.pop() if idle else decider.new_strand()
-            strands.append(strand)
+            self.strands.append(strand)
             width -= 1
-            clock.pinned += width  # only the last to start may move the clock
+            clock.pinned = pinned + width  # only the last to start may move the clock
             strand.send(self.job(strand, index))
-            clock.pinned -= width
             if not (width and self.unfinished):
                 break
+        clock.pinned = pinned
         self.waiting = True
 
     def job(self, strand: "Strand", index: int) -> "Job":

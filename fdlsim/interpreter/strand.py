@@ -107,15 +107,16 @@ class Strand(Detours):
                                 if timeout is None:
                                     timeout = node.request.timeout.evaluate(self)
                                 column = columns.get(site)
+                                plan: Any
                                 if column is None:
                                     mock, plan = node.draw(run, site, sites[node.slot])
                                 else:
                                     plan = column[row]
                                 workers = mock.task_list
-                                # A routine attempt is one that will succeed and that no deadline can reach. It needs
+                                # A routine attempt only takes time, and no deadline or fault can reach it. It needs
                                 # no Attempt object unless it is aborted.
                                 if (
-                                    type(plan) is float
+                                    isinstance(plan, float)
                                     and plan <= timeout
                                     and clock._now < mock.calm_until
                                     and (
@@ -149,14 +150,15 @@ class Strand(Detours):
                                         self.abandon(call, plan, scheduled, stamp, worker, abort.outcome)
                                         raise
                                     ended = clock._now
-                                    if mock.perform is None:
+                                    try:
+                                        if type(plan) is not float:
+                                            raise Failure(plan.code, plan.cause)
                                         result = mock.result
-                                    else:
-                                        try:
+                                        if mock.perform is not None:
                                             result = mock.perform(Call(mock, run, site, parameters, given))
-                                        except Failure as raised:
-                                            self.log_failure(mock, site, stamp, scheduled, started, worker, raised)
-                                            raise
+                                    except Failure as raised:
+                                        self.log_failure(mock, site, stamp, scheduled, started, worker, raised)
+                                        raise
                                     if workers is None:
                                         attempts += routine_row(number, site.id, stamp, context.events, started, ended)
                                     else:
@@ -222,9 +224,8 @@ class Strand(Detours):
                     following, failure, note = None, abort, journal.note(abort.outcome)
                     recovery = abort
 
-                if recovery is not None:
-                    self.error = None
                 if node.logs or recovery is not None:
+                    self.error = None
                     spans += span_row(number, visit.id, opened, context.events, entered, clock._now, note)
                 if trace is not None:
                     self.trace_visit(node, visit, opened, entered, note, failure or recovery, given, data)

@@ -171,7 +171,7 @@ class MockedAttempt(Attempt):
     def adopt(self, worker: int, started: float, seconds: float, alarm: Alarm) -> None:
         """Take over a routine attempt that is under way, with the alarm that is set for its end."""
         self.worker, self.started, self.working = worker, started, True
-        self.plan, self.alarm = Plan(seconds), alarm
+        self.plan, self.alarm = as_plan(seconds), alarm
         alarm.callbacks = (self._finish,)
 
     def _adjusted(self, plan: Plan) -> Plan:

@@ -53,7 +53,8 @@ class World:
         self.clock, self.journal = Clock(), Journal()
         self.pending = 0
         self.frozen = False  # the horizon has passed
-        self.open: OrderedDict[int, Run] = OrderedDict()  # arrivals, oldest first
+        # Arrivals, oldest first. A plain dict is quicker, but slow to find its first entry after many deletions.
+        self.open: dict[int, Run] = OrderedDict() if shared else {}
         self.children: dict[int, Run] = {}
         self.children_started = 0
         self.awaiting: dict[str, MockedAttempt] = {}  # by callback token
@@ -148,7 +149,9 @@ class World:
         """Have a child execution start at this instant."""
         child = self.open_child(parent, site, decider, input)
         self.clock.at(child.started, Alarm(lambda _: decider.start(child)))
-        self.clock.deadline(child.started + decider.timeout, lambda: time_out(child, decider.timeout), EXECUTION_DEADLINE)
+        self.clock.deadline(
+            child.started + decider.timeout, lambda: time_out(child, decider.timeout), EXECUTION_DEADLINE
+        )
         if self.frozen:
             self.clock.deadline(child.started, self._freeze, HORIZON)
         return child

@@ -1,5 +1,7 @@
 """What each attempt will do, drawn from its Activity in NumPy blocks."""
 
+import functools
+from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -35,6 +37,19 @@ _new_tuple = tuple.__new__  # a third of the cost of calling Plan
 _SUCCESS = Plan(0.0)[1:]
 
 
+class Failing(float):
+    """The seconds after which an attempt fails, with no effect and nothing else amiss. Each error has a subclass."""
+
+    __slots__ = ()
+    code: str
+    cause: str
+
+
+@functools.lru_cache(maxsize=1024)
+def _failing(code: str, cause: str) -> type[Failing]:
+    return type("Failing", (Failing,), {"__slots__": (), "code": code, "cause": cause})
+
+
 class Keyed(Protocol):
     """Where in an execution a draw is made."""
 
@@ -45,7 +60,7 @@ class Keyed(Protocol):
 
 
 def draw_plans(activity: Activity, keys: draws.Keys, visit: int | draws.Keys, attempt: int) -> list[float | Plan]:
-    """Return what the attempt with each key does. A bare float is a plain success of that many seconds, within
+    """Return what the attempt with each key does. A bare float is a plain success, or a Failing, of that many seconds, within
     the activity's own limits.
 
     A duration that is a function of the call cannot be drawn ahead. It stands here as 1 second, so that the drawn
@@ -64,10 +79,19 @@ def draw_plans(activity: Activity, keys: draws.Keys, visit: int | draws.Keys, at
     seconds: list[float] = durations.tolist()
     plans: list[float | Plan] = seconds.copy()  # type: ignore[assignment]
     # A float is trusted. So a bad draw is boxed too, to be refused only if it is used.
-    for row in _rows(~((durations >= 0) & (durations < _first_limit(activity)))):
+    limit = _first_limit(activity)
+    for row in _rows(~((durations >= 0) & (durations < limit))):
         plans[row] = Plan(seconds[row])
+
+    def fail(rows: Iterable[int], code: str, cause: str, took_effect: bool | None, at_once: bool = False) -> None:
+        failing = _failing(code, cause)
+        for row in rows:
+            after = 0.0 if at_once else seconds[row]
+            plain = 0 <= after < limit and not took_effect
+            plans[row] = failing(after) if plain else Plan(after, code, cause, bool(took_effect))
+
     if activity.error:
-        plans = [Plan(each, activity.error, activity.cause, bool(activity.took_effect)) for each in seconds]
+        fail(range(len(plans)), activity.error, activity.cause, activity.took_effect)
 
     for persistent in (False, True):
         rates = [(code, rate) for code, rate in activity.errors.items() if rate.persistent == persistent]
@@ -82,9 +106,8 @@ def draw_plans(activity: Activity, keys: draws.Keys, visit: int | draws.Keys, at
             shares = draws.uniforms(keys, ERROR) * spared
         low = 0.0
         for code, rate in rates:
-            _, *rest = Plan(0.0, code, rate.cause, bool(rate.took_effect))
-            for row in _rows((low <= shares) & (shares < low + rate.probability)):
-                plans[row] = _new_tuple(Plan, (0.0 if rate.at_once else seconds[row], *rest))
+            struck = _rows((low <= shares) & (shares < low + rate.probability))
+            fail(struck, code, rate.cause, rate.took_effect, rate.at_once)
             low += rate.probability
 
     if activity.callback_delay:
@@ -111,6 +134,8 @@ def _first_limit(activity: Activity) -> float:
 
 
 def as_plan(drawn: float | Plan) -> Plan:
+    if isinstance(drawn, Failing):
+        return Plan(float(drawn), drawn.code, drawn.cause, False)
     return _new_tuple(Plan, (drawn, *_SUCCESS)) if isinstance(drawn, float) else drawn
 
 
