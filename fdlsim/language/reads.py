@@ -18,6 +18,7 @@ class Read:
     task: str | None  # a Task, or a Map with an ItemReader; None for the execution's input
     path: Steps  # keys and indexes, None for every element, and `Decoded` where text is parsed
     raw: bool  # `path` is within `raw_result`, because `returns` cannot reach it
+    raw_path: Steps  # the same position, always within the raw result
     certain: bool  # False where merged objects compete, so that another source may be the one that is read
     kind: str | None  # "a string", "a number", "a boolean", "an array", "an object", or None if nothing tells
     compared: tuple[Json, ...]  # the constants that the value is compared with
@@ -73,6 +74,7 @@ def reads(flow: Flow) -> list[Read]:
             task=slot.task,
             path=slot.path if (path := within_returns(flow, slot)) is None else path,
             raw=path is None,
+            raw_path=slot.path,
             certain=slot in certain,
             kind=kind_of(all_uses),
             compared=tuple(unique([value for use in all_uses for value in use.compared])),

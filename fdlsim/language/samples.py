@@ -45,7 +45,7 @@ def other_values(asked: list[Use], nearby: list[Json]) -> list[Json]:
     for use in asked:
         values += [[TEXT] * size for size in boundaries(use.lengths) if 0 <= size <= LONGEST and use.likely == ARRAY]
         values += [[member] for member in use.members] + [[]] * bool(use.members)
-        values += map(_matching, use.patterns)
+        values += map(matching, use.patterns)
     numbers = sorted(value for use in asked for value in use.compared if is_number(value))
     values += [low / 2 + high / 2 for low, high in pairwise(numbers) if high - low <= 1]
     values += [[member for use in asked for member in use.members]] * any(use.members for use in asked)
@@ -55,7 +55,7 @@ def other_values(asked: list[Use], nearby: list[Json]) -> list[Json]:
     return unique([*values, *_ALTERNATIVES.get(kind(first), [[]] if isinstance(first, list) else [])])
 
 
-def _matching(pattern: str) -> str:
+def matching(pattern: str) -> str:
     for old, new in _UNPATTERN:
         pattern = re.sub(old, new, pattern)
     return pattern

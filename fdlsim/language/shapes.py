@@ -19,7 +19,7 @@ from fdlsim.language.tracing import Decoded, Slot, Tracer
 from fdlsim.language.uses import Use, uses
 from fdlsim.language.values import equal
 
-__all__ = ["Decoded", "Read", "Starter", "reads", "starter"]
+__all__ = ["Decoded", "Read", "Starter", "mock_giving", "reads", "starter"]
 
 _EFFORT = 400_000  # states rehearsed and values built, before the search settles for what it has
 _Chosen = Mapping[Slot, Json]
@@ -44,7 +44,7 @@ def starter(flow: Flow) -> Starter:
     given, results = search.world(chosen)
     spare = max(flow.timeout - rehearsal.waited, 0) / (2 * max(rehearsal.calls, 1))
     activities = {
-        name: {"duration": _duration(state, spare), **_mock(state, results[name])}
+        name: {"duration": _duration(state, spare), **mock_giving(state, results[name])}
         for name, state in search.mocked.items()
     }
     return Starter(given, activities, rehearsal.failure)
@@ -57,7 +57,7 @@ def _duration(state: State, spare: float) -> float:
     return 1 if spare >= 1 else 10.0 ** math.floor(math.log10(spare)) if spare else 0
 
 
-def _mock(state: State, raw: Json) -> dict[str, Json]:
+def mock_giving(state: State | None, raw: Json) -> dict[str, Json]:
     """Say ``returns`` wherever the integration's own wrapping gives this raw result."""
     wrap = state.request.wrap if isinstance(state, Task) else integrations.unwrapped
     if wrap not in (integrations.under_body, integrations.as_http_response):
@@ -115,7 +115,7 @@ class _Search:
     def rehearse(self, chosen: _Chosen) -> Rehearsal:
         given, results = self.world(chosen)
         for name, state in self.mocked.items():
-            if isinstance(state, Task) and "returns" in (mock := _mock(state, results[name])):
+            if isinstance(state, Task) and "returns" in (mock := mock_giving(state, results[name])):
                 results[name] = state.request.wrap(mock["returns"])
         rehearsal = Rehearsal(self.flow, given, results)
         self.effort += rehearsal.entered

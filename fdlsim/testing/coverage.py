@@ -16,7 +16,7 @@ from fdlsim.language.flow import Flow
 from fdlsim.language.model import Choice, State, Task
 from fdlsim.language.problems import Place
 from fdlsim.runtime.journal import SUCCEEDED, TIMED_OUT, Kind, Label, Note
-from fdlsim.scenario.scenario import ANY_TASK, Scenario
+from fdlsim.scenario.scenario import Scenario
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -134,10 +134,10 @@ class Coverage(Shown):
     def _own(self) -> list[Target]:
         if self.flow is not None:
             return self._targets_of(self.flow)
-        tasks = Counter(dict.fromkeys(self._scenario.activities if self._scenario else (), 0))
+        tasks = Counter(dict.fromkeys(self._scenario.requests if self._scenario else (), 0))
         for (_, state, kind, _), count in self._hits.items():
             tasks[state] += count * (kind == STATE)
-        return [Target("", task, STATE, -1, n, f"task {task!r}", None) for task, n in tasks.items() if task != ANY_TASK]
+        return [Target("", task, STATE, -1, n, f"task {task!r}", None) for task, n in tasks.items()]
 
     def _targets_of(self, flow: Flow) -> list[Target]:
         found: dict[tuple[str, str, str, int], Target] = {}

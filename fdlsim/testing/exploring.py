@@ -1,23 +1,224 @@
-"""The report of a search for a counterexample."""
+"""Trying every combination of a few faults, and the report of any search for a counterexample."""
 
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple, Unpack
 
-from fdlsim.history.execution import Execution
 from fdlsim.language.display import Shown
+from fdlsim.language.flow import Flow
+from fdlsim.language.model import Json
+from fdlsim.language.problems import FlowWarning
+from fdlsim.scenario.faults import Stop
+from fdlsim.scenario.scenario import Scenario
+from fdlsim.scenario.schema import ScenarioError
+from fdlsim.simulation.api import whole_number
 from fdlsim.testing.coverage import Coverage
+from fdlsim.testing.directing import DirectedExecution, Twists
+from fdlsim.testing.explaining import assertion_of, callers_names, name_in, pasteable_test, story
+from fdlsim.testing.space import ALL_ORDERS_UP_TO, FAULT, Opening, Options, Space, further_edits
+from fdlsim.testing.twists import InOrder, Twist
+from fdlsim.testing.verdicts import Invariant, require_invariants, source_of, verify
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Exploration(Shown):
-    """What ``explore`` found. ``repr`` gives all of it as text."""
+    """What ``explore`` or ``search`` found. It is true only if the search finished and found nothing.
 
-    counterexample: Execution | None
+    Attributes:
+        complete: False if the budget ran out before there was a verdict.
+        covered: Sentences that say what was tried.
+        failure: Why the counterexample is one.
+        test: A pytest test that reproduces the counterexample.
+    """
+
+    counterexample: DirectedExecution | None
     runs: int
     complete: bool
+    covered: Sequence[str]
     coverage: Coverage
-    failure: str = ""  # why the counterexample is one
-    test: str = ""  # a pytest test that reproduces it
+    failure: str = ""
+    test: str = ""
+
+    def __bool__(self) -> bool:
+        return self.complete and self.counterexample is None
+
+    def assert_holds(self) -> None:
+        """Raise AssertionError, with this whole report, on a counterexample or an incomplete search."""
+        __tracebackhide__ = True
+        if not self:
+            raise AssertionError(repr(self))
 
     def __repr__(self) -> str:
-        found = self.counterexample.timeline() if self.counterexample else "No counterexample."
-        return f"{self.runs:,} runs\n{found}"
+        runs = f"{self.runs:,} run{'s' * (self.runs != 1)}"
+        if self.counterexample is not None:
+            return f"Counterexample after {runs}: {self.failure}\n\n{story(self.counterexample)}\n\n{self.test}"
+        verdict = f"No counterexample in {runs}." if self.complete else f"INCOMPLETE: stopped after {runs}."
+        return "\n".join([verdict, *self.covered, repr(self.coverage)])
+
+
+class Judge:
+    """Asks the invariants about each run, and keeps what a report needs."""
+
+    def __init__(self, space: Space, invariants: Sequence[Invariant], names: Mapping[str, Any]) -> None:
+        self._invariants, self._names = require_invariants(invariants), names
+        self.scenario_source = name_in(names, space.scenario)
+        self.coverage = Coverage()
+        self._broken: tuple[DirectedExecution, Invariant, str] | None = None
+
+    def holds(self, execution: DirectedExecution) -> bool:
+        self.coverage.add(execution)
+        for invariant in self._invariants:
+            try:
+                verify(execution, invariant)
+            except AssertionError as failure:
+                self._broken = execution, invariant, str(failure) or f"{source_of(invariant)} failed"
+                return False
+            except BaseException as bug:
+                bug.add_note(f"Raised by {source_of(invariant)}, on this execution:\n{story(execution)}")
+                raise
+        return True
+
+    def report(self, covered: Sequence[str], complete: bool = True) -> Exploration:
+        """Report on the last run that broke an invariant, if any did."""
+        execution, failure, test = None, "", ""
+        if self._broken is not None:
+            execution, invariant, failure = self._broken
+            assertion, name = assertion_of(invariant, self._names), getattr(invariant, "__name__", "")
+            test = pasteable_test(execution, self.scenario_source, assertion, name)
+        return Exploration(
+            counterexample=execution,
+            runs=self.coverage.runs,
+            complete=complete,
+            covered=covered,
+            coverage=self.coverage,
+            failure=failure,
+            test=test,
+        )
+
+
+def explore(
+    scenario: Scenario | Flow,
+    *invariants: Invariant,
+    max_faults: int = 2,
+    max_variations: int = 1,
+    max_runs: int = 100_000,
+    source: str | None = None,
+    **options: Unpack[Options],
+) -> Exploration:
+    """Try every combination of up to ``max_faults`` faults, fewest first, until an invariant breaks.
+
+    Args:
+        max_variations: How many changes to the input, to a result or to an order may come on top of the faults.
+        max_runs: The budget. If it runs out, the report is incomplete, and a warning says so.
+        source: The Python that gives the scenario, for the printed test. By default, the caller's name for it.
+    """
+    space = Space(scenario, **options)
+    for task in space.sources:
+        what = "inputs" if task is None else f"results.{task}"
+        raise ScenarioError(f"{what}: explore cannot enumerate a strategy or a schema. Give a list of values.")
+    judge = Judge(space, invariants, callers_names())
+    judge.scenario_source = source or judge.scenario_source
+    walk = _Walk(space, whole_number("max_faults", max_faults, 0), whole_number("max_variations", max_variations, 0))
+    budget = whole_number("max_runs", max_runs, 1)
+    for count, (input, twists) in enumerate(walk):
+        if count == budget:
+            report = judge.report(walk.covered(finished=False), complete=False)
+            warnings.warn(f"explore is incomplete. {report.covered[0]} Raise max_runs.", FlowWarning, stacklevel=2)
+            return report
+        if not judge.holds(space.stage.run(input, twists)):
+            return judge.report(walk.covered(finished=False))
+    return judge.report(walk.covered(finished=True))
+
+
+class _Node(NamedTuple):
+    input: Json
+    twists: Twists
+    openings: list[Opening]
+
+
+class _Walk:
+    """Yields each input and set of twists. Each must be run before the next is taken, to show what it opens up."""
+
+    def __init__(self, space: Space, max_faults: int, max_variations: int) -> None:
+        self._space, self._max_faults, self._max_variations = space, max_faults, max_variations
+        self._faults = 0  # in the runs that are being tried
+        self._tried: dict[int, Sequence[Twist]] = {}  # each menu that was used, by identity
+        self._inputs = 0
+
+    def __iter__(self) -> Iterator[tuple[Json, Twists]]:
+        space = self._space
+        fewer: list[list[_Node]] = []  # with one fault less, by their count of variations
+        for self._faults in range(self._max_faults + 1):  # noqa: B020
+            level: list[list[_Node]] = []
+            for variations in range(self._max_variations + 1):
+                sources = [self._extended(fewer[variations], True) if self._faults else self._edited(variations)]
+                sources += [self._extended(level[-1], False)] if variations else []
+                level.append([])
+                grows = self._faults < self._max_faults or variations < self._max_variations
+                for input, twists in (each for source in sources for each in source):
+                    yield input, twists
+                    if grows:
+                        level[-1].append(_Node(input, twists, space.openings(space.stage.reached, twists)))
+            if not any(level):
+                return
+            fewer = level
+
+    def _edited(self, count: int) -> Iterator[tuple[Json, Twists]]:
+        for example, edits in self._space.examples:
+            found: Any = [((), example)]
+            for _ in range(count):
+                found = _each_edited(example, edits, found)
+            for _, input in found:
+                self._inputs += 1
+                yield input, {}
+
+    def _extended(self, nodes: list[_Node], by_fault: bool) -> Iterator[tuple[Json, Twists]]:
+        for input, twists, openings in nodes:
+            for spot, kind, options in openings:
+                if (kind == FAULT) == by_fault:
+                    self._tried[id(options)] = options
+                    for option in options:
+                        yield input, {**twists, spot: option.at(spot)}
+
+    def covered(self, finished: bool) -> list[str]:
+        done = self._max_faults if finished else self._faults - 1
+        variations = _counted(self._max_variations, "variation")
+        extent = f"Covered every combination of up to {_counted(done, 'fault')} and {variations}"
+        extent = extent if done >= 0 else "Covered no number of faults in full"
+        if not finished:
+            extent += f", and only some with {_counted(self._faults, 'fault')}"
+        tried: dict[str, dict[str, None]] = {}
+        for twist in (twist for options in self._tried.values() for twist in options):
+            tried.setdefault(twist.state, {})[_summary(twist)] = None
+        lines = [f"{extent}, from {_counted(self._inputs, 'input')}."]
+        lines += [
+            f"  {state}: {'; '.join(list(kinds)[:20])}{'; ...' * (len(kinds) > 20)}" for state, kinds in tried.items()
+        ]
+        return [*lines, *left_out(self._space.scenario)]
+
+
+def _each_edited(example: Json, edits: Any, found: Any) -> Iterator[Any]:
+    return (each for made, _ in found for each in further_edits(example, edits, made))
+
+
+def _summary(twist: Twist) -> str:
+    if not isinstance(twist, InOrder):
+        return twist.told()
+    count = len(twist.order)
+    return f"every order of {count}" if count <= ALL_ORDERS_UP_TO else f"the rotations and the reverse of {count}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def left_out(scenario: Scenario) -> list[str]:
+    """Say which parts of a scenario no test run has."""
+    parts = {
+        "other executions": scenario.arrivals is not None,
+        "stops": any(isinstance(fault, Stop) for fault in scenario.faults),
+        "crashes of deciders": bool(scenario.deciders and scenario.deciders.crash),
+    }
+    absent = [part for part, declared in parts.items() if declared]
+    return [f"Left out of the scenario: {', '.join(absent)}."] * bool(absent)

@@ -1,1 +1,48 @@
-"""The pytest plugin."""
+"""The pytest plugin. Every pytest run loads it, so it imports the rest of fdlsim only once a run uses that."""
+
+import re
+import sys
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+_EXPECTS = re.compile(rb"""(^|[{,])\s*["']?expect["']?\s*:""", re.MULTILINE)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("fdlsim")
+    group.addoption("--fdl-cov", action="store_true", help="Report what the tests never reached in each flow they ran.")
+    group.addoption("--fdl-cov-fail-under", type=float, metavar="PERCENT", help="Fail if less than this is reached.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    threshold = config.getoption("fdl_cov_fail_under")
+    if threshold is not None and not 0 <= threshold <= 100:
+        raise pytest.UsageError(f"--fdl-cov-fail-under must be from 0 to 100, not {threshold:g}")
+    if config.getoption("fdl_cov") or threshold is not None:
+        from fdlsim.testing.measuring import Measurement
+
+        config.pluginmanager.register(Measurement(config, threshold))
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path.suffix not in (".yaml", ".yml", ".json"):
+        return None
+    is_scenario = file_path.stem.endswith(".scenario") or parent.session.isinitpath(file_path)
+    if not (is_scenario and _EXPECTS.search(file_path.read_bytes())):
+        return None
+
+    from fdlsim.testing.expectations import ScenarioFile
+
+    return ScenarioFile.from_parent(parent, path=file_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed and call.excinfo is not None and "fdlsim.history.execution" in sys.modules:
+        from fdlsim.testing.showing import sections_for
+
+        report.sections += sections_for(call.excinfo.value)
+    return report

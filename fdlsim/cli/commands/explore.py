@@ -1,0 +1,80 @@
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fdlsim.cli import common
+from fdlsim.language.problems import FlowWarning
+
+_COUNT = click.IntRange(min=0)
+
+
+@click.command("explore")
+@common.file_argument
+@click.option("-k", "--max-faults", type=_COUNT, default=2, show_default=True)
+@click.option("--max-variations", type=_COUNT, default=1, show_default=True, help="Of input, results and orders.")
+@click.option("--max-runs", type=click.IntRange(min=1), default=100_000, show_default=True)
+@click.option("--within", type=float, metavar="SECONDS", help="Every execution must end within so long.")
+@click.option("--once", multiple=True, metavar="TASK", help="This task must take effect at most once for each item.")
+@click.option("--compensated", nargs=2, multiple=True, metavar="TASK BY", help="On failure, BY must undo TASK.")
+@click.option("--before", nargs=2, multiple=True, metavar="FIRST THEN", help="THEN may take effect only after FIRST.")
+@click.option("--skip", multiple=True, metavar="INVARIANT", help="Leave out one of the three that are always checked.")
+@click.option("--reliable", multiple=True, metavar="TASK", help="Give this task no faults.")
+@common.set_option
+@common.flow_options
+@common.json_option
+def command(
+    file: Path,
+    max_faults: int,
+    max_variations: int,
+    max_runs: int,
+    within: float | None,
+    once: list[str],
+    compensated: list[tuple[str, str]],
+    before: list[tuple[str, str]],
+    skip: list[str],
+    reliable: list[str],
+    settings: list[str],
+    as_json: bool,
+    **flow: Any,
+) -> None:
+    """Try every combination of a few faults against the ready invariants.
+
+    always_ends, no_expression_error and no_unhandled_error are checked unless skipped. The exit status is 1 if there
+    is a counterexample, or if the runs were not enough to try everything.
+    """
+    from fdlsim.testing.explaining import scenario_source
+    from fdlsim.testing.exploring import explore
+    from fdlsim.testing.invariants import ready
+    from fdlsim.testing.verdicts import source_of
+
+    options = common.load_options(**flow)
+    scenario = common.open_scenario(file, settings, **options)
+    changes = {
+        address: common.value_of(text, "--set") for address, text in common.assignments(settings, "--set").items()
+    }
+    invariants = ready(within=within, once=once, undone=compensated, ordered=before, skip=skip)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "explore is incomplete", FlowWarning)  # the report says so
+        report = explore(
+            scenario,
+            *invariants,
+            max_faults=max_faults,
+            max_variations=max_variations,
+            max_runs=max_runs,
+            faults=dict.fromkeys(reliable, False),
+            source=scenario_source(file.as_posix(), changes, None if common.is_scenario_file(file) else options),
+        )
+    checked, found = [*map(source_of, invariants)], report.counterexample
+    if as_json:
+        shown = found and {"input": found.input, "twists": [*map(str, found.twists)], "timeline": found.timeline()}
+        fields = {name: getattr(report, name) for name in ("runs", "complete", "covered", "failure", "test")}
+        missed = [*map(str, report.coverage.missed)]
+        common.echo_json(
+            {"holds": bool(report), "checked": checked, "counterexample": shown, **fields, "missed": missed}
+        )
+    else:
+        common.echo(f"Checking {', '.join(checked)}.\n{report!r}")
+    if not report:
+        raise click.exceptions.Exit(common.NOT_MET)

@@ -1,0 +1,206 @@
+"""Running a scenario with chance taken out, so that nothing goes wrong but the twists that are given."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fdlsim.history.execution import Execution
+from fdlsim.language.flow import Flow
+from fdlsim.language.model import Json
+from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.runtime.runs import Run
+from fdlsim.scenario.activities import Activity, as_script
+from fdlsim.scenario.distributions import Distribution
+from fdlsim.scenario.plans import Plan
+from fdlsim.scenario.scenario import Scenario, as_input
+from fdlsim.scenario.schema import ScenarioError, within
+from fdlsim.simulation.api import as_scenario
+from fdlsim.simulation.simulator import Simulator
+from fdlsim.testing.outline import Container, Outline
+from fdlsim.testing.twists import InOrder, Spot, Twist
+
+Twists = Mapping[Spot, Twist]
+# What a run came to, in order: each attempt, and for each container how many of its lanes start together.
+Reached = dict[Spot, MockedAttempt | int]
+
+_GAP = 1e-6  # seconds between the ends of lanes that are put in order
+_DRAWN_EXAMPLES = 4
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class DirectedExecution(Execution):
+    """An Execution, with the ``twists`` that set it apart from the plain run."""
+
+    twists: tuple[Twist, ...] = ()
+
+    @property
+    def faults(self) -> list[Twist]:
+        """The twists that are faults, which results and orders are not."""
+        return [twist for twist in self.twists if twist.is_fault]
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))  # or Hypothesis would print every field of a dataclass
+
+
+class Stage:
+    """One scenario, ready to be run again and again. It is its own simulator's director.
+
+    Attributes:
+        reached: Of the last run.
+    """
+
+    def __init__(self, scenario: Scenario | Flow) -> None:
+        self.scenario = as_scenario(scenario)
+        self.outline = Outline(self.scenario)
+        self._written: dict[int, Activity] = {}
+        self._simulator = Simulator(self._calm_scenario(), director=self)
+        self._begin({})
+
+    def _calm_scenario(self) -> Scenario:
+        scenario, deciders = self.scenario, self.scenario.deciders
+        return scenario.replace(
+            activities={name: [*map(self._calm, as_script(mock))] for name, mock in scenario.activities.items()},
+            deciders=deciders and deciders.replace(latency=_median(deciders.latency), crash=0),
+            faults=(),
+            arrivals=None,
+        )
+
+    def _calm(self, activity: Activity) -> Activity:
+        changes: dict[str, Any] = {name: _median(getattr(activity, name)) for name in ("duration", "callback_delay")}
+        if activity.job:
+            changes["job"] = activity.job.replace(duration=_median(activity.job.duration), failure_rate=0)
+        calm = activity.replace(**changes, errors=None, crash=None, lost=None)
+        self._written[id(calm)] = activity
+        return calm
+
+    def written(self, attempt: MockedAttempt) -> Activity:
+        """Return an attempt's mock as the scenario has it, chances included."""
+        return self._written.get(id(attempt.mock.activity), attempt.mock.activity)
+
+    def examples(self) -> list[Json]:
+        """Return the scenario's inputs, or a few from its function."""
+        given = self.scenario.input
+        if not callable(given):
+            return given if isinstance(given, list) else [given]
+        return [checked_input(given(np.random.default_rng(seed))) for seed in range(_DRAWN_EXAMPLES)]
+
+    def run(self, input: Json, twists: Twists) -> DirectedExecution:
+        self._begin(twists)
+        try:
+            execution = self._simulator.run(input=input)
+        except Exception as bug:
+            bug.add_note(self._circumstances(input))
+            raise
+        # In the order of the run, and without those that it never came to.
+        happened = tuple([twists[spot] for spot in self.reached if spot in twists])
+        directed = object.__new__(DirectedExecution)
+        vars(directed).update(vars(execution), scenario=self.scenario, twists=happened)
+        return directed
+
+    def rehearse(self, input: Json, twists: Twists) -> Reached:
+        """Run only to see what is reached. No test sees this run, so it makes no Execution for coverage to count."""
+        self._begin(twists)
+        try:
+            self._simulator.trace_alone(0, 0, input)
+        except Exception as bug:
+            bug.add_note(self._circumstances(input))
+            raise
+        return self.reached
+
+    def _circumstances(self, input: Json) -> str:
+        return f"The run had the input {input!r:.500} and the twists {list(self._twists.values())!r:.2000}."
+
+    def _begin(self, twists: Twists) -> None:
+        self._twists = twists
+        self.reached: Reached = {}
+        self._calls: dict[tuple[str, tuple[int, ...]], int] = {}
+        self._races: dict[str, _Race] = {}
+
+    def plan(self, attempt: MockedAttempt, drawn: Plan) -> Plan:
+        label = attempt.site.label
+        if label.kind:  # a decision task
+            return drawn
+        task = label.state, label.item
+        call = self._calls[task] = self._calls.get(task, 0) + 1
+        spot = label.state, label.item, call
+        self.reached[spot] = attempt
+        for race in self._races.values():
+            drawn = race.pace(attempt, drawn)
+        twist = self._twists.get(spot)
+        return drawn if twist is None else twist.plan(attempt, drawn)
+
+    def order(self, run: Run, state: str, count: int) -> list[int] | None:
+        container, spot = self.outline.containers.get(state), (state, (), 0)
+        width = min(count, container.width) if container else count
+        if width < 2:
+            return None
+        self.reached.setdefault(spot, width)
+        twist = self._twists.get(spot)
+        if not isinstance(twist, InOrder):
+            return None
+        first = [lane for lane in twist.order if lane < width]
+        if container:
+            self._races[state] = _Race(container, first)
+        return [*first, *range(len(first), count)]
+
+
+class _Race:
+    """Has a container's lanes finish in a given order. The early ones are hurried, since slowing one is a fault."""
+
+    def __init__(self, container: Container, order: list[int]) -> None:
+        self._container = container
+        self._ranks = {lane: rank for rank, lane in enumerate(order)}
+        self._begun: set[object] = set()
+
+    def pace(self, attempt: MockedAttempt, plan: Plan) -> Plan:
+        branches, depth, _ = self._container
+        state, item = attempt.site.label.state, attempt.site.item
+        if state not in branches:
+            return plan
+        branch = branches[state]
+        rank = self._ranks.get(item[depth] if branch is None and depth < len(item) else branch or 0)
+        task, lane = (attempt.run, state, item), (attempt.run, item[:depth], rank)
+        # A loop of hurried polls would use up the event quota, so only a task's first call is hurried.
+        if rank is None or task in self._begun:
+            return plan
+        gap = 0.0 if lane in self._begun else rank * _GAP
+        self._begun |= {task, lane}
+        if rank == len(self._ranks) - 1:
+            return plan._replace(duration=max(plan.duration, gap))
+        return plan._replace(duration=gap, callback_delay=0.0)
+
+
+def _median(duration: Any) -> Any:
+    return float(duration.quantile(np.array([0.5]))[0]) if isinstance(duration, Distribution) else duration
+
+
+def checked_input(value: object) -> Json:
+    try:
+        return as_input(value)
+    except ValueError as error:
+        raise within(("input",), error) from None
+
+
+def reproduce(scenario: Scenario | Flow, *twists: Twist, input: Json = None) -> DirectedExecution:
+    """Run once with these twists and no others: durations are medians, and no random error or fault strikes.
+
+    ``input`` defaults to the scenario's first. A twist that the run never comes to is an error, as the test that
+    relies on it would prove nothing.
+    """
+    stage = Stage(scenario)
+    by_spot: dict[Spot, Twist] = {}
+    for twist in twists:
+        if not isinstance(twist, Twist):
+            raise ScenarioError(f"reproduce takes twists, such as Fails('Charge', 'Busy'), not {twist!r:.60}")
+        if isinstance(twist.item, numbers.Integral):
+            raise ScenarioError(f"{twist!r}: item holds an index for each enclosing Map, so write [{twist.item}]")
+        if twist.spot in by_spot:
+            raise ScenarioError(f"{twist!r} is for the same call as {by_spot[twist.spot]!r}. Give it another call=")
+        by_spot[twist.spot] = twist
+    execution = stage.run(stage.examples()[0] if input is None else checked_input(input), by_spot)
+    if unused := [repr(twist) for spot, twist in by_spot.items() if spot not in stage.reached]:
+        raise ScenarioError(f"the run never came to {', '.join(unused)}. It went:\n{execution.timeline()}")
+    return execution

@@ -1,0 +1,143 @@
+"""The ``expect`` block of a scenario file, as pytest tests."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
+
+import pytest
+from pydantic import PlainValidator, model_validator
+
+from fdlsim.history.execution import Execution
+from fdlsim.language import values
+from fdlsim.language.document import Document
+from fdlsim.language.problems import FdlsimError
+from fdlsim.scenario.activities import JsonValue
+from fdlsim.scenario.files import read_scenario_file, scenario_from
+from fdlsim.scenario.scenario import Scenario, as_input
+from fdlsim.scenario.schema import Count, Name, Path, ScenarioError, Seconds, Spec
+from fdlsim.simulation.simulator import Simulator
+from fdlsim.testing.explaining import scenario_source, story
+from fdlsim.testing.exploring import explore
+from fdlsim.testing.invariants import ready
+
+_OUTCOMES = ("status", "output", "error", "duration", "path", "end_state", "attempts", "effects")
+
+
+class Explored(Spec):
+    """The settings of ``fdlsim explore``, and ``faults`` as ``explore`` takes it."""
+
+    max_faults: Count = 2
+    max_variations: Count = 1
+    max_runs: Count = 100_000
+    faults: Any = True
+    within: Seconds | None = None
+    once: tuple[Name, ...] = ()
+    compensated: dict[Name, Name] | None = None
+    before: dict[Name, Name] | None = None
+    skip: tuple[Name, ...] = ()
+
+
+class Case(Spec):
+    """One test: changes to the file's scenario, and what must come of it. Only the fields that are given count."""
+
+    name: Name | None = None
+    input: Annotated[Any, PlainValidator(as_input)] = None
+    set: dict[Name, Any] | None = None
+    seed: Count = 0
+
+    status: Name | None = None
+    output: JsonValue = None
+    error: str | None = None
+    duration: Seconds | None = None
+    path: list[Name] | None = None
+    end_state: Name | None = None
+    attempts: dict[Name, Count] | None = None
+    effects: dict[Name, Count] | None = None
+    explore: Explored | None = None
+
+    @model_validator(mode="after")
+    def _expects_something(self) -> Self:
+        if not (self.outcomes or self.explore):
+            raise ValueError(f"expects nothing. Give at least one of {', '.join(_OUTCOMES)} and explore")
+        return self
+
+    @property
+    def outcomes(self) -> dict[str, Any]:
+        given = {name: value for name, value in self.given().items() if name in _OUTCOMES}
+        return {name: value for name, value in given.items() if value or name not in ("attempts", "effects")}
+
+    def check(self, scenario: Scenario, file: str) -> None:
+        scenario = scenario.replace(input=self.input) if self.input is not None else scenario
+        scenario = scenario.vary(self.set) if self.set else scenario
+        simulator = Simulator(scenario, self.seed)
+        for number in range(len(scenario.input) if isinstance(scenario.input, list) else 1) if self.outcomes else ():
+            execution = simulator.run(number)
+            if differences := list(self._differences(execution)):
+                raise AssertionError("\n".join([*differences, "", story(execution)]))
+        if asked := self.explore:
+            pairs = (asked.compensated or {}).items(), (asked.before or {}).items()
+            explore(
+                scenario,
+                *ready(within=asked.within, once=asked.once, undone=pairs[0], ordered=pairs[1], skip=asked.skip),
+                max_faults=asked.max_faults,
+                max_variations=asked.max_variations,
+                max_runs=asked.max_runs,
+                faults=asked.faults,
+                source=scenario_source(file, self.set or {}),
+            ).assert_holds()
+
+    def _differences(self, execution: Execution) -> Iterator[str]:
+        for name, expected in self.outcomes.items():
+            found: Any
+            if name == "attempts":
+                found = {task: len(execution.calls(task)) for task in expected}
+            elif name == "effects":
+                found = {task: execution.effects(task) for task in expected}
+            else:
+                found = getattr(execution, name)
+            close = name == "duration" and expected is not None and abs(found - expected) <= 1e-6
+            if not (close or values.equal(found, expected)):
+                yield f"{name}: expected {expected!r}, but found {found!r}"
+
+
+class ScenarioFile(pytest.File):
+    def collect(self) -> Iterator["Expectation"]:
+        try:
+            document = read_scenario_file(self.path)
+            if not (isinstance(document.value, dict) and "expect" in document.value):
+                return
+            scenario, block = scenario_from(document, self.path.parent), document.value["expect"]
+            listed = isinstance(block, list) and block
+            for position, written in enumerate(block if listed else [block]):
+                path = ("expect", position) if listed else ("expect",)
+                case, line = _case(document, path, written), document.place(path).line
+                name = case.name or (f"expect[{position}]" if listed else "expect")
+                yield Expectation.from_parent(self, name=name, case=case, scenario=scenario, line=line)
+        except FdlsimError as error:
+            raise self.CollectError(str(error)) from None
+
+
+def _case(document: Document, path: Path, written: object) -> Case:
+    try:
+        if not isinstance(written, dict):
+            raise ScenarioError("must be a mapping, such as {status: Succeeded}, or a list of them")
+        return Case(**written)
+    except ScenarioError as error:
+        problems = [((*path, *inner), message) for inner, message in error.problems]
+        raise ScenarioError(((), f"{document.place(each[0])}: {ScenarioError([each])}") for each in problems) from None
+
+
+class Expectation(pytest.Item):
+    def __init__(self, *, case: Case, scenario: Scenario, line: int, **node: Any) -> None:
+        super().__init__(**node)
+        self._case, self._scenario, self._line = case, scenario, line
+
+    def runtest(self) -> None:
+        self._case.check(self._scenario, self.nodeid.partition("::")[0] or str(self.path))
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, AssertionError | FdlsimError):
+            return f"{self.path.name}:{self._line}: {excinfo.value}"
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Any, int, str]:
+        return self.path, self._line - 1, self.name

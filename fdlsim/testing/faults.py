@@ -1,0 +1,142 @@
+"""What may go wrong with an attempt: what the flow and the scenario suggest, as the user narrows or widens it."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+from fdlsim.language.model import TASK_TIMEOUT
+from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.scenario.activities import Activity, ErrorRate
+from fdlsim.scenario.faults import Outage, WorkerLoss
+from fdlsim.scenario.scenario import ANY_TASK, Scenario
+from fdlsim.scenario.schema import Count, Name, ScenarioError, Seconds, Spec, within
+from fdlsim.testing.outline import Outline, require_name
+from fdlsim.testing.twists import Crashes, Fails, JustInTime, LosesAnswer, TimesOut, Twist, longest_work, time_allowed
+
+UNEXPECTED = "Sim.Unexpected"
+# Function Compute refused the request, so the function never ran. So does any service that throttles.
+_REFUSALS = ("ResourceExhausted", "AccessDenied", "FunctionNotFound", "ServiceNotFound", "InvalidArgument")
+
+
+class Faults(Spec):
+    """What a test may do to a task, or with ``orders`` to a Parallel or Map.
+
+    Attributes:
+        errors: Only these codes, in place of those that the scenario and the rules name and the unexpected one.
+        also: More codes.
+        unexpected: Whether to try a code that nothing names. By default, unless ``errors`` is given.
+        timeouts: Whether it may time out, where it has a deadline.
+        slow: Whether it may answer exactly at that deadline.
+        crashes, lost: Whether its worker may die, or its answer be lost. By default, if the scenario says so.
+        no_effect: The codes, ``FnF.TaskTimeout`` among them, with which the work never took effect. True is all.
+        late: Seconds after the deadline at which late work lands, unless it is killed first. 0 is no late work.
+        most: The most faults of this task in one execution.
+        orders: Whether a container's branches or items may finish in any order.
+    """
+
+    errors: list[Name] | None = None
+    also: list[Name] | None = None
+    unexpected: bool | None = None
+    timeouts: bool = True
+    slow: bool = True
+    crashes: bool | None = None
+    lost: bool | None = None
+    no_effect: bool | list[Name] = False
+    late: Seconds = 86400  # the longest that a function can run
+    most: Count | None = None
+    orders: bool = True
+
+
+FaultsArgument = Faults | bool | Mapping[str, Faults | bool | Mapping[str, object]]
+
+
+class Rules:
+    """The Faults of each state. A state's own fields are laid over those of ``"*"``."""
+
+    def __init__(self, scenario: Scenario, outline: Outline, given: FaultsArgument) -> None:
+        self._scenario, self._outline = scenario, outline
+        by_name = given if isinstance(given, Mapping) else {ANY_TASK: given}
+        self._default = _as_faults(ANY_TASK, by_name.get(ANY_TASK, True), Faults())
+        # Naming a state turns it on, even if "*" turns the rest off.
+        base = Faults() if by_name.get(ANY_TASK) is False else self._default
+        self._named = {name: _as_faults(name, each, base) for name, each in by_name.items() if name != ANY_TASK}
+        for name in self._named:
+            require_name(name, [*outline.tasks, *outline.containers], "task or container", ("faults",))
+
+    def of(self, state: str) -> Faults:
+        return self._named.get(state, self._default)
+
+    def menu(self, attempt: MockedAttempt, activity: Activity) -> list[Twist]:
+        """Return each fault that an attempt may have, the plainest first."""
+        task = attempt.site.label.state
+        faults, no_effect = self.of(task), self.of(task).no_effect
+        targets = ANY_TASK, task, attempt.mock.list_name
+        declared = [fault for fault in self._scenario.faults if getattr(fault, "target", None) in targets]
+
+        def effects(code: str, said: bool | None = None) -> tuple[bool, ...]:
+            never = no_effect if isinstance(no_effect, bool) else code in no_effect
+            return (False,) if never or said is False or (said is None and _never_ran(code)) else (False, True)
+
+        menu: list[Twist] = []
+        for code, rate in self._errors(task, activity, attempt.mock.list_name, declared).items():
+            at_once = rate.at_once or (rate.took_effect is None and _never_ran(code))
+            menu += [Fails(task, code, took_effect=e, at_once=at_once) for e in effects(code, rate.took_effect)]
+        allowed = time_allowed(attempt)
+        expires = faults.timeouts and allowed < math.inf
+        if expires:
+            on_expiry = effects(TASK_TIMEOUT, activity.errors.get(TASK_TIMEOUT, _UNSAID).took_effect)
+            menu += [TimesOut(task, took_effect=effect) for effect in on_expiry]
+            if True in on_expiry and faults.late and longest_work(attempt) > allowed:
+                menu.append(TimesOut(task, took_effect=True, late=faults.late))
+        # A child flow takes its own time on top, so its task cannot be made to answer at a chosen instant.
+        if faults.slow and activity.flow is None and min(allowed, longest_work(attempt)) < math.inf:
+            menu.append(JustInTime(task))
+        dies = activity.crash > 0 or any(isinstance(fault, WorkerLoss) for fault in declared)
+        if dies if faults.crashes is None else faults.crashes:
+            menu += [Crashes(task, took_effect=effect) for effect in effects("")]
+        hangs = activity.lost > 0 or any(isinstance(fault, Outage) and fault.hang for fault in declared)
+        if (hangs if faults.lost is None else faults.lost) and TimesOut(task, took_effect=True) not in menu:
+            menu.append(LosesAnswer(task))
+        return menu
+
+    def _errors(self, task: str, activity: Activity, list_name: str, declared: list[object]) -> dict[str, ErrorRate]:
+        faults = self.of(task)
+        said = dict(self._errors_declared(activity, list_name, declared))
+        codes = [*said, *self._outline.errors_named(task)] if faults.errors is None else [*faults.errors]
+        codes += faults.also or ()
+        if faults.errors is None if faults.unexpected is None else faults.unexpected:
+            codes.append(UNEXPECTED)
+        return {code: said.get(code, _UNSAID) for code in codes}
+
+    def _errors_declared(
+        self, activity: Activity, list_name: str, declared: list[object]
+    ) -> Iterator[tuple[str, ErrorRate]]:
+        """Yield what the scenario says of each code. The later of two entries counts."""
+        for fault in declared:
+            if isinstance(fault, Outage) and fault.error:
+                yield fault.error, ErrorRate(0, at_once=fault.at_once)
+        workers = self._scenario.workers.get(list_name)
+        if workers and workers.queue is not None:
+            yield workers.overflow, ErrorRate(0, at_once=True, took_effect=False)
+        if activity.killed_after:
+            yield activity.killed_error, ErrorRate(0, took_effect=False)
+        if activity.error:
+            yield activity.error, ErrorRate(0, took_effect=activity.took_effect)
+        yield from activity.errors.items()
+
+
+_UNSAID = ErrorRate(0)
+
+
+def _never_ran(code: str) -> bool:
+    return "throttl" in code.lower() or (code.startswith("FC.") and code[3:] in _REFUSALS)
+
+
+def _as_faults(name: str, given: object, base: Faults) -> Faults:
+    if isinstance(given, bool):
+        return base if given else Faults(most=0, orders=False)
+    if not isinstance(given, Faults | Mapping):
+        raise ScenarioError([(("faults", name), f"must be a Faults, its fields, True or False, not {given!r:.60}")])
+    try:
+        return Faults(**{**base.given(), **(given.given() if isinstance(given, Faults) else given)})
+    except ScenarioError as error:
+        raise within(("faults", name), error) from None

@@ -1,0 +1,221 @@
+"""Ready invariants. Each takes an execution and asserts. They see into child executions, and build no DataFrame."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from fdlsim.history.execution import CallRecord, Execution, _field
+from fdlsim.history.story import item_text
+from fdlsim.language import values
+from fdlsim.runtime.journal import FAILED, RUNNING, TIMED_OUT
+from fdlsim.scenario.distributions import checked_seconds
+from fdlsim.scenario.schema import ScenarioError, within
+from fdlsim.testing.outline import require_name
+from fdlsim.testing.verdicts import source_of
+
+Check = Callable[[Execution], None]
+Key = str | Callable[[CallRecord], Any] | None
+
+_EXPRESSION_ERRORS = ("Sim.ExpressionError", "FnF.RuntimeError", "FnF.InvalidLocal")
+_RESOLUTION = 1e-3  # seconds; putting lanes in order may add microseconds
+
+
+def always_ends(execution: Execution) -> None:
+    """It comes to an end by itself: neither the flow's timeout nor the event quota has to stop it."""
+    for each in _family(execution):
+        if each.status in (TIMED_OUT, RUNNING) or (each.cause and "past the quota of" in each.cause):
+            subject = "the execution" if each is execution else "a child execution"
+            raise AssertionError(f"{subject} never came to an end: {each.cause or 'it is still running'}")
+
+
+def no_unhandled_error(execution: Execution) -> None:
+    """If it fails, that is by a Fail state, not by an error that nothing caught."""
+    if execution.status != FAILED:
+        return
+    if execution.flow is None:  # code that fails with a code of its own means to
+        meant = all(call.error != execution.error for call in execution._calls)
+    else:
+        # A visit that an error merely passes through ends with the same code and cause as the one that raised it.
+        ending = execution.error, execution.cause
+        meant = any(
+            visit.type.lower() == "fail" and (visit.error, visit.cause) == ending for visit in execution._visits
+        )
+    if not meant:
+        where = f" in {execution.end_state!r}" if execution.end_state else ""
+        raise AssertionError(f"nothing handled {execution.error}{where}: {execution.cause}")
+
+
+def no_expression_error(execution: Execution) -> None:
+    """No expression, path or mapping fails, even if a Catch then hides that."""
+    for each in _family(execution):
+        for error, cause in [*((v.error, v.cause) for v in each._visits if v.error), (each.error, each.cause or "")]:
+            # The step dialect reports its quotas with the same code.
+            if error in _EXPRESSION_ERRORS and "the quota of" not in cause:
+                raise AssertionError(f"an expression failed: {cause}")
+
+
+def ends_within(seconds: float) -> Check:
+    """It ends, well or badly, within so many seconds, to the millisecond."""
+    try:
+        limit = checked_seconds(seconds)
+    except ValueError as error:
+        raise within(("ends_within",), error) from None
+
+    def check(execution: Execution) -> None:
+        if not execution.duration < limit + _RESOLUTION:
+            raise AssertionError(f"the execution took {execution.duration:.10g} s, which is more than {limit:.10g} s")
+
+    return _named(check, "ends_within", seconds)
+
+
+def at_most_once(task: str, *, key: Key = None, idempotency_key: Key = None) -> Check:
+    """A task takes effect at most once for each Map item or, if ``key`` is given, for each key.
+
+    Attempts with the same ``idempotency_key`` count as one, since the service ignores the repeats. Either key is a
+    field of the task's input, such as ``"order.id"``, or a function of the call.
+    """
+
+    def check(execution: Execution) -> None:
+        distinct: dict[Any, set[Any]] = {}
+        for effect in _effects(execution, task, key):
+            sent = None if idempotency_key is None else _key_of(effect.call, idempotency_key)
+            distinct.setdefault(effect.subject, set()).add(effect.position if sent is None else (sent,))
+        for subject, effects in distinct.items():
+            if len(effects) > 1:
+                raise AssertionError(f"{task!r} took effect {len(effects)} times{_for(subject, key)}")
+
+    return _named(check, "at_most_once", _text(task), key=key, idempotency_key=idempotency_key)
+
+
+def compensated(task: str, by: str, *, key: Key = None, good: str | Collection[str] | None = None) -> Check:
+    """Unless the execution succeeds, whatever ``task`` did is undone: ``by`` takes effect after its last effect.
+
+    That is judged for each ``key``, or else for each Map item if both tasks are in a Map. Late work counts.
+    ``good`` names the end states at which the work may stand, for flows that also succeed after undoing.
+    """
+    ends = None if good is None else [good] if isinstance(good, str) else list(good)
+
+    def check(execution: Execution) -> None:
+        done, undone = _effects(execution, task, key), _effects(execution, by, key)
+        if ends and execution.flow is not None:
+            for name in ends:
+                require_name(name, execution.flow.root.states, "top-level state", ("good",))
+        elif ends:
+            raise ScenarioError("good: needs a flow with states. Judge a Python decider's output in your own invariant")
+        if execution.succeeded and (ends is None or execution.end_state in ends):
+            return
+        for work in done:
+            last = max((undoing for undoing in undone if _related(work, undoing, key)), default=None)
+            if last is None or last < work:
+                how = "never did" if last is None else f"last did before that, at {last.time:.10g} s"
+                landed = f"{task!r} took effect{_for(work.subject, key)} at {work.time:.10g} s"
+                raise AssertionError(f"{landed}, but {by!r} {how}")
+
+    return _named(check, "compensated", _text(task), _text(by), key=key, good=ends)
+
+
+def before(first: str, then: str, *, key: Key = None) -> Check:
+    """The task ``then`` never takes effect unless ``first`` already has, for the same ``key`` or Map item."""
+
+    def check(execution: Execution) -> None:
+        earlier = _effects(execution, first, key)
+        for later in _effects(execution, then, key):
+            if not any(_related(later, each, key) and each < later for each in earlier):
+                landed = f"{then!r} took effect{_for(later.subject, key)} at {later.time:.10g} s"
+                raise AssertionError(f"{landed}, before {first!r} had")
+
+    return _named(check, "before", _text(first), _text(then), key=key)
+
+
+def _family(execution: Execution) -> Iterator[Execution]:
+    yield execution
+    for child in execution.children:
+        yield from _family(child)
+
+
+def _calls(execution: Execution, item: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], CallRecord]]:
+    """Yield each attempt in order, with its Map item. A child's come after, and within the item of, its starter."""
+    children = list(execution.children)
+    for call in execution._calls:
+        yield item + call.item, call
+        for child in children if call.took_effect else ():
+            if child.started == call.work_ended and child._input == call.input:
+                children.remove(child)
+                yield from _calls(child, item + call.item)
+                break
+    for child in children:
+        yield from _calls(child, item)
+
+
+class _Effect(NamedTuple):
+    """An attempt that took effect. Effects compare by when they landed."""
+
+    time: float
+    position: int  # in the order of scheduling, which settles a tie
+    subject: Any  # its key, or else its Map item
+    call: CallRecord
+
+
+def _effects(execution: Execution, task: str, key: Key) -> list[_Effect]:
+    calls = [(k, item, call) for k, (item, call) in enumerate(_calls(execution, ())) if call.state == task]
+    if not calls and execution.scenario is not None:
+        require_name(task, execution.scenario.requests, "task")
+    elif not calls:
+        execution.calls(task)  # refuses a name that its flow lacks
+    return [
+        _Effect(call.work_ended, position, item if key is None else _key_of(call, key), call)
+        for position, item, call in calls
+        if call.took_effect
+    ]
+
+
+def _key_of(call: CallRecord, key: str | Callable[[CallRecord], Any]) -> Any:
+    value = key(call._replace(input=values.copy(call.input))) if callable(key) else _field(call, key)
+    return values.encode(value).decode() if isinstance(value, dict | list) else value
+
+
+def _related(one: _Effect, other: _Effect, key: Key) -> bool:
+    if key is not None:
+        return bool(one.subject == other.subject)
+    return all(a == b for a, b in zip(one.subject, other.subject, strict=False))
+
+
+def _for(subject: Any, key: Key) -> str:
+    return f" for the key {subject!r}" if key is not None else f" for item {item_text(subject)}" if subject else ""
+
+
+def _named(check: Check, name: str, *arguments: object, **settings: object) -> Check:
+    """Give a check the call that made it, for the test that is printed."""
+    given = [*map(_source, arguments), *(f"{k}={_source(v)}" for k, v in settings.items() if v is not None)]
+    check.__name__ = check.__qualname__ = name
+    vars(check)["source"] = f"{name}({', '.join(given)})"
+    return check
+
+
+def _source(value: object) -> str:
+    return source_of(value) if callable(value) else repr(value)
+
+
+def _text(task: object) -> str:
+    if not isinstance(task, str):
+        raise ScenarioError(f"give a task's name, as in at_most_once('Charge'), not {task!r:.60}")
+    return task
+
+
+def ready(
+    *,
+    within: float | None = None,
+    once: Iterable[str] = (),
+    undone: Iterable[tuple[str, str]] = (),
+    ordered: Iterable[tuple[str, str]] = (),
+    skip: Collection[str] = (),
+) -> list[Check]:
+    """Return the invariants that any flow should keep, and those that a command line or a file asks for."""
+    for name in sorted(set(skip) - GENERAL.keys()):
+        raise ScenarioError(f"skip: must be one of {', '.join(GENERAL)}, not {name!r:.60}")
+    checks = [check for name, check in GENERAL.items() if name not in skip]
+    checks += [] if within is None else [ends_within(within)]
+    checks += map(at_most_once, once)
+    return [*checks, *(compensated(*pair) for pair in undone), *(before(*pair) for pair in ordered)]
+
+
+GENERAL: dict[str, Check] = {check.__name__: check for check in (always_ends, no_expression_error, no_unhandled_error)}

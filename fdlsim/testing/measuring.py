@@ -1,0 +1,88 @@
+"""``pytest --fdl-cov``: the coverage of every flow that a test session runs."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import pytest
+
+from fdlsim.history.execution import Execution
+from fdlsim.history.results import Results
+from fdlsim.language.problems import Place
+from fdlsim.simulation.simulator import Simulator
+from fdlsim.testing.coverage import Coverage, Target, describe, percent, share_reached
+
+# Plain values, as xdist's workers must send: a flow's title, a Target without its place, and the place.
+Row = tuple[str, tuple[Any, ...], tuple[str, int, int] | None]
+
+
+class Measurement:
+    def __init__(self, config: pytest.Config, threshold: float | None) -> None:
+        self._config, self._threshold = config, threshold
+        self._coverages: dict[tuple[str, object], Coverage] = {}
+        self._flows: dict[str, dict[object, Target]] = {}
+        self._verdict = ""
+        run, begin = Simulator.run, Results.__init__
+
+        def counted_run(*arguments: Any, **settings: Any) -> Execution:
+            execution = run(*arguments, **settings)
+            self._count(execution)
+            return execution
+
+        def counted_results(results: Results, *arguments: Any, **settings: Any) -> None:
+            begin(results, *arguments, **settings)
+            self._count(results)
+
+        # Wrapped from here, so that the engine pays nothing for a hook when nobody measures.
+        patch = pytest.MonkeyPatch()
+        patch.setattr(Simulator, "run", counted_run)
+        patch.setattr(Results, "__init__", counted_results)
+        config.add_cleanup(patch.undo)
+
+    def _count(self, source: Execution | Results) -> None:
+        if source.scenario is not None:  # a real history was not run by a test
+            key = source.scenario.flow.name, tuple((flow, flow.file) for flow in source.scenario.flows)
+            if key not in self._coverages:
+                self._coverages[key] = Coverage()
+            self._coverages[key].add(source)
+
+    def _rows(self) -> Iterable[Row]:
+        for (name, _), coverage in self._coverages.items():
+            for target in coverage.targets:
+                place = target.place
+                title = f"{target.flow!r} in {_short(place.file)}" if place else repr(name)
+                yield title, tuple(target[:-1]), place and (place.file, place.line, place.column)
+
+    def _merge(self, rows: Iterable[Row]) -> None:
+        """Variants of one file, and runs in several processes, count together."""
+        for title, fields, place in rows:
+            target = Target._make([*fields, place and Place(*place)])
+            targets = self._flows.setdefault(title, {})
+            earlier = targets.get(target[:4])
+            targets[target[:4]] = earlier._replace(hits=earlier.hits + target.hits) if earlier else target
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._merge(getattr(node, "workeroutput", {}).get("fdl_cov", ()))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if hasattr(self._config, "workeroutput"):
+            self._config.workeroutput["fdl_cov"] = list(self._rows())
+            return
+        self._merge(self._rows())
+        share = share_reached([target for targets in self._flows.values() for target in targets.values()])
+        self._verdict = f"Total: {percent(share)}" if self._flows else "No flow was run"
+        if self._threshold is not None and share * 100 < self._threshold - 1e-9 and not self._config.option.collectonly:
+            self._verdict = f"FAILED: {self._verdict}, which is short of the {self._threshold:g}% required"
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        terminalreporter.section("flow coverage")
+        for title, targets in sorted(self._flows.items()):
+            terminalreporter.line(describe(title, list(targets.values())))
+        terminalreporter.line(self._verdict, red=self._verdict.startswith("FAILED"))
+
+
+def _short(file: str) -> str:
+    """Spell a file in one way, however the tests did."""
+    return os.path.relpath(os.path.realpath(file)) if os.path.isfile(file) else file

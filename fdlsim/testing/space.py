@@ -1,0 +1,184 @@
+"""All the runs that a test may ask for. Hypothesis samples this space, and ``explore`` walks through it."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import permutations
+from typing import Any, NamedTuple, TypedDict
+
+from fdlsim.language import values
+from fdlsim.language.flow import Flow
+from fdlsim.language.model import Json
+from fdlsim.language.reads import Read, reads
+from fdlsim.language.samples import LONGEST
+from fdlsim.language.shapes import mock_giving
+from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.scenario.scenario import Scenario
+from fdlsim.scenario.schema import Path, ScenarioError
+from fdlsim.simulation.api import whole_number
+from fdlsim.testing.directing import Reached, Stage, Twists, checked_input
+from fdlsim.testing.edits import ABSENT, Edit, edited, edits_of
+from fdlsim.testing.faults import FaultsArgument, Rules
+from fdlsim.testing.outline import require_name
+from fdlsim.testing.twists import InOrder, Returns, Spot, Twist, longest_work, time_allowed
+
+FAULT, RESULT, ORDER = range(3)
+ALL_ORDERS_UP_TO = 4
+
+
+class Options(TypedDict, total=False):
+    """What ``executions``, ``search`` and ``explore`` all take. docs/testing.md describes each."""
+
+    faults: FaultsArgument
+    inputs: Any
+    results: Any
+    long_array: int
+
+
+class Opening(NamedTuple):
+    """A place in a run where one more twist of some kind can go. A result from the user's strategy has no options."""
+
+    spot: Spot
+    kind: int
+    options: Sequence[Twist]
+
+
+class Space:
+    """A scenario, with what may be done to it.
+
+    Attributes:
+        examples: The inputs to start from, each with its edits.
+        sources: The user's strategies or JSON Schemas, by task, and under None for the input.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario | Flow,
+        *,
+        faults: FaultsArgument = True,
+        inputs: Any = True,
+        results: Any = True,
+        long_array: int = 10,
+    ) -> None:
+        self.stage = stage = Stage(scenario)
+        self.scenario, self.outline = stage.scenario, stage.outline
+        self.rules = Rules(self.scenario, self.outline, faults)
+        self._long = whole_number("long_array", long_array, 0, LONGEST)
+        self._reads: list[Read] = []
+        for flow in self.outline.flows:
+            # A child is often handed its parent's input, so what it reads is tried there, where the example has it.
+            own = flow is self.scenario.flow
+            self._reads += (read if own or read.task else replace(read, certain=False) for read in reads(flow))
+
+        self.sources: dict[str | None, Any] = {}
+        given = self._source(None, inputs, ("inputs",))
+        listed = [*map(checked_input, given)] if isinstance(given, list) else stage.examples()
+        self.examples = [(each, self._edits(None, each) if given is True else []) for each in values.unique(listed)]
+
+        if not isinstance(results, bool | Mapping):
+            raise ScenarioError(f"results: must be True, False or a mapping from task names, not {results!r:.60}")
+        self._results: dict[str, list[Json] | bool] = {}
+        self._varies_results = results is not False
+        for task, source in results.items() if isinstance(results, Mapping) else ():
+            require_name(task, self.outline.tasks, "task", ("results",))
+            self._results[task] = self._source(task, source, ("results", task))
+        self._menus: dict[object, tuple[list[Twist], list[Twist]]] = {}
+        self._result_edits: dict[object, list[Edit]] = {}
+        self._orders: dict[tuple[str, int], list[Twist]] = {}
+
+    def _source(self, task: str | None, given: Any, path: Path) -> list[Json] | bool:
+        """Return a list of values, or whether to make them up. A strategy or a schema is kept in ``sources``."""
+        if isinstance(given, bool):
+            return given
+        if isinstance(given, list | tuple) and given:
+            return list(given)
+        is_schema = isinstance(given, Mapping) and given.keys() & {"type", "enum", "const", "anyOf", "oneOf", "$ref"}
+        if not (is_schema or hasattr(given, "flatmap")):
+            forms = "True, False, a list of values, a Hypothesis strategy, or a JSON Schema with a type"
+            raise ScenarioError([(path, f"must be {forms}, not {given!r:.60}")])
+        self.sources[task] = given
+        return False
+
+    def _edits(self, task: str | None, example: Json) -> list[Edit]:
+        return edits_of(example, (read for read in self._reads if read.task == task), self._long)
+
+    def openings(self, reached: Reached, twists: Twists) -> list[Opening]:
+        """Return where a run can take another twist. That is after its last, so each combination arises only once."""
+        spots = list(reached)
+        found: list[Opening] = []
+        if twists:
+            spot, last = next(reversed(twists.items()))
+            if spot not in reached:
+                raise ScenarioError(
+                    f"the run came out differently when it was repeated, and never came to {last!r}. A mock's function "
+                    "must depend only on its call: draw from call.rng, and keep state in call.store."
+                )
+            spots, attempt = spots[spots.index(spot) + 1 :], reached[spot]
+            if isinstance(last, Returns) and last.edits and not isinstance(attempt, int):
+                more = list(self._edited_results(attempt, last.edits))
+                found += [Opening(spot, RESULT, more)] * bool(more)
+        for spot in spots:
+            attempt, state = reached[spot], spot[0]
+            if isinstance(attempt, int):
+                if self.rules.of(state).orders:
+                    found.append(Opening(spot, ORDER, self._orders_of(state, attempt)))
+                continue
+            faults, results = self._menus_of(attempt)
+            if faults and self.room(state, twists):
+                found.append(Opening(spot, FAULT, faults))
+            if results or state in self.sources:
+                found.append(Opening(spot, RESULT, results))
+        return found
+
+    def room(self, task: str, twists: Twists) -> float:
+        """Return how many more faults a task may have."""
+        most = self.rules.of(task).most
+        return math.inf if most is None else most - sum(t.is_fault and t.state == task for t in twists.values())
+
+    def _menus_of(self, attempt: MockedAttempt) -> tuple[list[Twist], list[Twist]]:
+        allowed = time_allowed(attempt)
+        key = *_mock_key(attempt), allowed < math.inf, allowed < longest_work(attempt)
+        if key not in self._menus:
+            self._menus[key] = self.rules.menu(attempt, self.stage.written(attempt)), self._other_results(attempt)
+        return self._menus[key]
+
+    def _other_results(self, attempt: MockedAttempt) -> list[Twist]:
+        task, activity = attempt.site.label.state, self.stage.written(attempt)
+        given = self._results.get(task, self._varies_results)
+        if isinstance(given, list):
+            return [Returns(task, value) for value in given]
+        if given and activity.job and activity.job.failure_rate:
+            return [Returns(task, activity.job.failed)]
+        # A function or a child flow is the user's own model of what comes back.
+        modelled = activity.job or activity.flow or callable(getattr(activity, attempt.mock.field))
+        if not given or activity.error or modelled:
+            return []
+        self._result_edits[_mock_key(attempt)] = self._edits(task, attempt.mock.result)
+        return list(self._edited_results(attempt, ()))
+
+    def _edited_results(self, attempt: MockedAttempt, made: tuple[int, ...]) -> Iterator[Twist]:
+        task, edits = attempt.site.label.state, self._result_edits[_mock_key(attempt)]
+        for numbers, raw in further_edits(attempt.mock.result, edits, made):
+            written = mock_giving(self.outline.state(task), raw) if attempt.mock.field == "returns" else {}
+            yield Returns(task, written.get("returns", raw), raw="returns" not in written, edits=numbers)
+
+    def _orders_of(self, container: str, count: int) -> list[Twist]:
+        if (container, count) not in self._orders:
+            lanes = list(range(count))
+            rotations = [lanes[first:] + lanes[:first] for first in lanes]
+            orders = map(list, permutations(lanes)) if count <= ALL_ORDERS_UP_TO else [*rotations, lanes[::-1]]
+            self._orders[container, count] = [InOrder(container, order) for order in orders]
+        return self._orders[container, count]
+
+
+def _mock_key(attempt: MockedAttempt) -> tuple[str, int]:
+    return attempt.site.label.state, id(attempt.mock.activity)
+
+
+def further_edits(example: Json, edits: list[Edit], made: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Json]]:
+    """Yield each way to make one more edit, at a later place than those ``made``, with the value that it gives."""
+    for number in range(made[-1] + 1 if made else 0, len(edits)):
+        if not made or edits[number].path != edits[made[-1]].path:
+            value = edited(example, (edits[each] for each in (*made, number)))
+            if value is not ABSENT:
+                yield (*made, number), value

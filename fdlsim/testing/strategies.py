@@ -1,0 +1,206 @@
+"""Executions as a Hypothesis strategy.
+
+A run is drawn one twist at a time, each among the attempts that the run so far comes to. Each twist takes five choices,
+which is as many as Hypothesis deletes at once, so that a shorter sequence of choices is a run with fewer twists.
+"""
+
+import inspect
+import math
+import random
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Unpack
+
+import hypothesis
+from hypothesis import strategies as st
+from hypothesis.control import current_build_context
+
+from fdlsim.language.flow import Flow
+from fdlsim.language.model import TASK_TIMEOUT, Json
+from fdlsim.language.values import encode
+from fdlsim.scenario.scenario import Scenario
+from fdlsim.scenario.schema import ScenarioError
+from fdlsim.simulation.api import whole_number
+from fdlsim.testing.directing import DirectedExecution, checked_input
+from fdlsim.testing.edits import ABSENT, edited
+from fdlsim.testing.explaining import assertion_of, callers_names, name_in, pasteable_test, story
+from fdlsim.testing.exploring import Exploration, Judge, left_out
+from fdlsim.testing.space import ALL_ORDERS_UP_TO, FAULT, ORDER, Opening, Options, Space
+from fdlsim.testing.twists import Fails, InOrder, JustInTime, Returns, Spot, Twist
+from fdlsim.testing.verdicts import Invariant
+
+# The chance of one more twist, in tenths, after so many; and of one more edit of the input.
+_MORE_TWISTS = (9, 8, 7, 6)
+_MORE_EDITS = (6, 5)
+_MOST_REPEATS = 2000  # more than the event quota allows
+
+
+def executions(
+    scenario: Scenario | Flow, *, max_faults: int | None = None, **options: Unpack[Options]
+) -> st.SearchStrategy[DirectedExecution]:
+    """Return a strategy of finished executions, each with its own input, results, orders and a few faults.
+
+    A test that fails on one prints its timeline, and a test that reproduces it without Hypothesis.
+    """
+    sampler, names = _Sampler(Space(scenario, **options), max_faults), callers_names()
+
+    @st.composite
+    def execution(draw: st.DrawFn) -> DirectedExecution:
+        drawn = sampler.sample(draw)
+        hypothesis.note(_Explanation(drawn, names, getattr(current_build_context(), "wrapped_test", None)))
+        return drawn
+
+    return execution()
+
+
+def search(
+    scenario: Scenario | Flow,
+    *invariants: Invariant,
+    examples: int = 100,
+    seed: int = 0,
+    max_faults: int | None = None,
+    **options: Unpack[Options],
+) -> Exploration:
+    """Have Hypothesis look for a counterexample among so many ``examples``, and shrink it. A seed repeats a search."""
+    space = Space(scenario, **options)
+    sampler, judge = _Sampler(space, max_faults), Judge(space, invariants, callers_names())
+    settings = hypothesis.settings(
+        max_examples=whole_number("examples", examples, 1),
+        database=None,
+        deadline=None,
+        derandomize=False,
+        phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
+        report_multiple_bugs=False,
+        suppress_health_check=list(hypothesis.HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+
+    @hypothesis.seed(whole_number("seed", seed, 0))
+    @settings
+    @hypothesis.given(st.composite(lambda draw: sampler.sample(draw))())
+    def probe(execution: DirectedExecution) -> None:
+        if not judge.holds(execution):
+            raise _Broken
+
+    try:
+        probe()
+    except _Broken:
+        return judge.report(left_out(space.scenario))  # Hypothesis runs its smallest example last
+    return judge.report(["These were a random sample. Use explore to try them all.", *left_out(space.scenario)])
+
+
+class _Broken(Exception):
+    pass
+
+
+class _Sampler:
+    def __init__(self, space: Space, max_faults: int | None) -> None:
+        self._space = space
+        self._max_faults = math.inf if max_faults is None else whole_number("max_faults", max_faults, 0)
+        self._strategies = {task: _as_strategy(task, source) for task, source in space.sources.items()}
+
+    def sample(self, draw: st.DrawFn) -> DirectedExecution:
+        space, input = self._space, self._input(draw)
+        twists: dict[Spot, Twist] = {}
+        drawn = 0
+        while True:
+            reached = space.stage.rehearse(input, twists)
+            # A fault that was repeated for longer than the rules retry it is dropped.
+            twists = {spot: twists[spot] for spot in reached if spot in twists}
+            room = self._max_faults - sum(twist.is_fault for twist in twists.values())
+            openings = [each for each in space.openings(reached, twists) if room or each.kind != FAULT]
+            if not (_more(draw, _MORE_TWISTS, drawn) and openings):
+                return space.stage.run(input, twists)
+            twists |= {twist.spot: twist for twist in self._twists(draw, self._opening(draw, openings), twists, room)}
+            drawn += 1
+
+    def _input(self, draw: st.DrawFn) -> Json:
+        if None in self._strategies:
+            return checked_input(draw(self._strategies[None]))
+        input, edits = draw(st.sampled_from(self._space.examples))
+        places = list(dict.fromkeys(edit.path for edit in edits))
+        count = 0
+        while places and _more(draw, _MORE_EDITS, count):
+            place = draw(st.sampled_from(places))
+            changed = edited(input, [draw(st.sampled_from([edit for edit in edits if edit.path == place]))])
+            input, count = input if changed is ABSENT else changed, count + 1
+        return input
+
+    def _opening(self, draw: st.DrawFn, openings: list[Opening]) -> Opening:
+        """Choose a state first, so that a Map's many attempts do not crowd out the rest."""
+        groups: dict[tuple[int, str, int], list[Opening]] = {}
+        for opening in openings:
+            state = opening.spot[0]
+            groups.setdefault((self._space.outline.positions.get(state, -1), state, opening.kind), []).append(opening)
+        # Counted from the flow's end, so that the choice means the same once an earlier twist has been shrunk away.
+        ranked = sorted(groups, reverse=True)
+        group = groups[ranked[_index(draw, len(ranked))]]
+        return group[_index(draw, len(group))]
+
+    def _twists(self, draw: st.DrawFn, opening: Opening, twists: Mapping[Spot, Twist], room: float) -> list[Twist]:
+        (state, item, call), kind, options = opening
+        if not options:
+            return [Returns(state, draw(self._strategies[state])).at(opening.spot)]
+        twist = options[_index(draw, len(options))]
+        if kind == ORDER and isinstance(twist, InOrder) and len(twist.order) > ALL_ORDERS_UP_TO:
+            shuffled = random.Random(seed := _index(draw, 2**16)).sample(twist.order, len(twist.order))
+            return [replace(twist, order=shuffled) if seed % 2 else twist]
+        code = twist.error if isinstance(twist, Fails) else TASK_TIMEOUT
+        retries = self._space.outline.retries(state, code) if kind == FAULT and not isinstance(twist, JustInTime) else 0
+        retries = int(min(retries, room - 1, self._space.room(state, twists) - 1, _MOST_REPEATS)) if retries else 0
+        # A fault comes once or until the retries run out, and now and then for a while in between.
+        repeats = min(max(_index(draw, 3 * retries + 1) - retries, 0), retries)
+        return [twist.at((state, item, call + count)) for count in range(repeats + 1)]
+
+
+def _index(draw: st.DrawFn, count: int) -> int:
+    return draw(st.integers(0, count - 1))
+
+
+def _more(draw: st.DrawFn, tenths: tuple[int, ...], so_far: int) -> bool:
+    # Whatever means yes at one position means yes at those before it, so deleting a twist keeps the later ones.
+    return _index(draw, 10) >= 10 - tenths[min(so_far, len(tenths) - 1)]
+
+
+def _as_strategy(task: str | None, source: Any) -> st.SearchStrategy[Json]:
+    if not isinstance(source, Mapping):
+        return source  # type: ignore[no-any-return]
+
+    from hypothesis_jsonschema import from_schema
+
+    try:
+        strategy = from_schema(dict(source))
+        strategy.validate()
+    except Exception as error:
+        path = ("inputs",) if task is None else ("results", task)
+        raise ScenarioError([(path, f"the JSON Schema cannot be used: {str(error).splitlines()[0]}")]) from None
+    return strategy.filter(_fits)
+
+
+def _fits(value: Json) -> bool:
+    """A schema allows integers of any size, and JSON here does not."""
+    try:
+        encode(value)
+    except ValueError:
+        return False
+    return True
+
+
+class _Explanation:
+    """Becomes text only if Hypothesis shows it, which is for the one example that it reports."""
+
+    def __init__(self, execution: DirectedExecution, names: Mapping[str, Any], test: Any) -> None:
+        self._execution, self._names, self._test = execution, names, test
+
+    def __repr__(self) -> str:
+        execution, names = self._execution, self._names
+        inner = getattr(getattr(self._test, "hypothesis", None), "inner_test", None)
+        name, assertion = getattr(inner, "__name__", ""), None
+        # A test that takes fixtures or other examples cannot be called with an execution alone.
+        if inner is not None and len(inspect.signature(inner).parameters) == 1:
+            if name_in(names, inner) is None and names.get(name) is self._test:
+                assertion = f"{name}.hypothesis.inner_test(execution)"
+            else:
+                assertion = assertion_of(inner, names)
+        test = pasteable_test(execution, name_in(names, execution.scenario), assertion, name)
+        return f"\n{story(execution)}\n\n{test}\n"

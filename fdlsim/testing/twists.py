@@ -1,0 +1,197 @@
+"""The ways in which one run can differ from the plain one. Each prints as the call that makes it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import MISSING, dataclass, field, fields
+from typing import ClassVar, Self
+
+from fdlsim.history.story import item_text
+from fdlsim.language import values
+from fdlsim.language.model import Json
+from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.scenario.plans import Plan
+from fdlsim.scenario.schema import ScenarioError, as_json
+
+CAUSE = "injected by the test"
+
+# A state, the index in each enclosing Map, and which call of it, from 1. A container's order has call 0.
+Spot = tuple[str, tuple[int, ...], int]
+
+
+@dataclass(frozen=True, repr=False)
+class Twist:
+    """Something that happens to one attempt of ``state``.
+
+    ``call`` counts that task's attempts for one ``item``, from 1, on through retries, visits and child executions.
+    """
+
+    is_fault: ClassVar[bool] = True
+
+    state: str
+    call: int = field(default=1, kw_only=True)
+    item: Sequence[int] = field(default=(), kw_only=True)
+
+    @property
+    def spot(self) -> Spot:
+        return self.state, tuple(self.item), self.call
+
+    def at(self, spot: Spot) -> Self:
+        """Return the same, for another call or item."""
+        if spot[2] == self.call and spot[1] == self.item:
+            return self
+        moved = object.__new__(type(self))  # `dataclasses.replace` would take a tenth of a whole run
+        vars(moved).update(vars(self), item=spot[1], call=spot[2])
+        return moved
+
+    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+        """Return what the attempt does in place of ``plain``."""
+        raise NotImplementedError
+
+    def told(self) -> str:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return f"{self.state}{item_text(tuple(self.item))}{f', call {self.call},' * (self.call > 1)} {self.told()}"
+
+    def __repr__(self) -> str:
+        given = [(each, getattr(self, each.name)) for each in fields(self) if each.repr]
+        arguments = [repr(value) for each, value in given if each.default is MISSING]
+        arguments += [f"{each.name}={value!r}" for each, value in given if each.default not in (MISSING, value)]
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+
+def time_allowed(attempt: MockedAttempt, *, beating: bool = False) -> float:
+    """Return the seconds from an attempt's start to its deadline, if it is silent or sends its heartbeats."""
+    beating = beating and (attempt.mock.activity.heartbeat_every or math.inf) <= attempt.limits.heartbeat
+    return max(attempt.first_deadline(math.inf if beating else attempt.started)[0] - attempt.started, 0.0)
+
+
+def longest_work(attempt: MockedAttempt) -> float:
+    return attempt.mock.activity.killed_after or math.inf
+
+
+def _effect(took_effect: bool) -> str:
+    return "after taking effect" if took_effect else "with no effect"
+
+
+@dataclass(frozen=True, repr=False)
+class Fails(Twist):
+    """The attempt fails with ``error``, after its usual duration or ``at_once``."""
+
+    error: str
+    took_effect: bool = field(default=False, kw_only=True)
+    at_once: bool = field(default=False, kw_only=True)
+
+    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+        if self.at_once:
+            return Plan(0.0, self.error, CAUSE, self.took_effect)
+        return Plan(plain.duration, self.error, CAUSE, self.took_effect, callback_delay=plain.callback_delay)
+
+    def told(self) -> str:
+        return f"fails with {self.error} {_effect(self.took_effect)}"
+
+
+@dataclass(frozen=True, repr=False)
+class TimesOut(Twist):
+    """No answer comes by the deadline. Work that takes effect does so in time, or else ``late`` seconds after it.
+
+    The activity's ``killed_after`` bounds how late that can be.
+    """
+
+    took_effect: bool = field(default=False, kw_only=True)
+    late: float = field(default=0, kw_only=True)
+
+    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+        allowed, longest = time_allowed(attempt), longest_work(attempt)
+        work = min(plain.duration, allowed, longest)
+        stall = min(allowed + self.late, longest) - work if self.late else 0.0
+        return Plan(work, takes_effect=self.took_effect, lost=True, stall=stall)
+
+    def told(self) -> str:
+        lands_late = self.took_effect and self.late
+        return "times out, and takes effect later" if lands_late else f"times out {_effect(self.took_effect)}"
+
+
+@dataclass(frozen=True, repr=False)
+class JustInTime(Twist):
+    """The answer comes exactly at the deadline, or at ``killed_after`` if that is sooner."""
+
+    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+        if plain.callback_delay and (allowed := time_allowed(attempt)) < math.inf:
+            work = min(plain.duration, allowed)
+            return plain._replace(duration=work, callback_delay=allowed - work)
+        limit = min(time_allowed(attempt, beating=True), longest_work(attempt))
+        return plain if limit == math.inf else plain._replace(duration=limit)
+
+    def told(self) -> str:
+        return "answers just in time"
+
+
+@dataclass(frozen=True, repr=False)
+class Crashes(Twist):
+    """The worker dies, and never answers."""
+
+    took_effect: bool = field(default=False, kw_only=True)
+
+    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+        return Plan(plain.duration, takes_effect=self.took_effect, crashes=True)
+
+    def told(self) -> str:
+        return f"loses its worker {_effect(self.took_effect)}"
+
+
+@dataclass(frozen=True, repr=False)
+class LosesAnswer(Twist):
+    """The work is done, but its answer or callback never arrives."""
+
+    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+        return plain._replace(lost=True)
+
+    def told(self) -> str:
+        return "does its work, but the answer is lost"
+
+
+@dataclass(frozen=True, repr=False)
+class Returns(Twist):
+    """The attempt gives ``value``, as an Activity's ``returns`` or, if ``raw``, as its ``raw_result``."""
+
+    is_fault: ClassVar[bool] = False
+
+    value: Json
+    raw: bool = field(default=False, kw_only=True)
+    # Which of the task's edits made the value, so that a search can add another.
+    edits: tuple[int, ...] = field(default=(), kw_only=True, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        try:
+            object.__setattr__(self, "value", as_json(self.value))
+        except ValueError as error:
+            raise ScenarioError(f"a result of {self.state!r} is {error}: {self.value!r:.80}") from None
+
+    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+        if self.raw:
+            return plain._replace(raw_result=(self.value,))
+        return plain._replace(returns=(self.value,))
+
+    def told(self) -> str:
+        return f"returns {values.show(self.value)}"
+
+
+@dataclass(frozen=True, repr=False)
+class InOrder(Twist):
+    """The branches or first items of the container ``state`` start and finish in ``order``, at every visit.
+
+    The tasks of all but the last are hurried. Waits and retries take their usual time.
+    """
+
+    is_fault: ClassVar[bool] = False
+
+    order: Sequence[int]
+    call: int = field(default=0, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if sorted(self.order) != list(range(len(self.order))):
+            raise ScenarioError(f"the order of {self.state!r} must hold each of 0, 1, ... once, not {self.order!r:.80}")
+
+    def told(self) -> str:
+        return f"runs its branches or items in the order {', '.join(map(str, self.order))}"
