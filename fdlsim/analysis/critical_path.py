@@ -11,10 +11,9 @@ import pandas as pd
 from fdlsim.analysis.nesting import Stretch, trees
 from fdlsim.estimates.settling import choose_warmup
 from fdlsim.history.execution import Execution
-from fdlsim.history.record import Array, Record
+from fdlsim.history.record import Array, Part, Record
 from fdlsim.history.results import Results
 from fdlsim.history.summary import NotedTable
-from fdlsim.language.flow import Flow
 from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED, TIMED_OUT
 from fdlsim.scenario.schema import ScenarioError
 
@@ -75,12 +74,12 @@ def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
     size = min(len(ranked), max(1, round(slowest * len(ranked))))
     groups = {"median": ranked[(len(ranked) - size) // 2 :][:size], "slowest": ranked[len(ranked) - size :]}
 
-    means, notes = {}, []
+    means, notes, flows = {}, [], [results.flow] if results.flow else []
     for name, group in groups.items():
         # Evenly spaced by rank, which keeps the mean close to the whole group's.
         taken = min(size, _MOST_IN_A_GROUP)
         chosen = group[((np.arange(taken) + 0.5) * size / max(taken, 1)).astype(int)]
-        means[name] = _mean_seconds(trees(_arrivals(results.record, chosen), flows_of(results)), taken)
+        means[name] = _mean_seconds(trees(_arrivals(results.record, chosen), flows), taken)
         if taken:
             durations, failed = sample.duration[chosen], np.count_nonzero(~sample.good[chosen])
             notes.append(
@@ -102,27 +101,26 @@ def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
     return NotedTable.of(table, notes or ["No execution finished."])  # type: ignore[no-any-return]
 
 
-def flows_of(subject: Execution | Results) -> list[Flow]:
-    return subject.scenario.flows if subject.scenario else [subject.flow] if subject.flow else []
-
-
 def tree_of(execution: Execution) -> Stretch:
     return next(trees(execution.record, [execution.flow] if execution.flow else []))
 
 
 def _arrivals(record: Record, positions: Array) -> Record:
-    """Return the rows of the arrivals at these positions among all arrivals."""
+    """Return the rows of the arrivals at these positions among all arrivals, and of the runs that continue them."""
     rows = record.rows("executions")
     chosen = np.flatnonzero(rows["root"] == rows["execution"])[positions]
     replications, numbers = rows["replication"][chosen], rows["execution"][chosen]
+    continues = record.by_site(lambda label: label.continues, bool)
 
-    def among(wanted: Array) -> Any:
-        return lambda executions: np.isin(executions["execution"], wanted)
+    def parts_of(replication: int) -> list[Part]:
+        def wanted(runs: Array) -> Array:
+            own = (runs["root"] == runs["execution"]) | continues[runs["site"]]
+            return own & np.isin(runs["root"], numbers[replications == replication])  # type: ignore[no-any-return]
 
-    own = (record.only(each, among(numbers[replications == each])) for each in np.unique(replications).tolist())
-    return Record(
-        [part for each in own for part in each.parts] or record.only(-1, bool).parts, record.labels, record.notes
-    )  # type: ignore[arg-type]
+        return record.only(replication, wanted).parts
+
+    parts = [part for replication in np.unique(replications).tolist() or [0] for part in parts_of(replication)]
+    return Record(parts, record.labels, record.notes)
 
 
 def _mean_seconds(roots: Iterable[Stretch], count: int) -> Counter[tuple[str, str]]:

@@ -131,7 +131,7 @@ class _Nester:
             )
             if container.label.type == home.container.type
         ]
-        fresh = []
+        fresh: list[tuple[bool, int, Stretch, model.Scope, int]] = []
         for container, scope, position in places:
             lane = next((lane for lane in reversed(self.lanes[container, item]) if lane.scope is scope), None)
             if lane and _goes_on_to(lane, visit):

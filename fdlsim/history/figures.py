@@ -22,6 +22,7 @@ class Figures:
             keys = pair_keys(rows["replication"], rows["root"])
             own = np.searchsorted(keys[arrivals], keys[last])
             self.site[own], notes[own], ended[own] = (rows[name][last] for name in ("site", "note", "end"))
+        self.note = notes
         self.succeeded = record.by_note(lambda note: note.outcome == SUCCEEDED, bool)[notes]
         self.failed = record.by_note(lambda note: note.outcome == FAILED, bool)[notes]
         self.running = record.by_note(lambda note: note.outcome == RUNNING, bool)[notes]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fdlsim.language import durations, graph, integrations, tree
+from fdlsim.language.display import Shown
 from fdlsim.language.flow import Flow
 from fdlsim.language.model import ANY_ERROR, TASK_TIMEOUT, Fail, Rule, Scope, State, Task
 from fdlsim.language.problems import Place, did_you_mean
@@ -28,13 +29,20 @@ class Finding:
         return f"{self.place}: {self.severity}: {self.message} [{self.code}]"
 
 
-def check(flow: Flow) -> list[Finding]:
+class Findings(list[Finding], Shown):
+    """A list that shows as a line for each finding."""
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self))
+
+
+def check(flow: Flow) -> Findings:
     """Return the findings in file order. They include the warnings of loading, and one on the flow's duration."""
     findings = [Finding(problem.place, "definition", "warning", problem.message) for problem in flow.warnings]
     findings += _check_scope(flow, flow.root, 0.0)
     findings += _check_reads(flow)
     findings += _check_duration(flow)
-    return sorted(set(findings))
+    return Findings(sorted(set(findings)))
 
 
 def _called(flow: Flow, state: State) -> str:

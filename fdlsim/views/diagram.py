@@ -75,14 +75,18 @@ def diagram(subject: Any, flow: Flow | None = None) -> Diagram:
     """
     flow = subject if isinstance(subject, Flow) else flow or getattr(subject, "flow", None)
     if not isinstance(flow, Flow):
-        advice = "It has no flow: give flow= too." if hasattr(subject, "flow") else "Give a Flow, or what ran one."
+        advice = "It has no FDL flow: give flow= too." if hasattr(subject, "flow") else "Give a Flow, or what ran one."
         raise ViewError(f"cannot draw {subject!r:.80}. {advice}")
-    if subject is flow or not hasattr(subject, "record"):
-        return Diagram(flow)
+    # Told apart without importing them, so that a plain diagram needs no NumPy.
+    if hasattr(subject, "record"):
+        from fdlsim.views.traffic import traffic
 
-    from fdlsim.views.traffic import traffic
+        return Diagram(flow, traffic(flow, subject))
+    if hasattr(subject, "missed"):
+        from fdlsim.views.coverage import covered
 
-    return Diagram(flow, traffic(flow, subject))
+        return Diagram(flow, covered(flow, subject))
+    return Diagram(flow)
 
 
 def can_draw() -> bool:

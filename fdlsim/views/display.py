@@ -1,8 +1,24 @@
 """What a notebook shows for each object."""
 
+import importlib
 from typing import Any
 
+from fdlsim.views import markup
 from fdlsim.views.diagram import Diagram
+
+# By name, so that showing one object does not import the libraries of all the others.
+_CARDS = {
+    "Scenario": "cards.scenario_card",
+    "Execution": "cards.execution_card",
+    "Results": "cards.results_card",
+    "Findings": "cards.findings_card",
+    "Comparison": "study_cards.comparison_card",
+    "Sweep": "study_cards.sweep_card",
+    "Recommendation": "study_cards.recommendation_card",
+    "Advice": "study_cards.advice_card",
+    "Coverage": "testing_cards.coverage_card",
+    "Exploration": "testing_cards.exploration_card",
+}
 
 
 def svg_of(flow: Any) -> str | None:
@@ -18,4 +34,9 @@ def outline_of(flow: Any) -> str:
 
 
 def html_of(subject: object) -> str | None:
+    """Return None for an object that has no view, which then shows as its ``repr``."""
+    for kind in type(subject).__mro__:
+        if kind.__name__ in _CARDS:
+            module, function = _CARDS[kind.__name__].split(".")
+            return str(markup.card(getattr(importlib.import_module(f"fdlsim.views.{module}"), function)(subject)))
     return None

@@ -110,7 +110,8 @@ def _integral(times: Array, levels: Array, edges: Array) -> Array:
     if not len(times):
         return np.zeros(len(edges) - 1)
     times = np.append(times, max(times[-1], edges[-1]) + 1)
-    return np.diff(np.interp(edges, times, np.append(0, np.cumsum(levels * np.diff(times)))))
+    areas: Array = np.interp(edges, times, np.append(0, np.cumsum(levels * np.diff(times))))
+    return areas[1:] - areas[:-1]
 
 
 def _peaks(times: Array, levels: Array, edges: Array) -> Array:
@@ -171,7 +172,7 @@ def goodput(
         prefix = f"{printable(name, 16)}: " * bool(name)
         if not any(np.array_equal(sample.started[own], seen) for seen in arrivals):
             rate = np.histogram(sample.started[own], edges)[0] / np.diff(edges)
-            looks = style.line_style(position) | {"color": GREY, "linewidth": 1}
+            looks: dict[str, Any] = style.line_style(position) | {"color": GREY, "linewidth": 1}
             entries.append((ax.stairs(rate, edges, baseline=None, **looks), f"{prefix * bool(arrivals)}arrived"))
             arrivals.append(sample.started[own])
         rate = np.histogram((sample.started + sample.duration)[won].clip(max=edges[-1]), edges)[0] / np.diff(edges)

@@ -72,7 +72,8 @@ def _dot_text(text: str, size: float | None = None, colour: str = INK, bold: boo
 
 
 def _dot_table(rows: list[str], spacing: int = 0) -> str:
-    return f'<table border="0" cellspacing="{spacing}" cellpadding="1">{"".join(f"<tr>{row}</tr>" for row in rows)}</table>'
+    content = "".join(f"<tr>{row}</tr>" for row in rows)
+    return f'<table border="0" cellspacing="{spacing}" cellpadding="1">{content}</table>'
 
 
 def _dot_chips(chips: list[tuple[str, str, str]]) -> str:

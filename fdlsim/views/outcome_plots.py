@@ -1,12 +1,14 @@
 """How long executions took, and how they ended."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from fdlsim.history.record import Array
+from fdlsim.history.figures import Figures
+from fdlsim.history.record import Array, pair_keys
 from fdlsim.history.results import Good, Results
 from fdlsim.runtime.journal import RUNNING, SUCCEEDED
 from fdlsim.views import style
@@ -133,10 +135,13 @@ def _tail_steps(arrivals: Population, right: float) -> tuple[Array, Array]:
 def outcomes(results: Results, *, most: int = 12, ax: Axes | None = None) -> Axes:
     """Plot the share of arrivals for each status, error and end state. The rarest beyond ``most`` share a bar."""
     arrivals = Population(results)
-    table = results.executions
-    table = table.loc[table["parent"].isna(), ["status", "error", "end_state"]].iloc[arrivals.chosen]
-    counts = table.groupby(list(table), observed=True, dropna=False).size().sort_values(ascending=False, kind="stable")
-    bars = [(_ending(*key), int(count), key[0]) for key, count in zip(counts.index, counts, strict=True)]
+    record, ends = results.record, Figures(results.record)
+    keys, counts = np.unique(pair_keys(ends.site, ends.note)[arrivals.chosen], return_counts=True)
+    endings: Counter[tuple[str, str | None, str]] = Counter()
+    for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
+        note = record.notes[key & 0xFFFFFFFF]
+        endings[note.outcome, note.error, record.labels[key >> 32].state if key >= 0 else ""] += count
+    bars = [(_ending(*ending), count, ending[0]) for ending, count in endings.most_common()]
     if len(bars) > (most := max(most, 2)):
         bars[most - 1 :] = [(f"{len(bars) - most + 1:,} other endings", sum(bar[1] for bar in bars[most - 1 :]), "")]
     ax = style.axes(ax, 1.3 + 0.36 * max(len(bars), 2))
@@ -156,6 +161,6 @@ def outcomes(results: Results, *, most: int = 12, ax: Axes | None = None) -> Axe
     return ax
 
 
-def _ending(status: str, error: object, state: object) -> str:
-    where = f" at {printable(state, 24)}" if isinstance(state, str) else ""
-    return f"{status}{where}" + (f": {printable(error, 26)}" if isinstance(error, str) else "")
+def _ending(status: str, error: str | None, state: str) -> str:
+    where = f" at {printable(state, 24)}" if state else ""
+    return f"{status}{where}" + (f": {printable(error, 26)}" if error else "")

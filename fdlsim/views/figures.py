@@ -1,0 +1,59 @@
+"""The rows of a summary, each with its unit and its meaning."""
+
+import math
+from typing import TYPE_CHECKING
+
+from fdlsim.views import markup
+from fdlsim.views.markup import Html
+from fdlsim.views.text import percent, seconds
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RATES = ("success_rate", "on_time")
+_LATENCIES = ("mean", "p50", "p95", "p99", "p99.9")
+_MEANINGS = {
+    "success_rate": "of all arrivals succeeded",
+    "on_time": "of all arrivals succeeded in time",
+    **dict.fromkeys(_LATENCIES, "latency of successes"),
+    "attempts": "for each arrival",
+    "wasted_work": "of work that nobody waited for, for each arrival",
+    "repeated_effects": "effects beyond a task's first, for each arrival",
+    "cost": "USD for each arrival",
+}
+
+
+def axis_label(row: str, within: float | None = None) -> str:
+    if row == "on_time" and within is not None:
+        return f"arrivals that succeed within {seconds(within)}"
+    if row in _LATENCIES:
+        return f"{row} latency of successes (s)"
+    units = {"wasted_work": "s an arrival", "cost": "USD an arrival", **dict.fromkeys(RATES, "share of arrivals")}
+    unit = units.get(row, "for each arrival" if row in _MEANINGS else "")
+    return f"{row} ({unit})" if unit else row
+
+
+def written(row: str, value: float) -> str:
+    if not math.isfinite(value):
+        return "unknown" if math.isnan(value) else "no bound"
+    if row in RATES:
+        return percent(value)
+    return seconds(value) if row in (*_LATENCIES, "wasted_work") else f"{value:.4g}"
+
+
+def interval(row: str, low: float, high: float) -> str:
+    return "none" if math.isnan(low) and math.isnan(high) else f"{written(row, low)} to {written(row, high)}"
+
+
+def meaning(row: str, within: float | None = None) -> str:
+    if row == "on_time" and within is not None:
+        return f"of all arrivals succeeded within {seconds(within)}"
+    return _MEANINGS.get(row, "")
+
+
+def summary_table(summary: "pd.DataFrame", within: float | None = None) -> Html:
+    rows = [
+        (row, written(row, estimate), interval(row, low, high), meaning(row, within))
+        for row, estimate, low, high in summary[["estimate", "low", "high"]].itertuples(name=None)
+    ]
+    return markup.table(("", "estimate", "95% interval", ""), rows)
