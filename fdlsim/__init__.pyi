@@ -49,6 +49,7 @@ from .analysis.replaying import replay as replay
 from .analysis.sweeping import sweep as sweep
 from .analysis.tuning import tune as tune
 from .history.reading import read_history as read_history
+from .history.recorded.model import HistoryError as HistoryError
 from .history.writing import write_history as write_history
 from .language.checks import check as check
 from .views.diagram import diagram as diagram

@@ -57,7 +57,14 @@ class Load:
     @cached_property
     def busy_until(self) -> Array:
         """When each attempt's worker was free again, or else the end of its world."""
-        return np.asarray(np.fmin(self.attempts.work_ended, self.world_ends[self._worlds]))
+        return np.asarray(np.fmin(self._freed, self.world_ends[self._worlds]))
+
+    @cached_property
+    def _freed(self) -> Array:
+        # A real history never tells when late work ended, which is no reason to think that it still goes on.
+        attempts = self.attempts
+        unseen = np.isnan(attempts.work_ended) & attempts.unawaited & (self.scenario is None)
+        return np.where(unseen, attempts.ended, attempts.work_ended)
 
     def lists(self) -> Iterator[tuple[str, Array]]:
         """Yield each task list that has attempts or workers, with which attempts are its own."""
@@ -85,7 +92,7 @@ class Load:
     def busy(self, own: Array) -> tuple[Array, Array]:
         attempts = self.attempts
         started = own & ~np.isnan(attempts.started)
-        return level(attempts.started[started], attempts.work_ended[started & ~np.isnan(attempts.work_ended)])
+        return level(attempts.started[started], self._freed[started & ~np.isnan(self._freed)])
 
     @cached_property
     def _arrivals(self) -> Array:

@@ -35,6 +35,7 @@ class Route:
     def __init__(self, task_list: TaskList | None, list_name: str, priority: int = 0) -> None:
         self.task_list, self.list_name, self.priority = task_list, list_name, priority
         self.timeout_error: str | None = None  # the code with which an expiry is reported
+        self.hold: Callable[[Any], float] | None = None  # an attempt's seconds in a queue that is not simulated
 
 
 class EventCounter(Protocol):
@@ -93,20 +94,27 @@ class Attempt:
         """Start or queue. If the queue is full, the attempt has failed when this returns, and nobody is told."""
         task_list = self.route.task_list
         if task_list is None:
-            self.start(0)
+            if self.route.hold is None or not (wait := self.route.hold(self)):
+                self.start(0)
+            else:
+                self.clock.at(self.scheduled + wait, Alarm(lambda _: self.outcome or self.start(0)))
+                self._arm_queued()
         elif task_list.idle:
             self.start(heappop(task_list.idle))
         elif task_list.enqueue(self, self.route.priority):
             self._queued = True
-            to_start, to_close, _, _ = self.limits
-            if to_start <= to_close:
-                self.arm(self.scheduled + to_start, SCHEDULE_TO_START)
-            else:
-                self.arm(self.scheduled + to_close, SCHEDULE_TO_CLOSE)
+            self._arm_queued()
         else:
             self.close(
                 FAILED, task_list.overflow, f"task list {self.route.list_name!r} has no free worker, and no room"
             )
+
+    def _arm_queued(self) -> None:
+        to_start, to_close, _, _ = self.limits
+        if to_start <= to_close:
+            self.arm(self.scheduled + to_start, SCHEDULE_TO_START)
+        else:
+            self.arm(self.scheduled + to_close, SCHEDULE_TO_CLOSE)
 
     def start(self, worker: int) -> None:
         self._queued = False

@@ -61,6 +61,7 @@ class Mock(Route):
         list_name = activity.task_list or task
         super().__init__(world.task_lists.get(list_name), list_name, activity.priority)
         self.attempt_class = MockedAttempt
+        self.hold = getattr(world.director, "queue_time", None)  # replay has recorded waits, and no workers
         self.note = world.journal.note(SUCCEEDED, None, -1, None, True, self.list_name)
         timeouts = activity.timeouts or Timeouts()
         self.limits = Limits(*(math.inf if (t := getattr(timeouts, name)) is None else t for name in Limits._fields))

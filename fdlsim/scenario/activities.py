@@ -8,7 +8,18 @@ from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from fdlsim.language.flow import Flow
 from fdlsim.scenario.distributions import Duration, as_duration
-from fdlsim.scenario.schema import Integer, Name, Positive, Probability, ScenarioError, Seconds, Spec, as_json, within
+from fdlsim.scenario.schema import (
+    Count,
+    Integer,
+    Name,
+    Positive,
+    Probability,
+    ScenarioError,
+    Seconds,
+    Spec,
+    as_json,
+    within,
+)
 
 JsonValue = Annotated[Any, PlainValidator(as_json)]
 JsonOrFunction = Annotated[Any, PlainValidator(lambda value: value if callable(value) else as_json(value))]
@@ -81,6 +92,32 @@ class Job(Spec):
         return self
 
 
+class Weighted(Spec):
+    """An entry of ``Activity.raw_results``. Weights are relative."""
+
+    value: JsonValue
+    weight: Positive = 1
+
+
+class Observed(Spec):
+    """What a fitted duration rests on, so that a run can say when it reaches beyond that.
+
+    Attributes:
+        finished: How many of the fitted ``attempts`` were seen to end.
+        longest: The most seconds for which any attempt was followed.
+        unseen: The estimated share of attempts that would still be at work by then.
+        arrival_rate: Executions a second in the history.
+        doubts: What the history shows, and the mock does not reproduce.
+    """
+
+    attempts: Count = 0
+    finished: Count = 0
+    longest: Seconds = 0
+    unseen: Probability = 0
+    arrival_rate: Positive | None = None
+    doubts: tuple[str, ...] = ()
+
+
 def _duration_or_function(value: Any) -> Any:
     return value if callable(value) and not hasattr(value, "ppf") else as_duration(value)
 
@@ -88,13 +125,14 @@ def _duration_or_function(value: Any) -> Any:
 class Activity(Spec):
     """The mock of a task. docs/scenarios.md describes each field."""
 
-    alternatives = ("returns", "raw_result", "job", "flow")
+    alternatives = ("returns", "raw_result", "raw_results", "job", "flow")
 
     duration: Annotated[Any, PlainValidator(_duration_or_function)] = 0.0
     persistence: Probability = 0
 
     returns: JsonOrFunction = Field(default_factory=dict)
     raw_result: JsonOrFunction = None
+    raw_results: Annotated[tuple[Weighted, ...], Field(min_length=1)] | None = None
     job: Job | None = None
     flow: Flow | None = None
 
@@ -114,6 +152,12 @@ class Activity(Spec):
     priority: Integer = 0
     heartbeat_every: Positive | None = None
     timeouts: Timeouts | None = None
+
+    observed: Observed | None = None
+
+    def replace(self, **changes: Any) -> Self:
+        """A new duration rests on no history, so it drops ``observed``."""
+        return super().replace(**({"observed": None} if "duration" in changes else {}) | changes)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
 from fdlsim.language.problems import did_you_mean
-from fdlsim.scenario.schema import Number, Positive, Seconds, Spec, tagged
+from fdlsim.scenario.schema import Number, Positive, Probability, Seconds, Spec, tagged
 
 Floats = NDArray[np.float64]
 
@@ -169,6 +169,42 @@ class Mixture(Distribution):
         for part, low, high in zip(self.parts, edges, edges[1:], strict=False):
             chosen = (low <= shares) & (shares < high)
             seconds[chosen] = seconds_at(part.duration, ((shares[chosen] - low) / (high - low)).clip(1e-16, 1 - 1e-16))
+        return seconds
+
+
+class Spliced(Distribution):
+    """Observed quantiles, joined by straight lines, and a lognormal tail for the share that they leave.
+
+    Attributes:
+        shares, seconds: Rising together: each share of draws is at most so many seconds. The first share is 0.
+        beyond: Where the tail begins. It is the part of ``tail`` that lies past this.
+    """
+
+    tag = "spliced"
+
+    shares: Annotated[tuple[Probability, ...], Field(min_length=1)]
+    seconds: tuple[Seconds, ...]
+    beyond: Positive
+    tail: Annotated[Lognormal, BeforeValidator(as_duration)]
+
+    @model_validator(mode="after")
+    def _rising(self) -> Self:
+        if len(self.shares) != len(self.seconds) or self.shares[0]:
+            raise ValueError("shares must begin at 0, and have one entry for each of seconds")
+        if (np.diff(self.shares) < 0).any() or (np.diff([*self.seconds, self.beyond]) < 0).any():
+            raise ValueError("shares must not fall, nor seconds, and beyond must be at least the last of seconds")
+        if not self.tail.spread:
+            raise ValueError("the tail must have some spread")
+        return self
+
+    def quantile(self, shares: Floats) -> Floats:
+        from scipy.special import log_ndtr, ndtri_exp
+
+        seconds = np.interp(shares, self.shares, self.seconds)
+        late, median, spread = shares > self.shares[-1], self.tail.median, self.tail.spread
+        # In logarithms, since `beyond` may lie far out in the tail.
+        left = np.log((1 - shares[late]) / (1 - self.shares[-1])) + log_ndtr(math.log(median / self.beyond) / spread)
+        seconds[late] = median * np.exp(-spread * ndtri_exp(left))
         return seconds
 
 

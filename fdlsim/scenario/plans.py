@@ -15,7 +15,7 @@ BLOCK = 2048  # executions drawn for at once
 _TILE = 128  # items or visits drawn for at once, within one execution
 _MOST_COLUMNS = 384  # bounds a block's memory at about 25 MB
 
-DURATION, PERSISTENCE, ERROR, POISON, CRASH, CRASH_POINT, LOST, DELAY = map(draws.salt_of, "abcdefgh")
+DURATION, PERSISTENCE, ERROR, POISON, CRASH, CRASH_POINT, LOST, DELAY, RESULT = map(draws.salt_of, "abcdefghi")
 
 
 class Plan(NamedTuple):
@@ -110,6 +110,10 @@ def draw_plans(activity: Activity, keys: draws.Keys, visit: int | draws.Keys, at
             fail(struck, code, rate.cause, rate.took_effect, rate.at_once)
             low += rate.probability
 
+    if results := activity.raw_results:
+        totals = np.cumsum([each.weight for each in results])
+        picks = totals.searchsorted(draws.uniforms(keys, RESULT) * totals[-1]).tolist()
+        plans = [as_plan(plan)._replace(raw_result=(results[at].value,)) for plan, at in zip(plans, picks, strict=True)]
     if activity.callback_delay:
         delays = seconds_at(activity.callback_delay, draws.uniforms(keys, DELAY)).tolist()
         plans = [as_plan(plan)._replace(callback_delay=delay) for plan, delay in zip(plans, delays, strict=True)]

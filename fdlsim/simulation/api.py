@@ -16,6 +16,7 @@ from fdlsim.language.flow import Flow
 from fdlsim.language.problems import FlowWarning, Problem
 from fdlsim.scenario.arrivals import MOST_ARRIVALS
 from fdlsim.scenario.distributions import checked_seconds
+from fdlsim.scenario.evidence import beyond_observed
 from fdlsim.scenario.plans import BLOCK
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError, within
@@ -171,7 +172,7 @@ def notes_on(scenario: Scenario, guesses: Iterable[Problem], touched: set[int] |
         for position, fault in enumerate(scenario.faults)
         if touched is not None and position not in touched
     ]
-    return [*map(str, sorted(guesses)), *scenario.idle_settings(), *idle]
+    return [*map(str, sorted(guesses)), *scenario.idle_settings(), *beyond_observed(scenario), *idle]
 
 
 _announced: dict[int, set[str]] = {}

@@ -1,6 +1,8 @@
 """One execution of a finished simulation, run again to get its payloads, and checked against the journal."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from fdlsim.history.record import Record
 from fdlsim.history.traces import execution_of
 from fdlsim.language.problems import FdlsimError
 from fdlsim.runtime.journal import Kind
+from fdlsim.runtime.runs import Run, Trace
 from fdlsim.simulation.simulator import Simulator
 
 
@@ -35,16 +38,43 @@ class Rebuilder:
         else:
             run, pages = self.simulator.trace_alone(root, replication, until=self.until)
         again = Record.of([(replication, pages)]).only(replication, lambda rows: rows["root"] == root)
-        if _facts(again) != _facts(family):
-            raise RebuildError(
-                f"execution {root} came out differently when it was run again for its payloads. A mock's function "
-                "must depend only on its call: draw from call.rng, and keep state in call.store."
-            )
+        _check(again, family, f"execution {root}")
         numbers = family.rows("executions")["execution"]
         members = [execution_of(run, replication, lambda: family, int(numbers[1]) if len(numbers) > 1 else 0)]
         for member in members:
             members += member.children
         return next(member for member in members if member.number == number)
+
+    def arrivals(self, replication: int, count: int) -> Iterator[Execution]:
+        """Yield the first ``count`` arrivals. A shared world is run again once for them all, not once for each."""
+        if not self.shared:
+            yield from (self(number, replication) for number in range(count))
+            return
+        world, times, runs = self.simulator._shared_world(replication, self.n, self.until, None)
+        traced = list(islice(runs, count))
+
+        def starting() -> Iterator[Run]:
+            for run in traced:
+                run.trace, run.started = Trace(), world.clock.now
+                yield run
+            yield from runs
+
+        world.run_together(times, starting(), self.until)
+        parts = [part for part in self.record.parts if part.replication == replication]
+        own = Record(parts, self.record.labels, self.record.notes)
+        _check(Record.of([(replication, world.journal.take())]), own, f"replication {replication}")
+        first_child = len(times)
+        for run in traced:
+            yield execution_of(run, replication, lambda: own, first_child)
+            first_child += run.descendants
+
+
+def _check(again: Record, first: Record, what: str) -> None:
+    if _facts(again) != _facts(first):
+        raise RebuildError(
+            f"{what} came out differently when it was run again for its payloads. A mock's function "
+            "must depend only on its call: draw from call.rng, and keep state in call.store."
+        )
 
 
 def _facts(record: Record) -> list[Any]:

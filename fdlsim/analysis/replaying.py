@@ -1,0 +1,164 @@
+"""``replay``: an incident's own executions, under a changed flow."""
+
+import copy
+import warnings
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fdlsim.analysis.fitting import fitted
+from fdlsim.history.arrivals import arrival_counts, each_arrival
+from fdlsim.history.attempts import Attempts
+from fdlsim.history.execution import Execution
+from fdlsim.history.reading import as_results
+from fdlsim.history.record import Record
+from fdlsim.history.recorded.model import HistoryError
+from fdlsim.history.recorded.overheads import overheads
+from fdlsim.history.results import Results
+from fdlsim.history.tables import attempts_table
+from fdlsim.language.flow import Flow
+from fdlsim.language.problems import FlowWarning
+from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED
+from fdlsim.scenario.activities import as_script
+from fdlsim.scenario.capacity import Deciders
+from fdlsim.scenario.scenario import Scenario
+from fdlsim.simulation.api import notes_on, whole_number
+from fdlsim.simulation.rebuilding import Rebuilder
+from fdlsim.simulation.replayer import SLACK, Replayer
+from fdlsim.simulation.simulator import Simulator
+
+SOURCES = ("recorded", "extended", "drawn")
+_KEY = ["execution", "state", "item", "visit", "attempt"]
+
+
+class Replay(Results):
+    """The Results of a replay. Executions are numbered as they are in ``history``."""
+
+    history: Results
+
+    @cached_property
+    def attempts(self) -> pd.DataFrame:
+        """A row for each attempt. Its ``source`` says how much of it the record gave.
+
+        That is ``recorded``; ``extended`` if the record cut it off sooner, so that the rest is drawn; or ``drawn``.
+        """
+        table = attempts_table(self.record)
+        then = _followed(self.history).drop_duplicates(_KEY, keep="last")
+        both = _followed(self, table).merge(then, "left", _KEY, suffixes=("", "_then"))
+        further = np.where(
+            both["started_then"].isna(), both["elapsed"] - both["elapsed_then"], both["work"] - both["work_then"]
+        )
+        extended = ~both["outcome_then"].isin([SUCCEEDED, FAILED]) & (further > SLACK)
+        codes = np.where(both["outcome_then"].isna(), 2, extended)
+        return table.assign(source=pd.Categorical.from_codes(codes, pd.Index(SOURCES, dtype=str)))
+
+    @cached_property
+    def changes(self) -> pd.DataFrame:
+        """A row for each execution: how it ended in the record and in the replay, and whether anything was drawn."""
+        columns = ["status", "end_state", "duration"]
+        now = self.executions.set_index("execution")[columns]
+        then = self.history.executions.set_index("execution")[columns].add_prefix("recorded_")
+        guessed = self.attempts["execution"][self.attempts["source"] != SOURCES[0]]
+        return then.join(now, how="right").assign(drawn=now.index.isin(guessed)).reset_index()
+
+
+def _followed(results: Results, table: pd.DataFrame | None = None) -> pd.DataFrame:
+    """Return the attempts with how long each was followed, in a form that can be merged with another's."""
+    table = results.attempts if table is None else table
+    until = Attempts(results.record).ended
+    columns = {"until": until, "elapsed": until - table["scheduled"], "work": until - table["started"]}
+    return table[[*_KEY, "outcome", "started"]].astype({"state": str, "item": str}).assign(**columns)
+
+
+def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | None = None, *, seed: int = 0) -> Replay:
+    """Run a history's arrivals, payloads, durations and errors again. Under the flow that ran, this gives the record.
+
+    An attempt is matched by execution, state, item, visit and number. What the record lacks is drawn, and is marked
+    in ``attempts["source"]``: further attempts, and the rest of those that were cut off.
+
+    Args:
+        flow: A Flow, which is fitted to the history first, or a Scenario to draw from, such as one that ``fit`` gave.
+        history: Results, or anything that ``read_history`` takes.
+        changes: Settings, as ``Scenario.vary`` takes them.
+    """
+    if not isinstance(flow, Flow | Scenario):
+        raise HistoryError(f"replay takes a Flow or a Scenario, and then a history, not {flow!r:.60}.")
+    fdl = flow.fdl if isinstance(flow, Scenario) else flow
+    if fdl is None:
+        raise HistoryError("replay runs FDL flows, not Python deciders.")
+    history, seed = as_results(history, fdl), whole_number("seed", seed, 0)
+    counts = arrival_counts(history)
+    if list(counts) != [0]:
+        raise HistoryError(
+            f"replay takes one replication, numbered 0, but this history has {sorted(counts) or 'none'}."
+        )
+    scenario, notes = (flow, []) if isinstance(flow, Scenario) else fitted(flow, history, None)
+    executions = list(each_arrival(history, 0, counts[0]))
+    followed = _followed(history)
+    unfinished = followed[~followed["outcome"].isin([SUCCEEDED, FAILED])]
+    seen = {(tuple(row[:4]), row[4]): row[5] for row in unfinished[[*_KEY, "until"]].itertuples(False, None)}
+    latencies = {key[1:]: seconds for key, seconds in overheads(history, fdl).items()}
+    director = Replayer(executions, seen, latencies if any(latencies.values()) else {})
+    if director.visits and fdl.requests and not {place[1] for place in director.visits} & fdl.requests.keys():
+        raise HistoryError(f"the history has no attempt of any of the flow's tasks, {', '.join(fdl.requests)}.")
+    scenario = _staged(scenario, history, executions, director).vary(changes or {})
+
+    simulator = Simulator(scenario, seed, director)
+    shared, n = scenario.arrivals is not None, len(executions)
+    harvest = simulator.together(0, n, None) if shared else simulator.alone(0, 0, n)
+    record = Record.of((0, pages) for pages in harvest.pages)
+    rebuild = Rebuilder(copy.copy(simulator), record, shared, n, None)
+    replayed = Replay(record, rebuild, scenario=scenario, seed=seed, shared=shared, warmup=0.0 if shared else None)
+    replayed.history = history
+    drawn = set(replayed.attempts["state"][replayed.attempts["source"] != SOURCES[0]])
+    # What is doubtful about a mock that was never asked does not matter.
+    unasked = tuple(
+        f"activities.{task}{mark}"
+        for task in fdl.requests.keys() - drawn
+        for mark in (" is a", " was", " reaches", ":")
+    )
+    notes = [*(notes if drawn else ()), *notes_on(scenario, harvest.guesses, harvest.touched)]
+    notes = [*_on_replay(replayed, executions, director), *(note for note in notes if not note.startswith(unasked))]
+    replayed.notes = (*notes, *history.notes)
+    for note in notes[1:]:
+        warnings.warn(note, FlowWarning, stacklevel=2)
+    return replayed
+
+
+def _staged(scenario: Scenario, history: Results, executions: list[Execution], director: Replayer) -> Scenario:
+    """Return the scenario with the record's arrivals and inputs."""
+    fields: dict[str, Any] = {"arrivals": [each.started for each in executions] if history.shared else None}
+    fields["start"] = history.scenario.start if history.scenario else getattr(history, "start", None) or scenario.start
+    if any(isinstance(each.input, dict) for each in executions):
+        spare = next(each.input for each in executions if isinstance(each.input, dict))
+        fields["input"] = [each.input if isinstance(each.input, dict) else spare for each in executions]
+    if scenario.deciders is None and (director.overheads or director.stops):
+        fields["deciders"] = Deciders()  # so that the director is asked at each state
+    if children := [name for name, mock in scenario.activities.items() if any(each.flow for each in as_script(mock))]:
+        raise HistoryError(
+            f"activities.{children[0]} starts a child flow, which its recorded time includes. Mock it plainly."
+        )
+    return scenario.replace(**fields)
+
+
+def _on_replay(replayed: Replay, executions: list[Execution], director: Replayer) -> Iterator[str]:
+    counts, scenario = replayed.attempts["source"].value_counts(), replayed.scenario
+    assert scenario is not None
+    yield (
+        f"Of {counts.sum():,} attempts, {counts['recorded']:,} are as recorded, {counts['extended']:,} go on past "
+        f"where the record cut them off, and {counts['drawn']:,} are drawn. Intervals treat them all as observed."
+    )
+    if running := sum(each.status == RUNNING for each in executions):
+        yield f"{running:,} executions were still running in the record, and were run to their end."
+    if not all(isinstance(each.input, dict) for each in executions):
+        yield "Where the record has no inputs or results, those of the scenario stand in, so paths may differ."
+    held = [
+        task
+        for task in director.queued
+        if any((entry.task_list or task) not in scenario.workers for entry in scenario.script(task))
+    ]
+    if held:
+        yield f"Queue times of {', '.join(held)} are the recorded ones, whatever the load now is. Give workers instead."

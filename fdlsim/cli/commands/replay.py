@@ -1,0 +1,63 @@
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+
+import fdlsim
+from fdlsim.cli import common, histories
+
+
+@click.command("replay")
+@common.file_argument
+@histories.options
+@click.option("--within", type=float, help="Also give the share of all arrivals that succeed within so many seconds.")
+@click.option("--good", multiple=True, metavar="STATE", help="An end state that counts as success.")
+@common.seed_option
+@common.set_option
+@common.flow_options
+@common.table_options
+@common.report_option
+@common.json_option
+def command(
+    file: Path,
+    history: list[str],
+    columns: list[str],
+    time_format: str | None,
+    unit: str | None,
+    within: float | None,
+    good: list[str],
+    seed: int,
+    settings: list[str],
+    out: Path | None,
+    format: str,
+    report: Path | None,
+    as_json: bool,
+    **flow: Any,
+) -> None:
+    """Run a history's own executions under a changed flow, and set the result beside the record.
+
+    FILE is a flow, which is fitted to the history first, or a scenario from which to draw what the record lacks.
+    """
+    import pandas as pd
+
+    from fdlsim.history.summary import NotedTable
+
+    scenario = common.open_scenario(file, **common.load_options(**flow))
+    changes = {
+        address: common.value_of(text, "--set") for address, text in common.assignments(settings, "--set").items()
+    }
+    source = scenario if common.is_scenario_file(file) or scenario.fdl is None else scenario.fdl
+    with warnings.catch_warnings(action="ignore", category=fdlsim.FlowWarning):  # the notes show them
+        recorded = histories.read(history, scenario.fdl, columns, time_format, unit)
+        replayed = fdlsim.replay(source, recorded, changes, seed=seed)
+    before, after = (each.summary(within, good=good or None) for each in (recorded, replayed))
+    if out is not None:
+        replayed.export(out, format)
+    common.write_report(replayed, report, within=within, good=good or None)
+    table = pd.DataFrame({"recorded": before["estimate"], "replayed": after["estimate"]}, after.index)
+    notes = [f"Recorded: {before.notes[0]}", f"Replayed: {after.notes[0]}", *after.notes[1:]]
+    if as_json:
+        common.echo_json({"summary": table.to_dict("index"), "notes": notes})
+    else:
+        common.echo(NotedTable.of(table, notes))

@@ -1,0 +1,29 @@
+"""The arguments with which a command is given a history."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+import fdlsim
+from fdlsim.cli import common
+from fdlsim.language.flow import Flow
+
+if TYPE_CHECKING:
+    from fdlsim.history.results import Results
+
+options = common.stacked(
+    click.argument("history", nargs=-1, required=True),
+    click.option(
+        "--column", "columns", multiple=True, metavar="OURS=THEIRS", help="Name a table's column, as in state=Step."
+    ),
+    click.option("--time-format", metavar="FORMAT", help="Of a table's times, as in '%d/%m/%Y %H:%M:%S'."),
+    click.option("--unit", type=click.Choice(["s", "ms", "days"]), help="Of a table's numeric times.  [default: s]"),
+)
+
+
+def read(
+    sources: Sequence[str], flow: Flow | None, columns: Sequence[str], time_format: str | None, unit: str | None
+) -> "Results":
+    named = common.assignments(columns, "--column")
+    return fdlsim.read_history(sources, flow, columns=named, time_format=time_format, unit=unit)
