@@ -1,6 +1,7 @@
 """Differences between two samples that were run on the same draws."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -48,10 +49,13 @@ def paired(a: Sample, b: Sample, *, within: float | None = None, confidence: flo
         for sample, slot in zip((a, b), slots, strict=True)
     )
     rows = {name: _difference(name, first, second) for name in first.summary.rows if name in second.summary.rows}
-    of_a, of_b = first.summary.notes, second.summary.notes
-    notes = [note if note in of_b else f"a: {note}" for note in of_a]
-    notes += [f"b: {note}" for note in of_b if note not in of_a]
-    return Comparison(rows, tuple(notes), first.summary, second.summary)
+    return Comparison(rows, by_side(first.summary.notes, second.summary.notes), first.summary, second.summary)
+
+
+def by_side(of_a: Collection[str], of_b: Collection[str]) -> tuple[str, ...]:
+    """Return two sides' notes, each said once, and marked with its side unless both have it."""
+    only_b = [f"b: {note}" for note in of_b if note not in of_a]
+    return (*(note if note in of_b else f"a: {note}" for note in of_a), *only_b)
 
 
 def _difference(name: str, first: Workings, second: Workings) -> Difference:

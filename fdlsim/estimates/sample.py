@@ -64,6 +64,10 @@ class Sample:
     def __len__(self) -> int:
         return self.started.size
 
+    def on_time(self, within: float) -> Mask:
+        """Return which arrivals were good within so many seconds."""
+        return self.good & (self.duration <= within + self.tolerance)
+
     @property
     def tolerance(self) -> float:
         """Seconds by which equal durations may differ: clock readings are rounded, more so late in a run."""

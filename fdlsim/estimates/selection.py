@@ -39,9 +39,8 @@ def select(sample: Sample, slot: Ints, warmup: float, within: float | None) -> S
 
     rates = {"success_rate": Series(slots, sample.good[counted])}
     if within is not None:
-        tolerance = sample.tolerance
-        judged = warm & (sample.started + within <= horizon + tolerance)
-        rates["on_time"] = Series(slot[judged], (sample.good & (sample.duration <= within + tolerance))[judged])
+        judged = warm & (sample.started + within <= horizon + sample.tolerance)
+        rates["on_time"] = Series(slot[judged], sample.on_time(within)[judged])
 
     notes = []
     if late := np.count_nonzero(warm) - len(slots):

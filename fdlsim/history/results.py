@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fdlsim.estimates import Prices, Sample, summarize
+from fdlsim.estimates.sample import QUANTILES
 from fdlsim.history.execution import Execution, Tables
 from fdlsim.history.figures import Figures
 from fdlsim.history.load import Load, unstaffed
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 Good = str | Collection[str] | Callable[["pd.DataFrame"], Any] | None
 
 TABLES = ("executions", "states", "attempts", "events")
+ROWS = ("success_rate", "on_time", "mean", *QUANTILES, "attempts", "wasted_work", "repeated_effects", "cost")
 
 
 class Results(Tables):
@@ -125,8 +127,7 @@ class Results(Tables):
         summary = summarize(self.sample(good, prices), within=within)
         rows = {name: (row.estimate, row.low, row.high) for name, row in summary.rows.items()}
         table = pd.DataFrame.from_dict(rows, "index", float, ["estimate", "low", "high"])
-        quotas = {quota: note for load in self._loads().values() for quota, note in load.quotas_passed()}
-        return NotedTable.of(table, [self._size(), *self.troubles, *quotas.values(), *summary.notes, *self.notes])  # type: ignore[no-any-return]
+        return NotedTable.of(table, [self._size(), *self.load_notes, *summary.notes, *self.notes])  # type: ignore[no-any-return]
 
     def sample(self, good: Good = None, prices: Prices | None = None) -> Sample:
         """Return each arrival's numbers, from which every estimate is made. Builds no table unless ``good`` must."""
@@ -159,6 +160,12 @@ class Results(Tables):
     def troubles(self) -> list[str]:
         """A sentence for each task list that has no workers, or a backlog that does not recover."""
         return [*(unstaffed(self.scenario) if self.scenario else ()), *self._backlog_notes]
+
+    @property
+    def load_notes(self) -> list[str]:
+        """The ``troubles``, and a sentence for each of the account's quotas that the load passes."""
+        quotas = {quota: note for load in self._loads().values() for quota, note in load.quotas_passed()}
+        return [*self.troubles, *quotas.values()]
 
     def export(self, folder: str | os.PathLike[str], format: str = "csv", tables: Iterable[str] = TABLES) -> list[Path]:
         """Write tables into a folder, as ``"csv"`` or ``"parquet"``, and return their paths."""

@@ -1,6 +1,7 @@
 """``run`` and ``simulate``."""
 
 import copy
+import functools
 import numbers
 import sys
 import warnings
@@ -11,15 +12,16 @@ from typing import Any
 
 from fdlsim.history.execution import Execution
 from fdlsim.history.record import Record
-from fdlsim.history.results import Results
+from fdlsim.history.results import Good, Results
 from fdlsim.language.flow import Flow
 from fdlsim.language.problems import FlowWarning, Problem
-from fdlsim.scenario.arrivals import MOST_ARRIVALS
-from fdlsim.scenario.distributions import checked_seconds
 from fdlsim.scenario.evidence import beyond_observed
 from fdlsim.scenario.plans import BLOCK
 from fdlsim.scenario.scenario import Scenario
-from fdlsim.scenario.schema import ScenarioError, within
+from fdlsim.scenario.schema import ScenarioError
+from fdlsim.simulation.extent import Extent, Growth, extent_of, seconds
+from fdlsim.simulation.extent import whole_number as whole_number
+from fdlsim.simulation.precision import Precision, until_precise
 from fdlsim.simulation.rebuilding import Rebuilder
 from fdlsim.simulation.simulator import Harvest, Progress, Simulator
 
@@ -47,6 +49,10 @@ def simulate(
     warmup: float | None = None,
     jobs: int | None = None,
     progress: bool = True,
+    precision: Precision | None = None,
+    within: float | None = None,
+    good: Good = None,
+    cap: int = 1_000_000,
 ) -> Results:
     """Run ``n`` executions in each replication.
 
@@ -57,33 +63,42 @@ def simulate(
         jobs: Processes to use, as joblib counts them; -1 is every core. The results are the same for any number.
             A world with arrivals cannot be split, so there each replication is one piece of work.
         progress: Whether to show a bar once the work has taken two seconds.
+        precision: Run more, from ``n`` on, until an interval reaches no further than this from its estimate. A number
+            is for ``success_rate``, or ``on_time`` given ``within``; ``{"p99": 0.1}`` names rows of the summary.
+        within, good: As in ``summary``, for ``precision`` to go by.
+        cap: The most executions that ``precision`` may ask for. A note says if they were not enough.
     """
     scenario = as_scenario(scenario)
-    shared = scenario.arrivals is not None
-    n = None if n is None else whole_number("n", n, 0, MOST_ARRIVALS)
-    replications = whole_number("replications", replications, 1, MOST_ARRIVALS // (n or 1))
-    until, warmup = _seconds("until", until), _seconds("warmup", warmup)
-    if n is None and not (scenario.arrivals and (until is not None or scenario.arrivals.finite)):
-        raise ScenarioError("n: say how many executions to run" + ", or give until" * shared)
-    if warmup and not shared:
-        raise ScenarioError("warmup: has no meaning without arrivals, since each execution is then alone")
+    extent = extent_of(scenario, n, seed, replications, until, warmup, None if precision is None else 2000)
+    if precision is None and (within is not None or good is not None):
+        raise ScenarioError("within and good only steer precision here. Give them to summary()")
+    with progress_bar(extent.executions if precision is None else None, progress) as advance:
+        run = functools.partial(gather, scenario, jobs=jobs, advance=advance)
+        if precision is None:
+            results = run(extent)
+        else:
+            results = until_precise(run, Growth(scenario, extent, cap), precision, seconds("within", within), good)
+    announce(scenario, results.notes)
+    return results
 
-    simulator = Simulator(scenario, whole_number("seed", seed, 0))
-    with progress_bar(None if n is None else n * replications, progress) as advance:
-        harvests = _harvest(simulator, n, replications, until, jobs, advance)
+
+def gather(scenario: Scenario, extent: Extent, jobs: int | None = 1, advance: Progress = lambda count: None) -> Results:
+    """Simulate with arguments that are already checked, and warn of nothing."""
+    n, replications, until, warmup, seed = extent
+    shared = scenario.arrivals is not None
+    simulator = Simulator(scenario, seed)
+    harvests = _harvest(simulator, n, replications, until, jobs, advance)
     record = Record.of((harvest.replication, pages) for harvest in harvests for pages in harvest.pages)
     guesses = set().union(*(harvest.guesses for harvest in harvests))
-    notes = notes_on(scenario, guesses, set().union(*(harvest.touched for harvest in harvests)))
-    announce(scenario, notes)
     return Results(
         record,
         Rebuilder(copy.copy(simulator), record, shared, n, until),
         scenario=scenario,
-        seed=simulator.seed,
+        seed=seed,
         shared=shared,
         until=until,
         warmup=warmup,
-        notes=notes,
+        notes=notes_on(scenario, guesses, set().union(*(harvest.touched for harvest in harvests))),
     )
 
 
@@ -148,21 +163,6 @@ def as_scenario(scenario: Scenario | Flow, **fields: Any) -> Scenario:
     if isinstance(scenario, Scenario):
         return scenario.replace(**fields) if fields else scenario
     return Scenario(scenario, **fields)
-
-
-def whole_number(name: str, value: Any, least: int, most: float = float("inf")) -> int:
-    whole = isinstance(value, numbers.Integral) or (isinstance(value, float) and value.is_integer())
-    if isinstance(value, bool) or not whole or not least <= value <= most:
-        bounds = f"{least} or more" if most == float("inf") else f"from {least} to {most:,}"
-        raise ScenarioError(f"{name}: must be a whole number, {bounds}, not {value!r:.60}")
-    return int(value)
-
-
-def _seconds(name: str, value: float | None) -> float | None:
-    try:
-        return None if value is None else checked_seconds(value)
-    except ValueError as error:
-        raise within((name,), error) from None
 
 
 def notes_on(scenario: Scenario, guesses: Iterable[Problem], touched: set[int] | None = None) -> list[str]:

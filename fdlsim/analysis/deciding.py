@@ -1,0 +1,74 @@
+"""Whether one scenario meets a target, from as many executions as it takes to tell."""
+
+import math
+import numbers
+from dataclasses import dataclass
+
+from fdlsim.analysis.trials import Bench, Question, percent
+from fdlsim.estimates import Estimate, Verdict, looks, summarize, verdict
+from fdlsim.history.results import Results
+from fdlsim.scenario.arrivals import MOST_ARRIVALS
+from fdlsim.scenario.scenario import Scenario
+from fdlsim.scenario.schema import ScenarioError
+from fdlsim.simulation.extent import FEWEST_REPLICATIONS, Extent, Growth
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A verdict, with the interval that it rests on and the run that gave it."""
+
+    verdict: Verdict
+    target: float
+    question: Question
+    rate: Estimate
+    confidence: float
+    results: Results
+
+    def __str__(self) -> str:
+        what = "succeeded" if self.question.within is None else f"succeeded within {self.question.within:g} s"
+        interval = f"{100 * self.confidence:.4g}% interval {percent(self.rate.low)} to {percent(self.rate.high)}"
+        return (
+            f"{what}: {percent(self.rate.estimate)} ({'no interval' if math.isnan(self.rate.low) else interval}; "
+            f"{self.rate.n:,} executions); the {100 * self.target:.10g}% target is {self.verdict}"
+        )
+
+
+class Judge:
+    """Holds scenarios to one target.
+
+    Attributes:
+        fixed: Whether the user chose the sample's size, so that there is one look, at that size.
+        fewest: The smallest sample that can show the target to be met.
+    """
+
+    def __init__(
+        self, scenario: Scenario, extent: Extent, target: float, cap: int | None, *, n_given: bool, replicated: bool
+    ) -> None:
+        """``n_given`` and ``replicated`` say whether the user gave ``n`` and ``replications``."""
+        if isinstance(target, bool) or not isinstance(target, numbers.Real) or not 0 < float(target) < 1:
+            raise ScenarioError(
+                f"target: must be a share between 0 and 1, such as 0.999, not {target!r:.60}. No sample can prove 1."
+            )
+        self.target = float(target)
+        self.fewest = math.ceil(math.log(0.025) / math.log(self.target))
+        probe = Growth(scenario, extent, MOST_ARRIVALS)
+        self.fixed = replicated if probe.replicates else n_given
+        if self.fixed:
+            cap = max(1, probe.step * extent.replications if probe.replicates else extent.executions or 0)
+        elif cap is None:
+            # Room for 200 misses at the target, which tells apart miss rates that differ by a sixth.
+            enough = max(200_000, round(200 / (1 - self.target)), 4 * FEWEST_REPLICATIONS * probe.step)
+            cap = min(enough, max(10_000_000, probe.step))
+        self.growth = Growth(scenario, extent, cap)
+
+    def decide(self, bench: Bench, scenario: Scenario, seed: int, first: int = 0, error: float = 0.05) -> Decision:
+        """Double the sample, from ``first`` or more, until the interval clears the target or the cap is reached."""
+        growth, question = self.growth, bench.question
+        first = growth.cap if self.fixed else max(first, growth.least, 2 * self.fewest, 2000)
+        for size, confidence in looks(first, growth.cap, 1 - error):
+            results = bench.results(scenario, growth.at(size)._replace(seed=seed))
+            sample = results.sample(question.good)
+            rate = summarize(sample, within=question.within, confidence=confidence)[question.rate]
+            if verdict(rate, self.target) != "undecided":
+                break
+        return Decision(verdict(rate, self.target), self.target, question, rate, confidence, results)

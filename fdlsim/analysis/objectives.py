@@ -1,0 +1,117 @@
+"""What ``tune`` minimises."""
+
+import math
+import numbers
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from fdlsim.analysis.grid import Grid, Point
+from fdlsim.analysis.trials import Question, Trial
+from fdlsim.history.results import ROWS
+from fdlsim.language.addresses import parse_address
+from fdlsim.language.problems import did_you_mean
+from fdlsim.scenario.arrivals import steps_of
+from fdlsim.scenario.schema import ScenarioError
+
+Minimize = str | Callable[[Mapping[str, Any]], float]
+
+
+class Score(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+class Objective:
+    """A number for each configuration.
+
+    Attributes:
+        measured: Whether it takes a run to know it. One that reads only settings and ``workers`` does not.
+    """
+
+    def __init__(self, minimize: Minimize, grid: Grid, question: Question) -> None:
+        if not (isinstance(minimize, str) or callable(minimize)):
+            raise ScenarioError(f"minimize: must be 'workers', a column or a function of a row, not {minimize!r:.60}")
+        if minimize in ("on_time", "success_rate"):
+            raise ScenarioError(f"minimize: {minimize} is better when higher. Use lambda row: -row[{minimize!r}]")
+        self.grid = grid
+        self.name = minimize if isinstance(minimize, str) else "objective"
+        self._function = minimize if callable(minimize) else lambda row: row[self.name]
+        rows = [name for name in ROWS if name != "on_time" or question.within is not None]
+        self._figures = {f"{name}{end}" for name in rows for end in ("", "_low", "_high")} | {"stable", "executions"}
+        staffed = (path for path in map(parse_address, grid.addresses) if path[0] == "workers" and len(path) > 1)
+        self._pools = {*grid.base.pools, *grid.scenario(grid.first).pools, *(str(path[1]) for path in staffed)} - {"*"}
+        self._workers: dict[Point, float] = {}
+        if minimize == "workers" and not self._pools:
+            raise ScenarioError("minimize: the scenario has no workers to count. Give values for a workers.NAME")
+        self.measured = False
+        self.known(grid.first)
+
+    def workers(self, point: Point) -> float:
+        """Return the workers of all lists, each at its peak. A list whose limit was lifted counts as infinite."""
+        if point not in self._workers:
+            pools = self.grid.scenario(point).pools if self._pools else {}
+            peaks = (max(steps_of(pools[name].count).values()) if name in pools else math.inf for name in self._pools)
+            self._workers[point] = sum(peaks)
+        return self._workers[point]
+
+    def known(self, point: Point) -> float:
+        """Return the value without a run, or 0 for all alike if it takes one."""
+        try:
+            return 0 if self.measured else self._value(_Row(self, point, None))
+        except _NeedsARun:
+            self.measured = True
+            return 0
+
+    def score(self, point: Point, trial: Trial) -> Score:
+        """Return the value, with the range that the intervals of the figures that it reads allow."""
+        figures = trial.figures()
+        row = _Row(self, point, figures)
+        low = high = value = self._value(row)
+        for name in sorted(row.read & trial.summary.rows.keys()):
+            bounds = figures[f"{name}_low"], figures[f"{name}_high"]
+            if not all(map(math.isfinite, bounds)):
+                return Score(value, -math.inf, math.inf)
+            ends = [self._value(_Row(self, point, figures | {name: bound})) for bound in bounds]
+            low, high = low + min(*ends, value) - value, high + max(*ends, value) - value
+        return Score(value, low, high)
+
+    def _value(self, row: "_Row") -> float:
+        value = self._function(row)
+        if value is None and self.name in self.grid.axes:
+            return math.inf  # a limit that is removed
+        if not isinstance(value, numbers.Real):
+            raise ScenarioError(f"minimize: gives {value!r:.60} at {self.grid.label(row.point)}, which is not a number")
+        return float(value)
+
+
+class _NeedsARun(Exception):
+    pass
+
+
+class _Row(Mapping[str, Any]):
+    """A row of the table, which notes the figures that are read from it."""
+
+    def __init__(self, objective: Objective, point: Point, figures: dict[str, Any] | None) -> None:
+        self.objective, self.point, self.figures = objective, point, figures
+        self.settings = objective.grid.settings(point)
+        self.read: set[str] = set()
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self.settings:
+            return self.settings[name]
+        if name == "workers":
+            return self.objective.workers(self.point)
+        if name not in self.objective._figures:
+            hint = did_you_mean(name, self) or f" Use workers, a setting's address, or one of {', '.join(ROWS[2:])}."
+            raise ScenarioError(f"minimize: the table has no column {name!r}.{hint}")
+        if self.figures is None:
+            raise _NeedsARun
+        self.read.add(name)
+        return self.figures[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self.settings, "workers", *sorted(self.objective._figures)])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)

@@ -1,0 +1,196 @@
+"""The search behind ``tune``: successive halving among candidates, and a pattern search where they are too many.
+
+All candidates run on the same draws, at sizes that rise fourfold, and are ranked only against others of the same size.
+"""
+
+import itertools
+import math
+import numbers
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fdlsim.analysis.deciding import Judge
+from fdlsim.analysis.grid import Grid, Point, moved
+from fdlsim.analysis.objectives import Objective, Score
+from fdlsim.analysis.trials import Bench, Trial
+from fdlsim.estimates import Estimate, Verdict, verdict
+
+SMALL_SPACE = 256  # combinations that are all considered
+MOST_TRIED = 1500
+_SCATTERED = 48  # starting points in a larger space
+_RANKING_SIZE = 16_000  # executions at which the order of the leaders is taken as known
+_PATIENCE = 3  # candidates that may reach the cap undecided before the next ones are given up sooner
+
+
+class Race:
+    """Finds the best candidate that seems to meet the target. What it has run is never run again.
+
+    Attributes:
+        trials: For each candidate, its runs at each level so far.
+        out: The candidates that are ruled out, each with its verdict.
+    """
+
+    def __init__(self, grid: Grid, objective: Objective, judge: Judge, bench: Bench) -> None:
+        self.grid, self.objective, self.judge, self.bench = grid, objective, judge, bench
+        self.trials: dict[Point, list[Trial]] = {}
+        self.out: dict[Point, Verdict] = {}
+        self._scores: dict[tuple[Point, int], Score] = {}
+        self._pool = set(grid.points() if grid.size <= SMALL_SPACE else _scattered(grid))
+        self._explored: set[Point] = set()
+        self._at_the_cap = 0
+
+        growth = judge.growth
+        # A queue needs longer than this for a sure answer, but shows sooner that it is hopeless.
+        first = growth.least if growth.replicates else max(250, growth.step, growth.least // 5)
+        self.sizes = [*(first * 4**k for k in range(16) if first * 4**k * 1.5 < growth.cap), growth.cap]
+        self._ranking = sum(size < _RANKING_SIZE for size in self.sizes[:-1])
+
+    def best(self) -> Point | None:
+        """Return the winner among those that are not out, having looked around it for a better one."""
+        while True:
+            winner = self._winner()
+            centres = {winner, self._near_miss(winner)} - self._explored
+            if self.grid.size <= SMALL_SPACE or centres <= {None} or len(self.trials) >= MOST_TRIED:
+                return winner
+            for centre in filter(None, centres):
+                self._explored.add(centre)
+                self._pool.update(_around(self.grid, centre))
+
+    def closest(self) -> Point:
+        """Return the candidate with the highest rate, for when none meets the target."""
+        field = sorted(self.trials)
+        for level in range(self._ranking + 1):
+            self.run(field, level)
+            field.sort(key=partial(self._by_rate, level))
+            field = field[: _survivors(field)]
+        return field[0]
+
+    def run_dearer(self, winner: Point, count: int = 2) -> None:
+        """Run the next dearer candidates, which the search had no need of, to show what more would buy."""
+        known = self.objective.known
+        dearer = [group for group in self._groups() if known(group[0]) > known(winner)][:count]
+        nearest = [min(group, key=partial(math.dist, winner)) for group in dearer]
+        for level in range(min(len(self.trials[winner]), self._ranking + 1)):
+            self.run(nearest, level)
+
+    def run(self, field: Iterable[Point], level: int) -> None:
+        """Run those that have come as far as this level, and rule out the hopeless."""
+        points = [point for point in field if len(self.trials.get(point, ())) == level]
+        extent = self.judge.growth.at(self.sizes[level])
+        for position, trial in self.bench.trials([(partial(self.grid.scenario, point), extent) for point in points]):
+            point = points[position]
+            self.trials.setdefault(point, []).append(trial)
+            if verdict(trial.wary, self.judge.target) == "not met":
+                self.out[point] = "not met"
+
+    def rate(self, point: Point, level: int = -1) -> Estimate:
+        return self.trials[point][level].summary[self.bench.question.rate]
+
+    def score(self, point: Point, level: int = -1) -> Score:
+        key = point, level % len(self.trials[point])
+        if key not in self._scores:
+            self._scores[key] = self.objective.score(point, self.trials[point][level])
+        return self._scores[key]
+
+    def _groups(self) -> list[list[Point]]:
+        """Return the candidates in groups of equal known objective, cheapest first."""
+        known = {point: _or(self.objective.known(point), math.inf) for point in sorted(self._pool)}
+        if self.objective.measured:
+            return [list(known)]
+        return [list(group) for _, group in itertools.groupby(sorted(known, key=known.__getitem__), known.__getitem__)]
+
+    def _winner(self) -> Point | None:
+        for group in self._groups():
+            while field := [point for point in group if point not in self.out]:
+                if (leader := self._heat(field)) is not None:
+                    return leader
+        return None
+
+    def _heat(self, field: list[Point]) -> Point | None:
+        """Narrow a field to a leader that meets the target. Return None once any is out, since that frees a place."""
+        for level in range(len(self.sizes)):
+            self.run(field, level)
+            if any(point in self.out for point in field):
+                return None
+            field.sort(key=partial(self._by_objective, level))
+            leader, score = field[0], self.score(field[0], level)
+            met = verdict(self.rate(leader, level), self.judge.target) == "met"
+            long_enough = self.sizes[level] >= self.judge.growth.least / 2 and not math.isnan(score.value)
+            if met and (level == len(self.sizes) - 1 or (long_enough and (level >= self._ranking or len(field) == 1))):
+                return leader
+            if level == len(self.sizes) - 1 or self._too_close(leader, level):
+                self._at_the_cap += level == len(self.sizes) - 1
+                self.out[leader] = "undecided"
+                return None
+            rivals = [point for point in field if not self.score(point, level).low > score.high]
+            # Too few runs for a quantile says nothing against a candidate.
+            unranked = [point for point in field if math.isnan(self.score(point, level).value)]
+            field = list(dict.fromkeys(rivals[: _survivors(field)] + unranked)) if level < self._ranking else [leader]
+        raise AssertionError("the last level always decides")
+
+    def _too_close(self, point: Point, level: int) -> bool:
+        """Whether to spare a candidate that looks bound to reach the cap undecided, as several have already."""
+        target, trial = self.judge.target, self.trials[point][level]
+        if self._at_the_cap < _PATIENCE or trial.executions * (1 - target) < 10:
+            return False
+        rate = self.rate(point, level)
+        return not rate.estimate - (rate.estimate - rate.low) * math.sqrt(self.sizes[level] / self.sizes[-1]) >= target
+
+    def _near_miss(self, winner: Point | None) -> Point | None:
+        """Return the best of those that would have won had they met the target. A better winner may lie near it."""
+        price = math.inf if winner is None else self.score(winner, 0).value
+        cheaper = [point for point in self.out if winner is None or self.score(point, 0).value < price]
+        return min(cheaper, key=partial(self._by_rate, -1), default=None)
+
+    def _by_objective(self, level: int, point: Point) -> tuple[Any, ...]:
+        return _or(self.score(point, level).value, math.inf), *self._by_rate(level, point)
+
+    def _by_rate(self, level: int, point: Point) -> tuple[Any, ...]:
+        rows = self.trials[point][level].summary
+        shares = self.rate(point, level).estimate, rows["success_rate"].estimate
+        rest = rows["wasted_work"].estimate, self.score(point, level).value, rows["mean"].estimate
+        return *(-_or(share, 0) for share in shares), *(_or(each, math.inf) for each in rest), point
+
+
+def _or(value: float, otherwise: float) -> float:
+    return otherwise if math.isnan(value) else value
+
+
+def _survivors(field: list[Point]) -> int:
+    return max(2, math.ceil(len(field) / 4))
+
+
+def _in_order(values: list[Any]) -> list[int]:
+    """Return the positions of an axis so that neighbours are alike. None lifts a limit, so it comes last."""
+    if not all(value is None or isinstance(value, numbers.Real) for value in values):
+        return list(range(len(values)))
+    size: Callable[[int], float] = lambda k: math.inf if values[k] is None else values[k]  # noqa: E731
+    return sorted(range(len(values)), key=size)
+
+
+def _scattered(grid: Grid) -> Iterator[Point]:
+    """Yield a Latin hypercube, and the main diagonal, whose far end is often the surest to meet a target."""
+    orders = [_in_order(values) for values in grid.axes.values()]
+    rng = np.random.default_rng(0)
+    shares = np.column_stack([(rng.permutation(_SCATTERED) + 0.5) / _SCATTERED for _ in orders]).tolist()
+    for row in [*shares, *([share] * len(orders) for share in (0, 0.25, 0.5, 0.75, 1 - 1e-9))]:
+        yield tuple(order[int(share * len(order))] for order, share in zip(orders, row, strict=True))
+
+
+def _around(grid: Grid, centre: Point) -> Iterator[Point]:
+    """Yield steps of every scale in one setting, and small trades between two."""
+    orders = [_in_order(values) for values in grid.axes.values()]
+
+    def stepped(point: Point, axis: int, by: int) -> Point:
+        order = orders[axis]
+        return moved(point, axis, order[min(max(order.index(point[axis]) + by, 0), len(order) - 1)])
+
+    for axis, order in enumerate(orders):
+        for by in {3, *(2**k for k in range(len(order).bit_length() + 1))}:
+            yield from (stepped(centre, axis, by), stepped(centre, axis, -by))
+    for one, other in itertools.permutations(range(len(orders)), 2):
+        for far, near in itertools.product((-2, -1, 1, 2), (-1, 1)):
+            yield stepped(stepped(centre, one, far), other, near)

@@ -1,0 +1,140 @@
+"""Running many configurations for their figures alone, on any number of jobs."""
+
+import math
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from fdlsim.estimates import Estimate, Prices, Summary, summarize
+from fdlsim.history.results import Good, Results
+from fdlsim.language.problems import FlowWarning
+from fdlsim.scenario.scenario import Scenario
+from fdlsim.simulation.api import gather, job_count, progress_bar
+from fdlsim.simulation.extent import Extent, seconds
+from fdlsim.simulation.simulator import Progress
+
+
+@dataclass(frozen=True)
+class Question:
+    """What counts as success, and what it costs."""
+
+    within: float | None = None
+    good: Good = None
+    prices: Prices | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "within", seconds("within", self.within))
+
+    @property
+    def rate(self) -> str:
+        """The row that a target applies to."""
+        return "success_rate" if self.within is None else "on_time"
+
+
+class Trial(NamedTuple):
+    """All that is kept of one run of one configuration.
+
+    Attributes:
+        wary: The rate with a 99% interval, for decisions that are made many times over.
+        guesses: What the run rested on, and what had no effect on it.
+    """
+
+    summary: Summary
+    wary: Estimate
+    executions: int
+    notes: tuple[str, ...]
+    guesses: tuple[str, ...]
+
+    def figures(self) -> dict[str, Any]:
+        """Return the summary as the columns of one row."""
+        columns: dict[str, Any] = {}
+        for name in sorted(self.summary.rows, key=lambda name: name != "on_time"):
+            row = self.summary[name]
+            columns |= {name: row.estimate, f"{name}_low": row.low, f"{name}_high": row.high}
+        return columns | {"stable": self.summary.stable, "executions": self.executions}
+
+
+def trial_of(results: Results, question: Question) -> Trial:
+    sample = results.sample(question.good, question.prices)
+    summary = summarize(sample, within=question.within)
+    wary = summarize(sample, within=question.within, confidence=0.99)[question.rate]
+    return Trial(summary, wary, len(sample), (*results.load_notes, *summary.notes), results.notes)
+
+
+class Bench:
+    """Runs configurations, and counts their executions on one progress bar."""
+
+    def __init__(self, question: Question, jobs: int | None, advance: Progress) -> None:
+        self.question, self.jobs, self._advance = question, jobs, advance
+        self.workers = job_count(jobs)
+        self.executions = 0
+
+    def results(self, scenario: Scenario, extent: Extent) -> Results:
+        """Run one configuration, split between the jobs, and keep its tables."""
+        return gather(scenario, extent, self.jobs, self._count)
+
+    def trials(self, runs: Sequence[tuple[Callable[[], Scenario], Extent]]) -> Iterator[tuple[int, Trial]]:
+        """Yield each run's position and figures as it ends. A scenario is made only when its turn comes."""
+        if self.workers == 1 or len(runs) == 1:
+            for position, (make, extent) in enumerate(runs):
+                yield position, trial_of(self.results(make(), extent), self.question)
+            return
+
+        import joblib
+
+        calls = (joblib.delayed(_try)(k, make(), extent, self.question) for k, (make, extent) in enumerate(runs))
+        for position, trial in joblib.Parallel(self.workers, return_as="generator_unordered")(calls):
+            self._count(trial.executions)
+            yield position, trial
+
+    def _count(self, executions: int) -> None:
+        self.executions += executions
+        self._advance(executions)
+
+
+def _try(position: int, scenario: Scenario, extent: Extent, question: Question) -> tuple[int, Trial]:
+    return position, trial_of(gather(scenario, extent), question)
+
+
+@contextmanager
+def open_bench(question: Question, jobs: int | None, progress: bool, total: int | None = None) -> Iterator[Bench]:
+    with quietly(), progress_bar(total, progress) as advance:
+        yield Bench(question, jobs, advance)
+
+
+def quietly() -> warnings.catch_warnings:
+    """Hold back the warnings that each variation of a flow would repeat. They are given once, as notes."""
+    return warnings.catch_warnings(action="ignore", category=FlowWarning)
+
+
+def merged(notes: Mapping[str, Iterable[str]]) -> list[str]:
+    """Return the notes of several named configurations, with those that differ only in their numbers said once."""
+    kinds: dict[str, dict[str, str]] = {}
+    for name, own in notes.items():
+        for note in own:
+            kinds.setdefault(_QUANTITY.sub("", note), {}).setdefault(name, note)
+    sentences = []
+    for found in kinds.values():
+        name, note = next(iter(found.items()))
+        if len(found) == len(notes) and len(set(found.values())) == 1:
+            sentences.append(note)
+        elif len(found) == 1:
+            sentences.append(f"At {name}: {note}")
+        else:
+            sentences.append(f"At {name} (and likewise in {len(found) - 1:,} more of {len(notes):,}): {note}")
+    return sentences
+
+
+# A number that stands alone, unlike those in p99, faults[1] and order.yaml:39:13.
+_QUANTITY = re.compile(r"(?<= )[0-9][0-9,.e+-]*(?=[ .,]|$)")
+
+
+def percent(share: float) -> str:
+    """Write a share with enough digits to tell it from 100%."""
+    if math.isnan(share):
+        return "unknown"
+    digits = max(1, -math.floor(math.log10(1 - share)) - 1) if 0 < share < 1 else 0
+    return f"{100 * share:.{digits + 1}f}".rstrip("0").rstrip(".") + "%"
