@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -28,18 +28,19 @@ from fdlsim.scenario.scenario import Scenario
 _MEASURED = dict.fromkeys(("error", "cause", "took_effect", "errors", "persistence", "crash", "lost", "callback_delay"))
 
 
-def fit(flow: Flow, history: Any, *, base: Scenario | None = None) -> Scenario:
+def fit(flow: Flow | Scenario, history: Any, *, base: Scenario | None = None) -> Scenario:
     """Return a scenario of the flow, with durations, errors, payloads and arrivals fitted to a history.
 
     An attempt that timed out or was aborted counts as having been at least that long, and time in a queue is not
     work. Doubts are given as ``FlowWarning``. Those about a mock stay in its ``observed``, and every run repeats them.
 
     Args:
+        flow: A Scenario may stand for its flow and for ``base``.
         history: Results, or anything that ``read_history`` takes, such as a DataFrame of attempts.
         base: Supplies what the history does not measure: results, inputs, workers, timeouts, and tasks never seen.
     """
     if isinstance(flow, Scenario):
-        flow, base = flow.flow, base or flow
+        return fit(cast(Flow, flow.flow), history, base=base or flow)
     if isinstance(flow, Results) or not hasattr(flow, "requests"):
         raise HistoryError(f"fit takes a Flow and then a history, not {flow!r:.60}. Read one with fdlsim.load(path).")
     scenario, notes = fitted(flow, as_results(history, flow), base)

@@ -79,7 +79,7 @@ class Observations:
         scores = pd.Series(curve.scores(worked["work"].to_numpy(), worked["ended"].to_numpy()), worked.index)
         firsts = scores.groupby([worked["place"], worked["visit"]]).transform("first")
         retried = worked.duplicated(["place", "visit"])
-        return persistence_of(firsts[retried].to_numpy(), scores[retried].to_numpy())
+        return persistence_of(firsts[retried].to_numpy(float), np.asarray(scores[retried], float))
 
     def errors(self, refusal: str | None) -> tuple[dict[str, dict[str, Any]], list[str]]:
         """Return each error's rate, and doubts about them. ``refusal`` is a code that simulated workers will raise."""

@@ -101,6 +101,7 @@ def _families(seconds: Floats, ended: Mask) -> list[tuple[float, Any]]:
         (stats.gamma, [spread**-2], {"floc": 0, "scale": median * spread**2}, 4),
         (stats.weibull_min, [1 / spread], {"floc": 0, "scale": median}, 4),
         (stats.fisk, [1.8 / spread], {"floc": 0, "scale": median}, 4),
+        (stats.lomax, [3], {"floc": 0, "scale": 4 * median}, 5),
     ]
     if ended.sum() >= 100:  # a floor under the latency, which fewer samples cannot pin down
         floor = seconds.min() / 2

@@ -64,7 +64,7 @@ class Load:
         # A real history never tells when late work ended, which is no reason to think that it still goes on.
         attempts = self.attempts
         unseen = np.isnan(attempts.work_ended) & attempts.unawaited & (self.scenario is None)
-        return np.where(unseen, attempts.ended, attempts.work_ended)
+        return np.asarray(np.where(unseen, attempts.ended, attempts.work_ended))
 
     def lists(self) -> Iterator[tuple[str, Array]]:
         """Yield each task list that has attempts or workers, with which attempts are its own."""

@@ -97,7 +97,7 @@ class Attempt:
             if self.route.hold is None or not (wait := self.route.hold(self)):
                 self.start(0)
             else:
-                self.clock.at(self.scheduled + wait, Alarm(lambda _: self.outcome or self.start(0)))
+                self.clock.at(self.scheduled + wait, Alarm(lambda _: None if self.outcome else self.start(0)))
                 self._arm_queued()
         elif task_list.idle:
             self.start(heappop(task_list.idle))

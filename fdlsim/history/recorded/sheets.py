@@ -147,7 +147,7 @@ class Sheet:
             for cell in self._cells[self._found[column][0]]:
                 fractional = isinstance(cell, str) and re.fullmatch(r" *[\d.,]*\d[.,]\d+ *", cell)
                 if fractional and not re.fullmatch(r" *[1-9]\d{0,2}([.,])\d{3}(\1\d{3})* *", cell):
-                    return cell.rfind(",") > cell.rfind(".")
+                    return bool(cell.rfind(",") > cell.rfind("."))
         return None
 
     def _calendar(self, cell: Any) -> float:
@@ -187,8 +187,8 @@ def _recognised(header: Sequence[Any], layout: Layout) -> dict[str, tuple[int, s
         plain(theirs): (ours, -1, "ms" if ours in _TIMES and re.search(r"[^a-z]ms\)?$|Ms$", theirs) else "")
         for ours, theirs in layout.columns.items()
     }
-    known = [(*spellings[name], position) for position, name in enumerate(map(plain, header)) if name in spellings]
-    return {column: (position, unit) for column, _, unit, position in sorted(known, reverse=True)}
+    known = [(spellings[name], position) for position, name in enumerate(map(plain, header)) if name in spellings]
+    return {column: (position, unit) for (column, _, unit), position in sorted(known, reverse=True)}
 
 
 def _text(cell: Any) -> str:
