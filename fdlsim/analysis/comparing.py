@@ -26,10 +26,11 @@ class Comparison(NotedTable):
         results: The two runs.
     """
 
-    _metadata: ClassVar[list[str]] = ["notes", "changed", "results", "within"]
+    _metadata: ClassVar[list[str]] = ["notes", "changed", "results", "within", "good"]
     changed: pd.DataFrame
     results: tuple[Results, Results]
     within: float | None
+    good: Good
 
     def execution(self, number: int, replication: int = 0) -> tuple[Execution, Execution]:
         """Return one execution in full, as it went in a and as it went in b."""
@@ -78,6 +79,7 @@ def compare(
     table = pd.DataFrame.from_dict(differences.rows, "index", float, list(Difference._fields))
     comparison: Comparison = Comparison.of(table, notes)
     comparison.changed, comparison.results, comparison.within = changed, (first, second), question.within
+    comparison.good = good
     return comparison
 
 
