@@ -96,7 +96,7 @@ def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
     keys = list(dict.fromkeys([*means["slowest"], *means["median"]]))
     index = pd.MultiIndex.from_tuples(keys, names=["state", "part"])
     table = pd.DataFrame({name: [own[key] for key in keys] for name, own in means.items()}, index, dtype=float)
-    table["difference"] = table["slowest"] - table["median"]
+    table["difference"] = (table["slowest"] - table["median"]).round(12) + 0.0  # no float error, and no -0
     table = table.sort_values("difference", ascending=False, kind="stable")
     return NotedTable.of(table, notes or ["No execution finished."])  # type: ignore[no-any-return]
 

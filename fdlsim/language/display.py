@@ -25,7 +25,8 @@ class Drawn:
 
         return png_of(self)
 
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        """Not ``_repr_pretty_``, which IPython passes over for a subclass's own ``__repr__``."""
         from fdlsim.views.display import outline_of
 
-        printer.text(outline_of(self))
+        return {"text/plain": outline_of(self)}

@@ -12,7 +12,6 @@ _CARDS = {
     "Execution": "cards.execution_card",
     "Results": "cards.results_card",
     "Findings": "cards.findings_card",
-    "Comparison": "study_cards.comparison_card",
     "Sweep": "study_cards.sweep_card",
     "Recommendation": "study_cards.recommendation_card",
     "Advice": "study_cards.advice_card",

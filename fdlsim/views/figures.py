@@ -1,11 +1,12 @@
 """The rows of a summary, each with its unit and its meaning."""
 
 import math
+import re
 from typing import TYPE_CHECKING
 
 from fdlsim.views import markup
 from fdlsim.views.markup import Html
-from fdlsim.views.text import percent, seconds
+from fdlsim.views.text import percent, printable, seconds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -13,8 +14,8 @@ if TYPE_CHECKING:
 RATES = ("success_rate", "on_time")
 _LATENCIES = ("mean", "p50", "p95", "p99", "p99.9")
 _MEANINGS = {
-    "success_rate": "of all arrivals succeeded",
-    "on_time": "of all arrivals succeeded in time",
+    "success_rate": "share of all arrivals that succeeded",
+    "on_time": "share of all arrivals that succeeded in time",
     **dict.fromkeys(_LATENCIES, "latency of successes"),
     "attempts": "for each arrival",
     "wasted_work": "of work that nobody waited for, for each arrival",
@@ -25,12 +26,22 @@ _MEANINGS = {
 
 def axis_label(row: str, within: float | None = None) -> str:
     if row == "on_time" and within is not None:
-        return f"arrivals that succeed within {seconds(within)}"
+        return f"share succeeding within {seconds(within)}"
     if row in _LATENCIES:
         return f"{row} latency of successes (s)"
     units = {"wasted_work": "s an arrival", "cost": "USD an arrival", **dict.fromkeys(RATES, "share of arrivals")}
     unit = units.get(row, "for each arrival" if row in _MEANINGS else "")
     return f"{row} ({unit})" if unit else row
+
+
+def setting_label(address: str) -> str:
+    last = re.split(r"[.\]]", address)[-1].lower()
+    timed = any(word in last for word in ("timeout", "seconds", "duration")) or ".timeouts." in address
+    return address + (" (s)" if timed else " (a second)" if address == "arrivals.rate" else "")
+
+
+def setting_text(value: object) -> str:
+    return "none" if value is None else f"{value:.10g}" if isinstance(value, float) else printable(value, 120)
 
 
 def written(row: str, value: float) -> str:
@@ -42,12 +53,12 @@ def written(row: str, value: float) -> str:
 
 
 def interval(row: str, low: float, high: float) -> str:
-    return "none" if math.isnan(low) and math.isnan(high) else f"{written(row, low)} to {written(row, high)}"
+    return "none" if math.isnan(high) and not low > 0 else f"{written(row, low)} to {written(row, high)}"
 
 
 def meaning(row: str, within: float | None = None) -> str:
     if row == "on_time" and within is not None:
-        return f"of all arrivals succeeded within {seconds(within)}"
+        return f"share of all arrivals that succeeded within {seconds(within)}"
     return _MEANINGS.get(row, "")
 
 

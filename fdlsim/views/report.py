@@ -1,20 +1,26 @@
 """One HTML page that needs nothing else: no script, no network, and none of a flow's Parameters or payloads."""
 
+import math
 import os
 from collections.abc import Callable, Iterator
+from importlib.metadata import version
 from typing import Any
 
-import fdlsim
+from fdlsim.analysis.comparing import Comparison
 from fdlsim.analysis.critical_path import critical_path, why_slow
+from fdlsim.analysis.sweeping import Sweep
+from fdlsim.analysis.tuning import Recommendation
 from fdlsim.history.execution import Execution
 from fdlsim.history.results import Good, Results
 from fdlsim.language.checks import check
 from fdlsim.language.flow import Flow
 from fdlsim.language.output import write_whole
 from fdlsim.scenario.scenario import Scenario
-from fdlsim.views import cards, load_plots, outcome_plots, path_plots, style
+from fdlsim.views import cards, load_plots, outcome_plots, path_plots, study_cards, study_plots, style
+from fdlsim.views.colours import SERIES
 from fdlsim.views.diagram import Diagram, can_draw, diagram
-from fdlsim.views.markup import Html, bullets, code, frame, join, picture, tag
+from fdlsim.views.markup import Html, bullets, code, frame, join, picture, table, tag
+from fdlsim.views.reviewing import differences, discreet
 from fdlsim.views.text import ViewError
 from fdlsim.views.timeline import timeline
 
@@ -38,7 +44,7 @@ footer { margin-top: 3em; font-size: 13px; opacity: 0.75; }
 
 
 def write_report(subject: object, path: str | os.PathLike[str], **options: Any) -> None:
-    """Write a page about Results, a comparison, a sweep, an Execution, a Scenario or a Flow.
+    """Write a page about Results, an Execution, a Scenario, a Flow, or what compare, sweep or tune returned.
 
     For Results, ``within`` and ``good`` are as in ``summary``. The others take no options.
     """
@@ -50,7 +56,7 @@ def write_report(subject: object, path: str | os.PathLike[str], **options: Any) 
         raise ViewError(f"a report of {kind.__name__} takes no option {min(unknown)!r}")
     (title, lead), *sections = _PAGES[kind](subject, **options)
     body = [tag("h1", title), lead, *(join(tag("h2", name), content) for name, content in sections)]
-    footer = tag("footer", f"Written by fdlsim {fdlsim.__version__}. All times are in seconds.")
+    footer = tag("footer", f"Written by fdlsim {version('fdlsim')}. All times are in seconds.")
     page = tag("html", tag("head", _HEAD, tag("title", title)), tag("body", *body, footer), lang="en")
     write_whole(path, f"<!doctype html>\n{page}\n".encode())
 
@@ -87,7 +93,7 @@ def _results_page(results: Results, within: float | None = None, good: Good = No
     name = scenario.flow.name if scenario else results.flow.name if results.flow else "executions"
     run = [f"Seed {results.seed}."] * (results.seed is not None)
     run += [f"The horizon is {results.until:,.10g} s."] if results.until is not None else []
-    title = f"{'Simulation' if scenario else 'History'} of {name}"
+    title = f"{'Replay' if hasattr(results, 'history') else 'Simulation' if scenario else 'History'} of {name}"
     yield title, join(cards.results_card(results, within, good), tag("p", " ".join(run)))
     plots = {"Distribution of durations": outcome_plots.latency, "Tail of durations": outcome_plots.tail}
     yield "Latency", join(*(_plot(name, plot, results, within, good=good) for name, plot in plots.items()))
@@ -103,6 +109,44 @@ def _results_page(results: Results, within: float | None = None, good: Good = No
     yield from _background(results.flow, scenario, results)
 
 
+def _comparison_page(comparison: Comparison) -> Sections:
+    sides, within, good = dict(zip("ab", comparison.results, strict=True)), comparison.within, comparison.good
+    a, b = (each.scenario for each in comparison.results)
+    assert a is not None and b is not None
+    names = " and ".join(dict.fromkeys([a.flow.name, b.flow.name]))
+    yield f"Comparison of {names}", join(study_cards.comparison_card(comparison), bullets(cards.success_note(good)))
+    if a.fdl and b.fdl and (changes := differences(a.fdl, b.fdl)):
+        yield "What differs in the flow", table(("setting", "a", "b"), changes)
+    yield "Latency", _plot("Tails of durations", outcome_plots.tail, sides, within, good=good)
+    if all(each.shared and len(each) for each in sides.values()):
+        yield "Load", _plot("Goodput over time", load_plots.goodput, sides, within, good=good)
+    for name, side in sides.items():
+        ends = _plot(f"Endings in {name}", outcome_plots.outcomes, side)
+        yield f"Outcomes and slow executions in {name}", join(ends, _plot("Critical paths", path_plots.why_slow, side))
+    if b.fdl:
+        yield "The flow in b", _drawn(diagram(sides["b"]))
+    first, second = cards.scenario_card(a), cards.scenario_card(b)
+    yield from [("What was assumed", first)] if first == second else [("Assumed in a", first), ("Assumed in b", second)]
+
+
+def _sweep_page(sweep: Sweep) -> Sections:
+    sweep = discreet(sweep)
+    yield f"Sweep of {sweep.scenario.flow.name}", study_cards.sweep_card(sweep, len(sweep.table))
+    sizes = sorted(size for name in sweep.addresses if (size := len(set(map(repr, sweep.table[name])))) > 1)
+    plots = [study_plots.sweep] * (math.prod(sizes[:-1]) <= len(SERIES)) + [study_plots.heatmap] * (len(sizes) == 2)
+    if len(sweep.table) and plots:
+        yield "Plots", join(*(_plot(row, plot, sweep, row) for plot in plots for row in (sweep.rate, "p99")))
+    yield from _background(sweep.scenario.fdl, sweep.scenario, sweep.scenario)
+
+
+def _recommendation_page(best: Recommendation) -> Sections:
+    best = discreet(best)
+    # The lines around a change may be Parameters.
+    yield f"Settings for {best.scenario.flow.name}", study_cards.recommendation_card(best, with_diff=False)
+    yield "The trade-off", _plot("The trade-off front", study_plots.front, best)
+    yield from _background(best.scenario.fdl, best.scenario, best.scenario)
+
+
 def _background(flow: Flow | None, scenario: Scenario | None, drawn: object) -> Sections:
     if flow is not None:
         yield "The flow", _drawn(diagram(drawn))
@@ -114,6 +158,9 @@ def _background(flow: Flow | None, scenario: Scenario | None, drawn: object) -> 
 
 _PAGES: dict[type, Callable[..., Sections]] = {
     Results: _results_page,
+    Comparison: _comparison_page,
+    Sweep: _sweep_page,
+    Recommendation: _recommendation_page,
     Execution: _execution_page,
     Scenario: _scenario_page,
     Flow: _flow_page,

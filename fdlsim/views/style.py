@@ -11,11 +11,12 @@ from matplotlib import font_manager, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from fdlsim.views.colours import GREY, SERIES
 from fdlsim.views.text import printable
 
-WIDTH, HEIGHT = 8.0, 3.6
+WIDTH, HEIGHT = 8.0, 3.7
 _CHINESE_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans SC", "Source Han Sans SC", "PingFang SC", "Hiragino Sans GB", "Microsoft YaHei"),
     *("SimHei", "Noto Sans CJK JP", "WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Heiti TC", "Arial Unicode MS"),
@@ -39,12 +40,16 @@ def axes(ax: Axes | None, height: float = HEIGHT) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=(WIDTH, height), layout="constrained")[1]
+        ax = pyplot.subplots(figsize=(WIDTH, height), layout=_layout())[1]
     elif isinstance(ax.figure, _Picture):
         ax.figure.set_figheight(height)
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)
     return ax
+
+
+def _layout() -> ConstrainedLayoutEngine:
+    return ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1)
 
 
 class _Picture(Figure):
@@ -53,7 +58,7 @@ class _Picture(Figure):
 
 def png(plot: Callable[..., object], *arguments: Any, dpi: int = 130, **options: Any) -> bytes:
     """Return a plot as a picture, on white, so that it reads on a dark page too."""
-    figure = _Picture((WIDTH, HEIGHT), layout="constrained")
+    figure = _Picture((WIDTH, HEIGHT), layout=_layout())
     plot(*arguments, ax=figure.add_subplot(), **options)
     content = io.BytesIO()
     figure.savefig(content, format="png", dpi=dpi, metadata={"Software": None})
@@ -80,7 +85,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]], title: str | None = Non
     for text, name in zip(key.get_texts(), names, strict=True):
         text.set(text=name, **plain())
     if title:
-        key.set_title(printable(title, 40))
+        key.set_title("\n".join(printable(line, 32) for line in title.splitlines()))
         key.get_title().set(fontsize=9, **plain())
 
 

@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from fdlsim.views.markup import Html, code, headline, join, table
+from fdlsim.views.cards import execution_card
+from fdlsim.views.markup import Html, bullets, code, folded, headline, join, table
+from fdlsim.views.text import counted
 
 if TYPE_CHECKING:
     from fdlsim.testing.coverage import Coverage
@@ -17,4 +19,14 @@ def coverage_card(coverage: "Coverage") -> Html:
 
 
 def exploration_card(exploration: "Exploration") -> Html:
-    return join(code(repr(exploration)))
+    found, runs = exploration.counterexample, counted(exploration.runs, "run")
+    if found is None:
+        verdict = f"No counterexample in {runs}." if exploration.complete else f"Incomplete: stopped after {runs}."
+        return join(headline(verdict), code("\n".join(exploration.covered)), coverage_card(exploration.coverage))
+    return join(
+        headline(f"Counterexample after {runs}"),
+        code(exploration.failure),
+        bullets(map(str, found.twists)),
+        execution_card(found),
+        folded("A test that reproduces it", code(exploration.test)),
+    )

@@ -2,7 +2,8 @@ import itertools
 import random
 
 import pytest
-from views.sketches import each, flow, parallel, retry, scenario, step, steps, task, wait
+from building import flow, parallel, retry, task, wait
+from views.sketches import each, scenario, step, steps
 
 import fdlsim as fs
 from fdlsim.history.record import Record

@@ -1,47 +1,19 @@
-"""Short ways to write the flows of these tests."""
+"""What these tests need beyond ``building``."""
 
-import json
+import building
 
 import fdlsim as fs
 
-
-def task(name, **more):
-    return {"Type": "Task", "Name": name, "Action": "FC:InvokeFunction", "Parameters": {"resourceArn": "arn"}} | more
-
-
-def wait(name, seconds):
-    return {"Type": "Wait", "Name": name, "Seconds": seconds}
-
-
-def scope(*states):
-    """Each state leads to the next, unless it says otherwise."""
-    linked = []
-    for state, following in zip(states, [*states[1:], None], strict=True):
-        settled = state["Type"] in ("Choice", "Succeed", "Fail") or state.keys() & {"Next", "End"}
-        linked.append(state if settled else state | ({"Next": following["Name"]} if following else {"End": True}))
-    return {"StartAt": states[0]["Name"], "States": linked}
-
-
-def parallel(name, *branches, **more):
-    return {"Type": "Parallel", "Name": name, "Branches": [scope(*branch) for branch in branches]} | more
+# Each means something in HTML, XML, DOT, Mermaid or matplotlib.
+AWKWARD = ["<script>alert(1)</script>", 'a "b" \\N c\\', "$x$ and $\\frac$", "a&lt;b ]> -->", "_扣款"]
 
 
 def each(name, count, *states, **more):
-    items = {"InputConstructor": {"items": list(range(count))}, "ItemsPath": "$Input.items"}
-    ends = {"OutputConstructor": {}, "Processor": scope(*states)}
-    return {"Type": "Map", "Name": name} | items | ends | more
-
-
-def retry(times, interval):
-    return [{"Errors": ["FnF.ALL"], "MaxAttempts": times, "IntervalSeconds": interval}]
-
-
-def flow(*states, **more):
-    return fs.loads(json.dumps({"Type": "StateMachine", "SpecVersion": "v1", "Name": "sketch"} | scope(*states) | more))
+    return building.each(name, *states, InputConstructor=building.items(count), OutputConstructor={}, **more)
 
 
 def steps(*entries):
-    return fs.loads(json.dumps({"version": "v1", "type": "flow", "steps": entries}))
+    return fs.loads({"version": "v1", "type": "flow", "steps": list(entries)})
 
 
 def step(name, **more):
@@ -55,3 +27,9 @@ def scenario(definition, durations, **fields):
         for name, mock in durations.items()
     }
     return fs.Scenario(definition, activities=mocks, **fields)
+
+
+def awkward():
+    mock = fs.Activity(duration=1, returns={AWKWARD[0]: AWKWARD[2]})
+    mocks = {"*": mock, AWKWARD[-1]: fs.Activity(duration=1, error=AWKWARD[0], cause=AWKWARD[0])}
+    return scenario(steps(*map(step, AWKWARD)), mocks, workers={AWKWARD[2]: 1}, arrivals=[0, 0, 1])
