@@ -85,8 +85,7 @@ def advise_timeout(
             healthy = _healthy_attempts(bench, knob, extent)
             notes += _remarks(knob, healthy)
             candidates = _candidates(healthy) if timeouts is None else [float(each or math.inf) for each in timeouts]
-            for timeout in sorted({*candidates, knob.current} - {None}):  # type: ignore[type-var]
-                assert timeout is not None
+            for timeout in sorted({*candidates, *([] if knob.current is None else [knob.current])}):
                 own = knob.task, timeout, timeout == knob.current, *_cut_off(healthy, timeout), *knob.hang(timeout)
                 rows.append(dict(zip(_OWN_COLUMNS, own, strict=True)))
                 runs.append((partial(knob.set_to, timeout), extent))
@@ -119,8 +118,8 @@ class _Knob:
         else:
             self.key = "Timeout" if self.flow.dialect.name == "states" else "timeoutSeconds"
             self.address = format_address(("states", task, self.key))
-            formula, no_frame = self.flow.requests[task].timeout, Any
-            self.current = formula.evaluate(no_frame) if formula.constant else None  # type: ignore[arg-type]
+            formula = self.flow.requests[task].timeout
+            self.current = formula.evaluate(None) if formula.constant else None  # type: ignore[arg-type]
 
     def set_to(self, timeout: float) -> Scenario:
         value = None if timeout == math.inf else int(timeout) if timeout == int(timeout) else timeout
@@ -149,7 +148,7 @@ def _knobs(scenario: Scenario, task: str | None) -> list[_Knob]:
     if isinstance(scenario.flow, Flow):
         tasks = [name for name, state in scenario.flow.states.items() if isinstance(state, Task)]
     else:
-        tasks = [name for name in scenario.activities if name != "*"]
+        tasks = list(scenario.requests)
     if not tasks:
         raise ScenarioError("the flow has no task, so there is no timeout to advise on")
     if task is not None and task not in tasks:

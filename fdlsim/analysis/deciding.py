@@ -4,13 +4,13 @@ import math
 import numbers
 from dataclasses import dataclass
 
-from fdlsim.analysis.trials import Bench, Question, percent
+from fdlsim.analysis.trials import Bench, Question, open_bench, percent
 from fdlsim.estimates import Estimate, Verdict, looks, summarize, verdict
-from fdlsim.history.results import Results
+from fdlsim.history.results import Good, Results
 from fdlsim.scenario.arrivals import MOST_ARRIVALS
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
-from fdlsim.simulation.extent import FEWEST_REPLICATIONS, Extent, Growth
+from fdlsim.simulation.extent import FEWEST_REPLICATIONS, Extent, Growth, extent_of
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,12 @@ class Judge:
         self, scenario: Scenario, extent: Extent, target: float, cap: int | None, *, n_given: bool, replicated: bool
     ) -> None:
         """``n_given`` and ``replicated`` say whether the user gave ``n`` and ``replications``."""
-        if isinstance(target, bool) or not isinstance(target, numbers.Real) or not 0 < float(target) < 1:
-            raise ScenarioError(
-                f"target: must be a share between 0 and 1, such as 0.999, not {target!r:.60}. No sample can prove 1."
-            )
-        self.target = float(target)
+        self.target = _share(target)
         self.fewest = math.ceil(math.log(0.025) / math.log(self.target))
         probe = Growth(scenario, extent, MOST_ARRIVALS)
         self.fixed = replicated if probe.replicates else n_given
+        if self.fixed and cap is not None:
+            raise ScenarioError(f"cap: has no meaning beside {'replications' if probe.replicates else 'n'}. Give one")
         if self.fixed:
             cap = max(1, probe.step * extent.replications if probe.replicates else extent.executions or 0)
         elif cap is None:
@@ -72,3 +70,31 @@ class Judge:
             if verdict(rate, self.target) != "undecided":
                 break
         return Decision(verdict(rate, self.target), self.target, question, rate, confidence, results)
+
+
+def _share(target: object) -> float:
+    if isinstance(target, numbers.Real) and 0 < float(target) < 1:
+        return float(target)
+    raise ScenarioError(f"target: must be a share above 0 and below 1, such as 0.999, not {target!r:.60}")
+
+
+def decide(
+    scenario: Scenario,
+    n: int | None = None,
+    *,
+    target: float,
+    within: float | None = None,
+    good: Good = None,
+    cap: int | None = None,
+    seed: int = 0,
+    replications: int | None = None,
+    until: float | None = None,
+    warmup: float | None = None,
+    jobs: int | None = None,
+    progress: bool = True,
+) -> Decision:
+    """Say whether a scenario meets a target as it is. The arguments are those of ``tune``."""
+    extent = extent_of(scenario, n, seed, replications, until, warmup)
+    judge = Judge(scenario, extent, target, cap, n_given=n is not None, replicated=replications is not None)
+    with open_bench(Question(within, good), jobs, progress) as bench:
+        return judge.decide(bench, scenario, extent.seed)

@@ -6,7 +6,7 @@ All candidates run on the same draws, at sizes that rise fourfold, and are ranke
 import itertools
 import math
 import numbers
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from fdlsim.estimates import Estimate, Verdict, verdict
 
 SMALL_SPACE = 256  # combinations that are all considered
 MOST_TRIED = 1500
+NEAR = 0.01  # the share by which objectives may differ and still be a tie
 _SCATTERED = 48  # starting points in a larger space
 _RANKING_SIZE = 16_000  # executions at which the order of the leaders is taken as known
 _PATIENCE = 3  # candidates that may reach the cap undecided before the next ones are given up sooner
@@ -46,6 +47,8 @@ class Race:
         # A queue needs longer than this for a sure answer, but shows sooner that it is hopeless.
         first = growth.least if growth.replicates else max(250, growth.step, growth.least // 5)
         self.sizes = [*(first * 4**k for k in range(16) if first * 4**k * 1.5 < growth.cap), growth.cap]
+        # A rate below this would not be shown to meet the target even at the cap.
+        self._provable = min(judge.target + 1.96 * math.sqrt(judge.target * (1 - judge.target) / growth.cap), 1)
         self._ranking = sum(size < _RANKING_SIZE for size in self.sizes[:-1])
 
     def best(self) -> Point | None:
@@ -61,9 +64,10 @@ class Race:
 
     def closest(self) -> Point:
         """Return the candidate with the highest rate, for when none meets the target."""
-        field = sorted(self.trials)
+        field: list[Point] = []
         for level in range(self._ranking + 1):
             self.run(field, level)
+            field = [point for point, trials in self.trials.items() if len(trials) > level]
             field.sort(key=partial(self._by_rate, level))
             field = field[: _survivors(field)]
         return field[0]
@@ -85,6 +89,8 @@ class Race:
             self.trials.setdefault(point, []).append(trial)
             if verdict(trial.wary, self.judge.target) == "not met":
                 self.out[point] = "not met"
+            elif trial.wary.high < self._provable:
+                self.out[point] = "undecided"
 
     def rate(self, point: Point, level: int = -1) -> Estimate:
         return self.trials[point][level].summary[self.bench.question.rate]
@@ -115,7 +121,7 @@ class Race:
             self.run(field, level)
             if any(point in self.out for point in field):
                 return None
-            field.sort(key=partial(self._by_objective, level))
+            field = self._ranked(field, level)
             leader, score = field[0], self.score(field[0], level)
             met = verdict(self.rate(leader, level), self.judge.target) == "met"
             long_enough = self.sizes[level] >= self.judge.growth.least / 2 and not math.isnan(score.value)
@@ -145,8 +151,12 @@ class Race:
         cheaper = [point for point in self.out if winner is None or self.score(point, 0).value < price]
         return min(cheaper, key=partial(self._by_rate, -1), default=None)
 
-    def _by_objective(self, level: int, point: Point) -> tuple[Any, ...]:
-        return _or(self.score(point, level).value, math.inf), *self._by_rate(level, point)
+    def _ranked(self, field: list[Point], level: int) -> list[Point]:
+        """Order by the objective. A saving that is both tiny and within the noise is not worth a lower rate."""
+        price = {point: _or(self.score(point, level).value, math.inf) for point in field}
+        best = self.score(min(field, key=price.__getitem__), level)
+        tied = _or(best.value + min(best.high - best.value, NEAR * abs(best.value)), -math.inf)
+        return sorted(field, key=lambda point: (max(price[point], tied), *self._by_rate(level, point)))
 
     def _by_rate(self, level: int, point: Point) -> tuple[Any, ...]:
         rows = self.trials[point][level].summary
@@ -167,8 +177,7 @@ def _in_order(values: list[Any]) -> list[int]:
     """Return the positions of an axis so that neighbours are alike. None lifts a limit, so it comes last."""
     if not all(value is None or isinstance(value, numbers.Real) for value in values):
         return list(range(len(values)))
-    size: Callable[[int], float] = lambda k: math.inf if values[k] is None else values[k]  # noqa: E731
-    return sorted(range(len(values)), key=size)
+    return sorted(range(len(values)), key=lambda k: math.inf if values[k] is None else values[k])
 
 
 def _scattered(grid: Grid) -> Iterator[Point]:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import yaml
@@ -99,9 +100,7 @@ class Source:
                 last.end, last.end, f",{self.newline + self._before(last.lead) if spread else ' '}{entry}"
             )
         if isinstance(key, str) and not _is_collection(value):  # beside the other short settings
-            last = next(
-                (each for each, following in zip(children, children[1:], strict=False) if following.block), last
-            )
+            last = next((each for each, following in pairwise(children) if following.block), last)
         end = self._line_end(last.end)
         indent = self.newline + " " * self._column(first.lead)
         return self._splice(end, end, indent + self._joined(_entry(key, value), first.lead))
@@ -184,7 +183,7 @@ def _read(text: str, start: int, end: int) -> _Node:
                 child = read(next(events) if named else inner, (*path, step), node, inner if named else None)
                 node.children[step], node.end = child, child.end
             if not node.block:
-                node.end = start + inner.end_mark.index  # type: ignore[union-attr]
+                node.end = start + inner.end_mark.index
         return node
 
     def since(sequence: _Node) -> int:

@@ -11,7 +11,7 @@ from fdlsim.analysis.deciding import Decision, Judge
 from fdlsim.analysis.grid import Grid, Point, Values, settings_text
 from fdlsim.analysis.objectives import Minimize, Objective
 from fdlsim.analysis.patching import Patch, patch_for
-from fdlsim.analysis.racing import SMALL_SPACE, Race
+from fdlsim.analysis.racing import NEAR, SMALL_SPACE, Race
 from fdlsim.analysis.tabling import headline, table_of, table_text
 from fdlsim.analysis.trials import Question, open_bench
 from fdlsim.estimates import Prices, Verdict, verdict
@@ -26,7 +26,6 @@ from fdlsim.simulation.api import announce, as_scenario
 from fdlsim.simulation.extent import extent_of
 
 _MOST_CONFIRMATIONS = 4
-_NEAR = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -110,7 +109,7 @@ def tune(
             has a horizon grows by replications, so there ``n`` is the length of one and ``replications`` the size.
         target: The least share of arrivals that must succeed, within ``within`` seconds if that is given.
         minimize: ``"workers"``, a setting's address, a column such as ``"cost"`` or ``"p99"``, or a function of a
-            row. Exact ties go to the higher on-time share, then success rate, then less waste.
+            row. Ties go to the higher on-time share, then success rate, then less waste.
         cap: The most executions in one run. The default is 200,000, or more for targets above 0.999.
     """
     scenario, question = as_scenario(scenario), Question(within, good, prices)
@@ -131,11 +130,12 @@ def tune(
         notes = [*_persistence_notes(decision, persistent), *_search_notes(race, chosen, decision), *grid.notes()]
 
     settings = grid.settings(chosen)
-    is_fdl = isinstance(varied.flow, Flow)
-    patch = patch_for(varied.flow, scenario.flow) if is_fdl else Patch(None, "", ())
+    patch = Patch(None, "", ())
     outside = {key: value for key, value in settings.items() if parse_address(key)[0] not in ("flow", "states")}
-    if outside and is_fdl:
-        notes.append(f"FDL cannot express {settings_text(outside)}. Arrange that outside the flow.")
+    if isinstance(varied.flow, Flow) and isinstance(scenario.flow, Flow):
+        patch = patch_for(varied.flow, scenario.flow)
+        if outside:
+            notes.append(f"FDL cannot express {settings_text(outside)}. Arrange that outside the flow.")
     summary = decision.results.summary(question.within, good=good, prices=prices)
     announce(scenario, decision.results.notes)
     return Recommendation(
@@ -254,7 +254,7 @@ def _ties(race: Race, chosen: Point) -> set[Point]:
         # Intervals from a short run overlap everything, so only the winner's last, narrowest one widens the band.
         last = race.score(chosen)
         reach = last.high - last.low if math.isfinite(last.high - last.low) else 0
-        return abs(own.value - best.value) <= max(_NEAR * abs(best.value), reach)
+        return abs(own.value - best.value) <= max(NEAR * abs(best.value), reach)
 
     return {point for point in race.trials if point != chosen and race.out.get(point) != "not met" and near(point)}
 

@@ -19,7 +19,7 @@ from fdlsim.scenario.evidence import beyond_observed
 from fdlsim.scenario.plans import BLOCK
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
-from fdlsim.simulation.extent import Extent, Growth, extent_of, seconds
+from fdlsim.simulation.extent import Extent, Growth, extent_of, seconds, usual_n
 from fdlsim.simulation.extent import whole_number as whole_number
 from fdlsim.simulation.precision import Precision, until_precise
 from fdlsim.simulation.rebuilding import Rebuilder
@@ -69,7 +69,9 @@ def simulate(
         cap: The most executions that ``precision`` may ask for. A note says if they were not enough.
     """
     scenario = as_scenario(scenario)
-    extent = extent_of(scenario, n, seed, replications, until, warmup, None if precision is None else 2000)
+    if n is None and precision is None and usual_n(scenario, until):
+        raise ScenarioError("n: say how many executions to run" + ", or give until" * bool(scenario.arrivals))
+    extent = extent_of(scenario, n, seed, replications, until, warmup)
     if precision is None and (within is not None or good is not None):
         raise ScenarioError("within and good only steer precision here. Give them to summary()")
     with progress_bar(extent.executions if precision is None else None, progress) as advance:

@@ -8,7 +8,6 @@ from fdlsim.scenario.distributions import checked_seconds
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError, within
 
-USUAL_N = 10_000
 # Fewer replications give a poor idea of how they differ, and a shorter run of a queue misses its slow spells.
 FEWEST_REPLICATIONS = 10
 SHORTEST_SHARED_RUN = 20_000
@@ -41,20 +40,19 @@ def extent_of(
     replications: int | None,
     until: float | None,
     warmup: float | None,
-    usual_n: int | None = USUAL_N,
 ) -> Extent:
-    """Check a user's arguments. ``usual_n`` stands in for ``n`` where nothing else would end the arrivals."""
-    shared = scenario.arrivals is not None
-    if n is None and not (scenario.arrivals and (until is not None or scenario.arrivals.finite)):
-        if usual_n is None:
-            raise ScenarioError("n: say how many executions to run" + ", or give until" * shared)
-        n = usual_n
-    n = None if n is None else whole_number("n", n, 0, MOST_ARRIVALS)
+    """Check a user's arguments, and fill in those that were left out."""
+    n = usual_n(scenario, until) if n is None else whole_number("n", n, 0, MOST_ARRIVALS)
     count = whole_number("replications", 1 if replications is None else replications, 1, MOST_ARRIVALS // (n or 1))
     until, warmup = seconds("until", until), seconds("warmup", warmup)
-    if warmup and not shared:
+    if warmup and scenario.arrivals is None:
         raise ScenarioError("warmup: has no meaning without arrivals, since each execution is then alone")
     return Extent(n, count, until, warmup, whole_number("seed", seed, 0))
+
+
+def usual_n(scenario: Scenario, until: float | None) -> int | None:
+    """Return how many executions to run when nobody says, or None if something else ends the arrivals."""
+    return None if scenario.arrivals and (until is not None or scenario.arrivals.finite) else 10_000
 
 
 class Growth:

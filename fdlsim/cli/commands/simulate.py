@@ -1,70 +1,66 @@
-import sys
-import warnings
 from pathlib import Path
 from typing import Any
 
 import click
 
-import fdlsim
-from fdlsim.cli import common
+from fdlsim.cli import common, sampling
 
 
 @click.command("simulate")
 @common.file_argument
-@click.option("-n", type=int, help="Executions in each replication.  [default: 10000, unless something else ends them]")
-@click.option("--replications", type=int, default=1, show_default=True)
-@click.option("--until", type=float, help="The horizon, in seconds.")
-@click.option("--warmup", type=float, help="Seconds of arrivals to leave out of the estimates.  [default: automatic]")
-@click.option("--within", type=float, help="Also give the share of all arrivals that succeed within so many seconds.")
-@click.option("--good", multiple=True, metavar="STATE", help="An end state that counts as success.")
-@click.option("--jobs", type=int, default=1, show_default=True, help="Processes to use; -1 is every core.")
-@common.seed_option
-@common.set_option
-@common.flow_options
+@click.option("--target", type=float, help="Exit with 1 unless this share is shown to succeed, --within the time.")
+@click.option("--precision", type=float, help="Run until that share is known to within this, such as 0.001.")
+@sampling.cap_option
+@sampling.options
 @common.table_options
-@common.report_option
-@common.json_option
 def command(
     file: Path,
-    n: int | None,
-    replications: int,
-    until: float | None,
-    warmup: float | None,
-    within: float | None,
-    good: list[str],
-    jobs: int,
-    seed: int,
-    settings: list[str],
+    target: float | None,
+    precision: float | None,
+    cap: int | None,
     out: Path | None,
     format: str,
     report: Path | None,
     as_json: bool,
-    **flow: Any,
+    **given: Any,
 ) -> None:
     """Run a scenario many times, and summarize."""
-    scenario = common.open_scenario(file, settings, **common.load_options(**flow))
-    if n is None and not (scenario.arrivals and (until is not None or scenario.arrivals.finite)):
-        n = 10_000
-    with warnings.catch_warnings(action="ignore", category=fdlsim.FlowWarning):  # the summary shows them
-        results = fdlsim.simulate(
-            scenario,
-            n,
-            seed=seed,
-            replications=replications,
-            until=until,
-            warmup=warmup,
-            jobs=jobs,
-            progress=sys.stderr.isatty(),
-        )
-    summary = results.summary(within, good=good or None)
+    from fdlsim.analysis.deciding import decide
+    from fdlsim.analysis.trials import quietly
+    from fdlsim.simulation.api import simulate
+    from fdlsim.simulation.extent import usual_n
+
+    if target is not None and precision is not None:
+        raise click.UsageError("--target and --precision each choose how long to run: give one of them")
+    if cap is not None and target is None and precision is None:
+        raise click.UsageError("--cap needs --target or --precision. Otherwise give -n")
+    scenario, arguments = sampling.open_study(file, given)
+    question = {"within": arguments.pop("within", None), "good": arguments.pop("good")}
+    arguments |= {} if cap is None else {"cap": cap}
+    decision = None
+    with quietly():  # the summary shows the notes
+        if target is not None:
+            decision = decide(scenario, target=target, **question, **arguments)
+            results = decision.results
+        elif precision is not None:
+            results = simulate(scenario, precision=precision, **question, **arguments)
+        else:
+            results = simulate(scenario, arguments.pop("n", usual_n(scenario, given["until"])), **arguments)
+    summary = results.summary(**question)
     if out is not None:
         results.export(out, format)
-    common.write_report(results, report, within=within, good=good or None)
+    common.write_report(results, report, **question)
+
     lists = results.task_lists if scenario.pools else None
     if as_json:
         load = {} if lists is None else {"task_lists": lists.to_dict("index")}
-        common.echo_json({"summary": summary.to_dict("index"), "notes": summary.notes, **load})
-        return
-    common.echo(summary)
-    if lists is not None:
-        common.echo(f"\n{lists.to_string(float_format='{:.3g}'.format, na_rep='-')}")
+        gate = {} if decision is None else {"verdict": decision.verdict, "statement": str(decision)}
+        common.echo_json({"summary": summary.to_dict("index"), "notes": summary.notes, **load, **gate})
+    else:
+        common.echo(summary)
+        if lists is not None:
+            common.echo(f"\n{lists.to_string(float_format='{:.3g}'.format, na_rep='-')}")
+        if decision is not None:
+            common.echo(f"\n{decision}")
+    if decision is not None and decision.verdict != "met":
+        raise SystemExit(common.NOT_MET)

@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import fdlsim
+from fdlsim.cli import common, sampling
+
+_SHOWN = 10
+
+
+@click.command("compare")
+@common.file_argument
+@click.argument("other", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--change", multiple=True, metavar="ADDRESS=VALUE", help="Change a setting on side b only.")
+@sampling.options
+@sampling.table_option
+def command(
+    file: Path,
+    other: Path | None,
+    change: list[str],
+    out: Path | None,
+    report: Path | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Compare FILE (a) with OTHER or a change (b), on the same draws.
+
+    OTHER is a scenario, or another version of the flow to run in FILE's world. --set applies to both sides.
+    """
+    from fdlsim.analysis.trials import quietly
+
+    if other is None and not change:
+        raise click.UsageError("give a second file, or --change ADDRESS=VALUE")
+    a, arguments = sampling.open_study(file, given)
+    b = a
+    if other is not None and common.is_scenario_file(other):
+        b = common.open_scenario(other, given["settings"])
+    elif other is not None:
+        options = common.load_options(given["mode"], given["name"], given["variables"])
+        options.setdefault("mode", a.flow.mode)
+        flow = fdlsim.load(other, **options)
+        b = a.replace(flow=flow).vary(_settings(given["settings"], "--set"))
+    b = b.vary(_settings(change, "--change"))
+    with quietly():
+        comparison = fdlsim.compare(a, b, **arguments)
+    sampling.write_table(comparison.rename_axis("figure"), out)
+    common.write_report(comparison, report)
+    changed = comparison.changed
+    if as_json:
+        rows = comparison.to_dict("index")
+        common.echo_json({"comparison": rows, "changed": sampling.records(changed), "notes": comparison.notes})
+        return
+    common.echo(comparison)
+    if len(changed):
+        table = changed.head(_SHOWN).to_string(index=False, float_format="{:.4g}".format, na_rep="-")
+        common.echo(f"\nThe first that changed:\n{table}")
+
+
+def _settings(texts: list[str], option: str) -> dict[str, Any]:
+    return {address: common.value_of(text, option) for address, text in common.assignments(texts, option).items()}

@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import fdlsim
+from fdlsim.cli import common, sampling
+
+_INTERRUPTED = 130
+
+
+@click.command("sweep")
+@common.file_argument
+@sampling.vary_option
+@sampling.options
+@sampling.table_option
+def command(file: Path, vary: list[str], out: Path | None, report: Path | None, as_json: bool, **given: Any) -> None:
+    """Run every combination of some settings. Ctrl-C gives the finished rows."""
+    from fdlsim.analysis.trials import quietly
+
+    scenario, arguments = sampling.open_study(file, given)
+    with quietly():
+        sweep = fdlsim.sweep(scenario, sampling.values_of(vary), **arguments)
+    # Printed first, so that a long run is not lost to a file that cannot be written.
+    if as_json:
+        common.echo_json({"table": sampling.records(sweep.table), "complete": sweep.complete, "notes": sweep.notes})
+    else:
+        common.echo(sweep)
+    if len(sweep.table):
+        sampling.write_table(sweep.table, out)
+        common.write_report(sweep, report)
+    if not sweep.complete:
+        raise SystemExit(_INTERRUPTED)

@@ -1,0 +1,74 @@
+import json
+
+import pandas as pd
+import pytest
+from analysis.whatif import STEPS
+from click.testing import CliRunner
+
+from fdlsim.cli import main
+
+TIMEOUT = "states.Work.timeoutSeconds"
+
+
+@pytest.fixture
+def fdlsim(tmp_path, monkeypatch):
+    """Run a command on work that succeeds 1 - e^(-2 * timeout) of the time: 86% at 1 s, and 98% at 2 s."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "flow.yaml").write_text(STEPS)
+    (tmp_path / "s.yaml").write_text("flow: flow.yaml\nactivities: {Work: {duration: {exponential: {mean: 1}}}}")
+    return lambda line: CliRunner().invoke(main, line.split(), catch_exceptions=False)
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "verdict"),
+    [
+        ("--target 0.8", 0, "met"),
+        ("--target 0.9", 1, "not met"),
+        ("--target 0.8 --within 1", 1, "not met"),
+        (f"--target 0.999 -n 100 --set {TIMEOUT}=60", 1, "undecided"),
+    ],
+)
+def test_the_gate_passes_only_a_target_that_is_shown_to_be_met(fdlsim, options, status, verdict):
+    done = fdlsim(f"simulate s.yaml {options}")
+    assert (done.exit_code, done.stdout.strip().rpartition("target is ")[2]) == (status, verdict)
+
+
+def test_precision_sets_the_length_of_a_run(fdlsim):
+    row = json.loads(fdlsim("simulate s.yaml -n 100 --precision 0.02 --json").stdout)["summary"]["success_rate"]
+    assert 0.01 < row["estimate"] - row["low"] <= 0.02
+
+
+def test_compare_takes_a_change_or_another_version(fdlsim, tmp_path):
+    (tmp_path / "new.yaml").write_text(STEPS.replace("timeoutSeconds: 1", "timeoutSeconds: 2"))
+    changed = json.loads(fdlsim(f"compare s.yaml --change {TIMEOUT}=2 -n 1000 --json").stdout)
+    versions = json.loads(fdlsim("compare s.yaml new.yaml -n 1000 --json").stdout)
+    assert (changed["comparison"], changed["changed"]) == (versions["comparison"], versions["changed"])
+    assert changed["comparison"]["success_rate"]["difference"] == pytest.approx(0.117, abs=0.04)
+    assert "The first that changed" in fdlsim("compare s.yaml new.yaml -n 100").stdout
+
+
+def test_sweep_reads_lists_and_ranges_and_writes_its_table(fdlsim):
+    done = fdlsim(f"sweep s.yaml --vary {TIMEOUT}=1..5:2 --vary states.Work.retry[0].maxAttempts=1,2 -n 50 --out t.csv")
+    assert (done.exit_code, pd.read_csv("t.csv")[TIMEOUT].tolist()) == (0, [1, 1, 3, 3, 5, 5])
+
+
+def test_tune_writes_a_patch_only_when_the_target_is_met(fdlsim, tmp_path):
+    line = f"tune s.yaml --vary {TIMEOUT}=1,2 --minimize {TIMEOUT} -n 2000 --patch p.diff --json --target"
+    assert (fdlsim(f"{line} 0.999").exit_code, (tmp_path / "p.diff").exists()) == (1, False)
+    done = fdlsim(f"{line} 0.95")
+    assert (done.exit_code, json.loads(done.stdout)["settings"]) == (0, {TIMEOUT: 2})
+    assert "+    timeoutSeconds: 2  # for each attempt\n" in (tmp_path / "p.diff").read_text()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("sweep s.yaml --vary states.Wrok.timeoutSeconds=1,2", "Did you mean 'Work'"),
+        (f"sweep s.yaml --vary {TIMEOUT}=1 --vary {TIMEOUT}=2", "given twice"),
+        ("simulate s.yaml --target 99.9", "target: must be a share"),
+        ("compare s.yaml", "give a second file"),
+    ],
+)
+def test_bad_input_exits_with_2(fdlsim, line, message):
+    done = fdlsim(line)
+    assert (done.exit_code, message in done.stderr) == (2, True)
