@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from fdlsim.history.recorded.model import Event, HistoryError, Recorded, Remarks, Span, Stay, Try, backoff
@@ -78,6 +79,8 @@ class _Matcher:
         self.open: defaultdict[str, dict[_Open, None]] = defaultdict(dict)
         self.lanes: dict[_Lane, None] = {self.root: None}  # the open ones
         self.counts: Counter[object] = Counter()
+        # Links that only ever name the event before say nothing once two lanes are open.
+        self.straight = all(whole(each.fields.get("ScheduleEventId")) == each.id - 1 for each in recorded.events)
 
     def read(self, gaps: set[int]) -> None:
         recorded = self.recorded
@@ -85,7 +88,8 @@ class _Matcher:
             if event.id in gaps:
                 self._lose_track()
             self.event, self.state = event, text_of(event.fields.get("StepName"))
-            self.cause = self.led_to.get(whole(event.fields.get("ScheduleEventId")))
+            blind = self.straight and sum(lane.span is not None for lane in islice(reversed(self.lanes), 8)) > 1
+            self.cause = None if blind else self.led_to.get(whole(event.fields.get("ScheduleEventId")))
             handler = _HANDLERS.get(event.type)
             if recorded.status != RUNNING:
                 self._remark("Events that follow the end of their execution are only in the events table")
@@ -217,7 +221,7 @@ class _Matcher:
             return lane
         free = filter(_is_free, self.lanes)
         lane = next(free, None)
-        if next(free, None):
+        if lane is not None and any(other.item != lane.item for other in free):
             self._guessed()
         return lane or self.root
 

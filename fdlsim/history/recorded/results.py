@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
@@ -32,6 +33,7 @@ class History(Results):
 
     def __init__(self, read: list[Recorded], flow: Flow | None, start: datetime | None, remarks: Remarks) -> None:
         _complete(read, flow, remarks)
+        _look_alikes(read, flow, remarks)
         self.start = _shift(read, start)
         self.recorded: dict[int, list[Recorded]] = {}  # by replication, in order of number
         for each in sorted(read, key=lambda one: (one.replication, one.parent is not None, _rank(one))):
@@ -47,6 +49,10 @@ class History(Results):
             notes=remarks,
         )
         self.warmup = 0.0 if self.shared else None  # every recorded execution counts
+
+    @property
+    def _on_cloudflow(self) -> bool:
+        return not any(each.source == "SWF" for each in self._numbers)
 
     @cached_property
     def names(self) -> "pd.Series[str]":
@@ -143,6 +149,17 @@ def _complete(read: list[Recorded], flow: Flow | None, remarks: Remarks) -> None
             )
     for state in unknown:
         remarks.add("The history has states that the flow lacks", repr(state))
+
+
+def _look_alikes(read: list[Recorded], flow: Flow | None, remarks: Remarks) -> None:
+    states = {stay.state for each in read for stay in each.visits}
+    for names in (states, {one.error for each in read for one in each.tries() if one.error}):
+        alike: dict[str, list[str]] = {}
+        for name in sorted(names):
+            alike.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(" ."), []).append(name)
+        for group in alike.values():
+            if len(group) > 1 and not (flow and set(group) <= flow.states.keys()):
+                remarks.add("Names that look alike were kept apart", " and ".join(map(ascii, group)))
 
 
 def _shift(read: list[Recorded], start: datetime | None) -> datetime | None:

@@ -85,6 +85,7 @@ class Sheet:
             if [*map(plain, header)].count(plain(header[position])) > 1:
                 raise HistoryError(f"{file}: two columns are headed {header[position]!r}, so {column} is ambiguous.")
         self._clocks: dict[str, str] = {}
+        self.semicolons = False  # between its cells, as where the decimal mark is a comma
 
     def __contains__(self, column: str) -> bool:
         return column in self._found
@@ -125,6 +126,8 @@ class Sheet:
         comma = self._decimal_comma()
 
         def convert(cell: Any) -> float:
+            if comma is None and self.semicolons and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", str(cell)):
+                raise ValueError("its point may mark decimals or thousands. Save the table with commas between cells")
             number = _number(cell, comma)
             if number is None and column == "duration":
                 raise ValueError("it must be a number. Head the column duration_ms for milliseconds")
@@ -134,7 +137,7 @@ class Sheet:
                 raise ValueError("it is out of range")
             if column == "duration":
                 return number * scale
-            if isinstance(cell, str) and re.fullmatch(r"\d[.,]\d{1,6}E\+\d\d", cell):
+            if isinstance(cell, str) and number > 1e6 and re.fullmatch(r"\d[.,]\d{1,6}E\+\d\d", cell):
                 raise ValueError("a spreadsheet has rounded its digits away. Export the column as text")
             self._on_clock("a number of seconds" if number * scale < EARLIEST_CALENDAR else "a time with a zone", cell)
             return seconds_of(number * scale)
@@ -255,4 +258,6 @@ def sheet_of_text(text: str, file: str, layout: Layout) -> Sheet:
             rows.append((row + [""] * width)[:width])
     except csv.Error as error:
         raise HistoryError(f"{file}:{reader.line_num + skipped}: {error}.") from None
-    return Sheet(file, header, list(zip(*rows, strict=True)) or [()] * width, lines, layout)
+    sheet = Sheet(file, header, list(zip(*rows, strict=True)) or [()] * width, lines, layout)
+    sheet.semicolons = delimiter == ";"
+    return sheet

@@ -1,0 +1,103 @@
+import io
+
+import pandas as pd
+import pytest
+from histories.support import FLOWS, one_task, rows, said
+
+import fdlsim as fs
+
+PLAIN = """\
+execution,state,scheduled,started,ended,outcome
+a,扣款,0,0.5,3,TimedOut
+a,扣款,5,5.25,1206.5,Succeeded
+"""
+EXPECTED = [("扣款", 1, 1, 0, 0.5, 3, "TimedOut"), ("扣款", 1, 2, 5, 5.25, 1206.5, "Succeeded")]
+COLUMNS = ("state", "visit", "attempt", "scheduled", "started", "ended", "outcome")
+
+
+def read(tmp_path, text, **options):
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    return fs.read_history(tmp_path / "t.csv", **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PLAIN,
+        "\ufeff" + PLAIN.replace("\n", "\r\n"),
+        PLAIN.replace(",", ";").replace(".", ",").replace("1206", "1.206"),
+        "Export of Monday\n\n" + PLAIN.replace(",", "\t") + "\t\t\n",
+        PLAIN.replace("1206.5", '"1,206.5"').replace("TimedOut", " TIMED_OUT "),
+        "Step Name,Status,Execution Name,Scheduled At,Start Time,Duration (ms),Host\n"
+        "扣款,success,a,2024/6/4 10:00:05,2024/6/4 10:00:05.250,1201250,x\n"
+        "扣款,timeout,a,2024/6/4 10:00:00,2024/6/4 10:00:00.500,2500,x\n",
+        "execution,state,attempt,scheduled,started,ended,outcome\n"
+        "a,扣款,0,1717495200000,1717495200500,1717495203000,TimedOut\n"
+        "a,扣款,1,1717495205000,1717495205250,1717496406500,Succeeded\n",
+    ],
+)
+def test_a_table_is_the_same_however_it_was_saved(tmp_path, text):
+    assert rows(read(tmp_path, text).attempts, *COLUMNS) == EXPECTED
+
+
+def test_a_data_frame_and_parquet_with_real_times(tmp_path):
+    table = pd.read_csv(io.StringIO(PLAIN))
+    for column in ("scheduled", "started", "ended"):
+        table[column] = pd.Timestamp("2024-06-04", tz="Asia/Shanghai") + pd.to_timedelta(table[column], "s")
+    table.to_parquet(tmp_path / "t.parquet")
+    for source in (table, tmp_path / "t.parquet"):
+        assert rows(fs.read_history(source).attempts, *COLUMNS) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [
+        ("Work,01/02/2024 10:00:00,01/02/2024 10:00:01,ok", "t.csv:2: started .* Day and month are never guessed"),
+        ("Work,58:42.0,58:43.1,ok", "have seconds"),
+        ('Work,"1,234","1,235",ok', "decimals or thousands"),
+        ("Work,1.7175E+12,1.7175E+12,ok", "rounded its digits away"),
+        ("Work,45447.41667,45447.41670,ok", "days or seconds"),
+        ("Work,2024-06-04 10:00:00,2024-06-04T10:00:01Z,ok", "a time with a zone"),
+        ("Work,1,2,Perhaps", "outcome is 'Perhaps', but it must be one of"),
+        ("Work,1,,TimedOut", "has no end"),
+        ("Work,2,1,ok", "before it starts"),
+        ("Work,1,2,ok,3", "5 cells"),
+        ("Work,1,2", "3 cells"),
+    ],
+)
+def test_an_ambiguous_or_broken_row_is_refused_with_its_cause(tmp_path, row, words):
+    with pytest.raises(fs.HistoryError, match=words):
+        read(tmp_path, f"state,started,ended,outcome\n{row}")
+
+
+def test_options_say_what_the_cells_cannot(tmp_path):
+    text = "步骤,started,ended\nWork,01/02/2024 10:00:00,01/02/2024 10:00:04\n"
+    history = read(tmp_path, text, columns={"state": "步骤"}, time_format="%d/%m/%Y %H:%M:%S")
+    assert (history.start.month, history.attempts["ended"][0]) == (2, 4)
+    assert said(history.notes, "no outcome column")
+    assert read(tmp_path, "state,started,ended\nWork,100,350\n", unit="ms").execution(0).duration == pytest.approx(0.25)
+
+
+def test_repeated_rows_and_look_alike_names_are_reported(tmp_path):
+    history = read(tmp_path, "execution,state,started,ended\n1,Work,0,1\n1,Work,0,1\n2,work,0,1\n")
+    assert len(history.attempts) == 2
+    assert said(history.notes, "t.csv:3")
+    assert said(history.notes, "'Work' and 'work'")
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_exported_tables_read_back(tmp_path, format):
+    scenario = fs.load_scenario(FLOWS / "order.scenario.yaml")
+    scenario = scenario.vary({"states.Charge.Timeout": 1, "arrivals": fs.poisson(3), "workers.payments": 4})
+    results = fs.simulate(scenario, until=15, replications=2, progress=False)
+    results.export(tmp_path, format)
+    history = fs.read_history(tmp_path)
+    for name in ("executions", "states", "attempts", "events"):
+        pd.testing.assert_frame_equal(getattr(history, name), getattr(results, name))
+
+
+@pytest.mark.parametrize("error", ["=1+1", "@SUM(A1)", "-2", "+x", "'quoted"])
+def test_a_name_is_no_formula_in_the_file_and_reads_back_as_itself(tmp_path, error):
+    fs.simulate(fs.Scenario(one_task(), activities={"Work": {"error": error}}), 1).export(tmp_path)
+    assert f",'{error}," in (tmp_path / "attempts.csv").read_text("utf-8-sig")
+    assert fs.read_history(tmp_path / "attempts.csv").attempts["error"].tolist() == [error]
