@@ -38,6 +38,8 @@ class Findings(list[Finding], Shown):
 
 def check(flow: Flow) -> Findings:
     """Return the findings in file order. They include the warnings of loading, and one on the flow's duration."""
+    if not isinstance(flow, Flow):
+        raise TypeError(f"check takes a Flow, such as fdlsim.load(path) or scenario.flow, not {flow!r:.60}")
     findings = [Finding(problem.place, "definition", "warning", problem.message) for problem in flow.warnings]
     findings += _check_scope(flow, flow.root, 0.0)
     findings += _check_reads(flow)
@@ -55,7 +57,7 @@ def _timeout_key(flow: Flow) -> str:
 
 def _check_scope(flow: Flow, scope: Scope, start: float) -> Iterator[Finding]:
     reached, entered = graph.reachable(scope, scope.start), durations.earliest(flow, scope)
-    ends = (name for name, state in scope.states.items() if graph.completes(state) or isinstance(state, Fail))
+    ends = (name for name, state in scope.states.items() if graph.completes(state) or _can_give_up(state))
     trapped = reached - graph.leading_to(scope, ends)
     for name, state in scope.states.items():
         called = _called(flow, state)
@@ -72,6 +74,12 @@ def _check_scope(flow: Flow, scope: Scope, start: float) -> Iterator[Finding]:
             yield from _check_task(flow, state)
         for inner in state.scopes:
             yield from _check_scope(flow, inner, start + entered.get(name, 0.0))
+
+
+def _can_give_up(state: State) -> bool:
+    """Tell whether a state is a Fail, or holds one that it does not catch."""
+    inside = (each for scope in state.scopes for each in scope.walk() if isinstance(each, Fail))
+    return isinstance(state, Fail) or any(not any(rule.matches(each.code) for rule in state.catch) for each in inside)
 
 
 def _hidden_rules(called: str, rules: tuple[Rule, ...]) -> Iterator[Finding]:

@@ -1,8 +1,9 @@
 """Which states, Choice options, Retry and Catch rules and timeouts some executions reached."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -41,18 +42,40 @@ class Target(NamedTuple):
         return f"{self.place}: {self.text}" if self.place else self.text
 
 
+_visit_facts, _attempt_facts = attrgetter("state", "outcome", "rule"), attrgetter("state", "outcome")
+
+
+class _Counts:
+    """What happened in one flow, in the form that is quickest to count."""
+
+    def __init__(self) -> None:
+        self.visits: Counter[tuple[str, str, int]] = Counter()
+        self.attempts: Counter[tuple[str, str]] = Counter()
+        self.retries: Counter[tuple[str, int]] = Counter()
+
+    def hits(self) -> Counter[tuple[str, str, int]]:
+        """Return the count for each state, kind and position."""
+        hits = Counter({(state, RETRY, rule): count for (state, rule), count in self.retries.items()})
+        for (state, outcome, rule), count in self.visits.items():
+            hits[state, STATE, -1] += count
+            hits[state, CHOICE if outcome == SUCCEEDED else CATCH, rule] += count
+        for (state, outcome), count in self.attempts.items():
+            hits[state, TIMEOUT, -1] += count * (outcome == TIMED_OUT)
+        return hits
+
+
 class Coverage(Shown):
     """What an Execution, Results, or any number of either reached.
 
     Attributes:
-        flow: Taken from the first execution unless given. None where Python code decides: only tasks are then counted.
+        flow: Taken from the first execution unless given. None for a Python decider, of which only attempts count.
         runs: How many executions were added, not counting their children.
     """
 
     def __init__(self, source: Source = (), flow: Flow | None = None) -> None:
         self.flow, self.runs = flow, 0
         self._scenario: Scenario | None = None
-        self._hits: Counter[tuple[str, str, str, int]] = Counter()
+        self._counts: defaultdict[str, _Counts] = defaultdict(_Counts)  # by the name of a flow
         self.add(source)
 
     def add(self, source: Source) -> None:
@@ -83,29 +106,21 @@ class Coverage(Shown):
 
     def _count_execution(self, execution: Execution) -> None:
         flow = execution.flow or self.flow
-        name = flow.name if isinstance(flow, Flow) else ""
-        hits = [(name, state, RETRY, rule) for state, rule in execution.retries]
-        for visit in execution._visits:
-            hits.append((name, visit.state, STATE, -1))
-            if visit.rule >= 0:
-                hits.append((name, visit.state, CHOICE if visit.outcome == SUCCEEDED else CATCH, visit.rule))
-        hits += [(name, call.state, TIMEOUT, -1) for call in execution._calls if call.outcome == TIMED_OUT]
-        if not execution._visits:
-            hits += [(name, call.state, STATE, -1) for call in execution._calls if call.attempt == 1]
-        self._hits.update(hits)
+        counts = self._counts[flow.name if flow else ""]
+        counts.visits.update(map(_visit_facts, execution._visits))
+        counts.attempts.update(map(_attempt_facts, execution._calls))
+        if execution.retries:
+            counts.retries.update(execution.retries)
         for child in execution.children:
             self._count_execution(child)
 
     def _count_record(self, record: Record) -> None:
-        hits = self._hits
         for label, note, count in _tally(record, record.visits()):
-            hits[label.flow, label.state, STATE, -1] += count
-            if note.rule >= 0:
-                hits[label.flow, label.state, CHOICE if note.outcome == SUCCEEDED else CATCH, note.rule] += count
-        for label, note, count in _tally(record, record.rows("spans", [Kind.BACKOFF])):
-            hits[label.flow, label.state, RETRY, note.rule] += count
+            self._counts[label.flow].visits[label.state, note.outcome, note.rule] += count
         for label, note, count in _tally(record, record.rows("attempts", [Kind.STATE])):
-            hits[label.flow, label.state, TIMEOUT, -1] += count * (note.outcome == TIMED_OUT)
+            self._counts[label.flow].attempts[label.state, note.outcome] += count
+        for label, note, count in _tally(record, record.rows("spans", [Kind.BACKOFF])):
+            self._counts[label.flow].retries[label.state, note.rule] += count
 
     @property
     def targets(self) -> list[Target]:
@@ -135,20 +150,22 @@ class Coverage(Shown):
         if self.flow is not None:
             return self._targets_of(self.flow)
         tasks = Counter(dict.fromkeys(self._scenario.requests if self._scenario else (), 0))
-        for (_, state, kind, _), count in self._hits.items():
-            tasks[state] += count * (kind == STATE)
+        for counts in self._counts.values():
+            for (task, _), count in counts.attempts.items():
+                tasks[task] += count
         return [Target("", task, STATE, -1, n, f"task {task!r}", None) for task, n in tasks.items()]
 
     def _targets_of(self, flow: Flow) -> list[Target]:
-        found: dict[tuple[str, str, str, int], Target] = {}
+        found: dict[tuple[str, str, int], Target] = {}
+        counted = self._counts[flow.name].hits()
         for state in flow.root.walk():
             for kind, position, text, place in _parts_of(state):
-                key = flow.name, state.name, kind, position
-                hits = self._hits[key]
+                key = state.name, kind, position
+                hits = counted[key]
                 if kind == CHOICE and isinstance(state, Choice) and (nested := state.options[position].scope):
                     # A visit whose nested steps fail does not say which option it took.
-                    hits = hits or self._hits[flow.name, nested.start or "", STATE, -1]
-                found.setdefault(key, Target(*key, hits, text, place))
+                    hits = hits or counted[nested.start or "", STATE, -1]
+                found.setdefault(key, Target(flow.name, *key, hits, text, place))
         return list(found.values())
 
     def __repr__(self) -> str:

@@ -1,7 +1,6 @@
 """Running a scenario with chance taken out, so that nothing goes wrong but the twists that are given."""
 
 import numbers
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +21,7 @@ from fdlsim.simulation.simulator import Simulator
 from fdlsim.testing.outline import Container, Outline
 from fdlsim.testing.twists import InOrder, Spot, Twist
 
-Twists = Mapping[Spot, Twist]
+Twists = dict[Spot, Twist]
 # What a run came to, in order: each attempt, and for each container how many of its lanes start together.
 Reached = dict[Spot, MockedAttempt | int]
 
@@ -97,7 +96,8 @@ class Stage:
         # In the order of the run, and without those that it never came to.
         happened = tuple([twists[spot] for spot in self.reached if spot in twists])
         directed = object.__new__(DirectedExecution)
-        vars(directed).update(vars(execution), scenario=self.scenario, twists=happened)
+        directed.__dict__ = vars(execution)
+        directed.scenario, directed.twists = self.scenario, happened
         return directed
 
     def rehearse(self, input: Json, twists: Twists) -> Reached:
@@ -123,12 +123,13 @@ class Stage:
         label = attempt.site.label
         if label.kind:  # a decision task
             return drawn
-        task = label.state, label.item
+        task = state, item = label.state, label.item
         call = self._calls[task] = self._calls.get(task, 0) + 1
-        spot = label.state, label.item, call
+        spot = state, item, call
         self.reached[spot] = attempt
-        for race in self._races.values():
-            drawn = race.pace(attempt, drawn)
+        if self._races:
+            for race in self._races.values():
+                drawn = race.pace(attempt, drawn)
         twist = self._twists.get(spot)
         return drawn if twist is None else twist.plan(attempt, drawn)
 
@@ -158,19 +159,20 @@ class _Race:
     def pace(self, attempt: MockedAttempt, plan: Plan) -> Plan:
         branches, depth, _ = self._container
         state, item = attempt.site.label.state, attempt.site.item
-        if state not in branches:
+        task = attempt.run, state, item
+        # A loop of hurried polls would use up the event quota, so only a task's first call is hurried.
+        if state not in branches or task in self._begun:
             return plan
         branch = branches[state]
         rank = self._ranks.get(item[depth] if branch is None and depth < len(item) else branch or 0)
-        task, lane = (attempt.run, state, item), (attempt.run, item[:depth], rank)
-        # A loop of hurried polls would use up the event quota, so only a task's first call is hurried.
-        if rank is None or task in self._begun:
+        if rank is None:
             return plan
+        lane = attempt.run, item[:depth], rank
         gap = 0.0 if lane in self._begun else rank * _GAP
         self._begun |= {task, lane}
         if rank == len(self._ranks) - 1:
-            return plan._replace(duration=max(plan.duration, gap))
-        return plan._replace(duration=gap, callback_delay=0.0)
+            return plan if plan.duration >= gap else plan._replace(duration=gap)
+        return Plan(gap, plan.error, plan.cause, plan.takes_effect)
 
 
 def _median(duration: Any) -> Any:

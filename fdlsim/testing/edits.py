@@ -23,15 +23,20 @@ class Edit(NamedTuple):
 
 def edits_of(example: Json, reads: Iterable[Read], long: int) -> list[Edit]:
     """Return each single change that is worth trying. One to an array comes before those to its elements."""
-    reads = sorted((read for read in reads if read.feeds & {"condition", "map"}), key=lambda read: len(read.raw_path))
+    reads = sorted(reads, key=lambda read: len(read.raw_path))
+    # Text that the flow parses is changed only from within, or it would no longer parse.
+    parsed = {read.raw_path[:k] for read in reads for k, step in enumerate(read.raw_path) if isinstance(step, Decoded)}
+    reads = [read for read in reads if read.feeds & {"condition", "map"} and read.raw_path not in parsed]
     places = [(read, *found) for read in reads for found in _places(example, read.raw_path, (), read.certain)]
     # A value that is compared with no constant is probably compared with another such value.
-    peers = [value for read, _, value in places if _unguided(read) and value is not ABSENT]
-    tested = {read.raw_path for read in reads if read.compared or read.patterns}
+    peers = [value for read, _, value in places if _unguided(read) and isinstance(value, str | int | float)]
+    tested = parsed | {read.raw_path for read in reads if read.compared or read.patterns}
     edits: dict[Steps, list[Json]] = {}
     for read, path, value in places:
         if isinstance(value, list):
             others = _arrays(value, read, long, tested)
+        elif isinstance(value, dict):
+            others = [{k: v for k, v in value.items() if k != member} for member in read.members]
         else:
             others = _scalars(value, read, peers if _unguided(read) else [])
         edits.setdefault(path, []).extend(other for other in others if not values.equal(other, value))
@@ -77,7 +82,8 @@ def _places(value: Json, rest: Steps, path: Steps, may_add: bool) -> Iterator[tu
         if isinstance(value, dict) and (step in value or (may_add and not rest)):
             yield from _places(value.get(step, ABSENT), rest, (*path, step), may_add)
     elif isinstance(value, list):
-        for index in dict.fromkeys((0, len(value) - 1) if step is None else (step,)):
+        indexes: set[int] = {0, len(value) - 1} if step is None else {step}
+        for index in sorted(indexes):
             if 0 <= index < len(value):
                 yield from _places(value[index], rest, (*path, index), may_add)
 

@@ -79,7 +79,7 @@ def _ours_in(assertion: str) -> Sequence[str]:
     from fdlsim import testing
 
     called = re.match(r"(verify)\(execution, (\w+)", assertion)
-    return [name for name in called.groups() if name in testing.__all__] if called else []
+    return [name for name in called.groups() if name in dir(testing)] if called else []
 
 
 def scenario_source(file: str, changes: Mapping[str, Any], flow_options: Mapping[str, Any] | None = None) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from fdlsim.language.model import TASK_TIMEOUT
 from fdlsim.runtime.mocks import MockedAttempt
 from fdlsim.scenario.activities import Activity, ErrorRate
-from fdlsim.scenario.faults import Outage, WorkerLoss
+from fdlsim.scenario.faults import Fault, Outage, WorkerLoss
 from fdlsim.scenario.scenario import ANY_TASK, Scenario
 from fdlsim.scenario.schema import Count, Name, ScenarioError, Seconds, Spec, within
 from fdlsim.testing.outline import Outline, require_name
@@ -98,7 +98,7 @@ class Rules:
             menu.append(LosesAnswer(task))
         return menu
 
-    def _errors(self, task: str, activity: Activity, list_name: str, declared: list[object]) -> dict[str, ErrorRate]:
+    def _errors(self, task: str, activity: Activity, list_name: str, declared: list[Fault]) -> dict[str, ErrorRate]:
         faults = self.of(task)
         said = dict(self._errors_declared(activity, list_name, declared))
         codes = [*said, *self._outline.errors_named(task)] if faults.errors is None else [*faults.errors]
@@ -108,7 +108,7 @@ class Rules:
         return {code: said.get(code, _UNSAID) for code in codes}
 
     def _errors_declared(
-        self, activity: Activity, list_name: str, declared: list[object]
+        self, activity: Activity, list_name: str, declared: list[Fault]
     ) -> Iterator[tuple[str, ErrorRate]]:
         """Yield what the scenario says of each code. The later of two entries counts."""
         for fault in declared:

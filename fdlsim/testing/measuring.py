@@ -3,11 +3,14 @@
 import os
 from collections.abc import Iterable
 from typing import Any
+from zlib import crc32
 
 import pytest
 
 from fdlsim.history.execution import Execution
 from fdlsim.history.results import Results
+from fdlsim.language import values
+from fdlsim.language.flow import Flow
 from fdlsim.language.problems import Place
 from fdlsim.simulation.simulator import Simulator
 from fdlsim.testing.coverage import Coverage, Target, describe, percent, share_reached
@@ -19,7 +22,7 @@ Row = tuple[str, tuple[Any, ...], tuple[str, int, int] | None]
 class Measurement:
     def __init__(self, config: pytest.Config, threshold: float | None) -> None:
         self._config, self._threshold = config, threshold
-        self._coverages: dict[tuple[str, object], Coverage] = {}
+        self._coverages: dict[tuple[str, tuple[tuple[Flow, str], ...]], Coverage] = {}
         self._flows: dict[str, dict[object, Target]] = {}
         self._verdict = ""
         run, begin = Simulator.run, Results.__init__
@@ -47,11 +50,12 @@ class Measurement:
             self._coverages[key].add(source)
 
     def _rows(self) -> Iterable[Row]:
-        for (name, _), coverage in self._coverages.items():
+        for (name, flows), coverage in self._coverages.items():
+            titles = {(flow.name, file): _title(flow) for flow, file in flows}
             for target in coverage.targets:
                 place = target.place
-                title = f"{target.flow!r} in {_short(place.file)}" if place else repr(name)
-                yield title, tuple(target[:-1]), place and (place.file, place.line, place.column)
+                title = titles[target.flow, place.file] if place else repr(name)
+                yield title, tuple(target[:-1]), (place.file, place.line, place.column) if place else None
 
     def _merge(self, rows: Iterable[Row]) -> None:
         """Variants of one file, and runs in several processes, count together."""
@@ -83,6 +87,8 @@ class Measurement:
         terminalreporter.line(self._verdict, red=self._verdict.startswith("FAILED"))
 
 
-def _short(file: str) -> str:
-    """Spell a file in one way, however the tests did."""
-    return os.path.relpath(os.path.realpath(file)) if os.path.isfile(file) else file
+def _title(flow: Flow) -> str:
+    """Name a flow by its file, however the tests spelt that, or else by its content."""
+    if os.path.isfile(flow.file):
+        return f"{flow.name!r} in {os.path.relpath(os.path.realpath(flow.file))}"
+    return f"{flow.name!r} with checksum {crc32(values.encode(flow.definition)):08x}"

@@ -7,9 +7,9 @@ which is as many as Hypothesis deletes at once, so that a shorter sequence of ch
 import inspect
 import math
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 import hypothesis
 from hypothesis import strategies as st
@@ -21,17 +21,19 @@ from fdlsim.language.values import encode
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.api import whole_number
-from fdlsim.testing.directing import DirectedExecution, checked_input
+from fdlsim.testing.directing import DirectedExecution, Twists, checked_input
 from fdlsim.testing.edits import ABSENT, edited
 from fdlsim.testing.explaining import assertion_of, callers_names, name_in, pasteable_test, story
 from fdlsim.testing.exploring import Exploration, Judge, left_out
 from fdlsim.testing.space import ALL_ORDERS_UP_TO, FAULT, ORDER, Opening, Options, Space
-from fdlsim.testing.twists import Fails, InOrder, JustInTime, Returns, Spot, Twist
+from fdlsim.testing.twists import Fails, InOrder, JustInTime, Returns, Twist
 from fdlsim.testing.verdicts import Invariant
 
-# The chance of one more twist, in tenths, after so many; and of one more edit of the input.
-_MORE_TWISTS = (9, 8, 7, 6)
-_MORE_EDITS = (6, 5)
+T = TypeVar("T")
+
+# The chance of one more twist, after so many; and of one more edit of the input.
+_MORE_TWISTS = (0.9, 0.8, 0.7, 0.6)
+_MORE_EDITS = (0.6, 0.5)
 _MOST_REPEATS = 2000  # more than the event quota allows
 
 
@@ -101,7 +103,7 @@ class _Sampler:
 
     def sample(self, draw: st.DrawFn) -> DirectedExecution:
         space, input = self._space, self._input(draw)
-        twists: dict[Spot, Twist] = {}
+        twists: Twists = {}
         drawn = 0
         while True:
             reached = space.stage.rehearse(input, twists)
@@ -109,57 +111,61 @@ class _Sampler:
             twists = {spot: twists[spot] for spot in reached if spot in twists}
             room = self._max_faults - sum(twist.is_fault for twist in twists.values())
             openings = [each for each in space.openings(reached, twists) if room or each.kind != FAULT]
-            if not (_more(draw, _MORE_TWISTS, drawn) and openings):
+            # Drawn even where nothing is open, so that the choices still suffice once a twist is deleted.
+            if not (_more(_MORE_TWISTS, drawn) and openings):
                 return space.stage.run(input, twists)
-            twists |= {twist.spot: twist for twist in self._twists(draw, self._opening(draw, openings), twists, room)}
+            twists |= {twist.spot: twist for twist in self._twists(draw, self._opening(openings), twists, room)}
             drawn += 1
 
     def _input(self, draw: st.DrawFn) -> Json:
         if None in self._strategies:
             return checked_input(draw(self._strategies[None]))
-        input, edits = draw(st.sampled_from(self._space.examples))
+        input, edits = _pick(self._space.examples)
         places = list(dict.fromkeys(edit.path for edit in edits))
         count = 0
-        while places and _more(draw, _MORE_EDITS, count):
-            place = draw(st.sampled_from(places))
-            changed = edited(input, [draw(st.sampled_from([edit for edit in edits if edit.path == place]))])
+        while places and _more(_MORE_EDITS, count):
+            place = _pick(places)
+            changed = edited(input, [_pick([edit for edit in edits if edit.path == place])])
             input, count = input if changed is ABSENT else changed, count + 1
         return input
 
-    def _opening(self, draw: st.DrawFn, openings: list[Opening]) -> Opening:
+    def _opening(self, openings: list[Opening]) -> Opening:
         """Choose a state first, so that a Map's many attempts do not crowd out the rest."""
         groups: dict[tuple[int, str, int], list[Opening]] = {}
         for opening in openings:
             state = opening.spot[0]
             groups.setdefault((self._space.outline.positions.get(state, -1), state, opening.kind), []).append(opening)
         # Counted from the flow's end, so that the choice means the same once an earlier twist has been shrunk away.
-        ranked = sorted(groups, reverse=True)
-        group = groups[ranked[_index(draw, len(ranked))]]
-        return group[_index(draw, len(group))]
+        return _pick(groups[_pick(sorted(groups, reverse=True))])
 
-    def _twists(self, draw: st.DrawFn, opening: Opening, twists: Mapping[Spot, Twist], room: float) -> list[Twist]:
+    def _twists(self, draw: st.DrawFn, opening: Opening, twists: Twists, room: float) -> list[Twist]:
         (state, item, call), kind, options = opening
         if not options:
             return [Returns(state, draw(self._strategies[state])).at(opening.spot)]
-        twist = options[_index(draw, len(options))]
+        twist = _pick(options)
         if kind == ORDER and isinstance(twist, InOrder) and len(twist.order) > ALL_ORDERS_UP_TO:
-            shuffled = random.Random(seed := _index(draw, 2**16)).sample(twist.order, len(twist.order))
+            shuffled = random.Random(seed := _index(2**16)).sample(twist.order, len(twist.order))
             return [replace(twist, order=shuffled) if seed % 2 else twist]
         code = twist.error if isinstance(twist, Fails) else TASK_TIMEOUT
         retries = self._space.outline.retries(state, code) if kind == FAULT and not isinstance(twist, JustInTime) else 0
         retries = int(min(retries, room - 1, self._space.room(state, twists) - 1, _MOST_REPEATS)) if retries else 0
         # A fault comes once or until the retries run out, and now and then for a while in between.
-        repeats = min(max(_index(draw, 3 * retries + 1) - retries, 0), retries)
+        repeats = min(max(_index(3 * retries + 1) - retries, 0), retries)
         return [twist.at((state, item, call + count)) for count in range(repeats + 1)]
 
 
-def _index(draw: st.DrawFn, count: int) -> int:
-    return draw(st.integers(0, count - 1))
+def _index(count: int) -> int:
+    # Drawn without a strategy. Hypothesis spends most examples on copying one strategy's value over another's, which
+    # here gives the same few runs again and again.
+    return current_build_context().data.draw_integer(0, count - 1)
 
 
-def _more(draw: st.DrawFn, tenths: tuple[int, ...], so_far: int) -> bool:
-    # Whatever means yes at one position means yes at those before it, so deleting a twist keeps the later ones.
-    return _index(draw, 10) >= 10 - tenths[min(so_far, len(tenths) - 1)]
+def _pick(choices: Sequence[T]) -> T:
+    return choices[_index(len(choices))]
+
+
+def _more(chances: tuple[float, ...], so_far: int) -> bool:
+    return current_build_context().data.draw_boolean(chances[min(so_far, len(chances) - 1)])
 
 
 def _as_strategy(task: str | None, source: Any) -> st.SearchStrategy[Json]:

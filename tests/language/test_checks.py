@@ -9,6 +9,7 @@ from fdlsim.language.loading import loads
 
 OK = state("Succeed", "Ok")
 GIVES = state("Pass", "Gives", OutputConstructor={"total": 1, "user.$": "$Input.user"})
+GIVE_UP = {"condition": "true", "steps": [step("fail", "f")], "goto": "c"}
 
 
 def reader(expression):
@@ -26,6 +27,7 @@ def found(definition):
         (stepped(step("succeed", "s"), step("pass", "p")), [("unreachable", "warning")]),
         (machine(choice("C", "Ok", A="$Input.a"), task("A"), task("B", Next="A"), OK), [("endless-loop", "error")]),
         (machine(task("A", Next="A", Catch=[catch("Ok")]), OK), []),
+        (stepped(step("choice", "c", choices=[GIVE_UP], default={"goto": "c"})), [("never-succeeds", "warning")]),
         (machine(task("A", Retry=[retry(), retry("X")])), [("hidden-rule", "warning")]),
         (machine(task("A", Catch=[catch("Ok", "X", "Y"), catch("Ok", "Y")]), OK), [("hidden-rule", "warning")]),
         (machine(task("A", Retry=[retry("X"), retry()])), []),
