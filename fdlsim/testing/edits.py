@@ -82,8 +82,7 @@ def _places(value: Json, rest: Steps, path: Steps, may_add: bool) -> Iterator[tu
         if isinstance(value, dict) and (step in value or (may_add and not rest)):
             yield from _places(value.get(step, ABSENT), rest, (*path, step), may_add)
     elif isinstance(value, list):
-        indexes: set[int] = {0, len(value) - 1} if step is None else {step}
-        for index in sorted(indexes):
+        for index in sorted({0, len(value) - 1} if step is None else {step}):
             if 0 <= index < len(value):
                 yield from _places(value[index], rest, (*path, index), may_add)
 
@@ -97,8 +96,8 @@ def _put(value: Json, path: Steps, new: Json) -> Json:
         return encode(_put(decode(value), path[1:], new))
     if not isinstance(value, dict if isinstance(step, str) else list):
         raise TypeError
-    changed = value.copy()
-    changed[step] = _put(value[step], path[1:], new) if path[1:] else new
+    changed: Json = value.copy()
+    changed[step] = _put(changed[step], path[1:], new) if path[1:] else new
     return changed
 
 

@@ -68,6 +68,12 @@ class Outline:
                 if not (code.startswith(("FnF.", "Sim.")) or from_a_fail):
                     yield code
 
+    def handling(self, task: str, code: str) -> tuple[bool, ...]:
+        """Return something that is the same for codes that the rules around a task treat alike."""
+        return tuple(
+            rule.matches(code) for state in self._around.get(task, ()) for rule in (*state.retry, *state.catch)
+        )
+
     def retries(self, task: str, code: str) -> int:
         """Return how often the rules around a task can call it again, if it always fails with ``code``."""
         if self._scenario.fdl is None:

@@ -7,6 +7,7 @@ which is as many as Hypothesis deletes at once, so that a shorter sequence of ch
 import inspect
 import math
 import random
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar, Unpack
@@ -99,6 +100,7 @@ class _Sampler:
     def __init__(self, space: Space, max_faults: int | None) -> None:
         self._space = space
         self._max_faults = math.inf if max_faults is None else whole_number("max_faults", max_faults, 0)
+        self._menus: dict[int, list[Twist]] = {}
         self._strategies = {task: _as_strategy(task, source) for task, source in space.sources.items()}
 
     def sample(self, draw: st.DrawFn) -> DirectedExecution:
@@ -142,7 +144,7 @@ class _Sampler:
         (state, item, call), kind, options = opening
         if not options:
             return [Returns(state, draw(self._strategies[state])).at(opening.spot)]
-        twist = _pick(options)
+        twist = _pick(self._balanced(options) if kind == FAULT else options)
         if kind == ORDER and isinstance(twist, InOrder) and len(twist.order) > ALL_ORDERS_UP_TO:
             shuffled = random.Random(seed := _index(2**16)).sample(twist.order, len(twist.order))
             return [replace(twist, order=shuffled) if seed % 2 else twist]
@@ -152,6 +154,16 @@ class _Sampler:
         # A fault comes once or until the retries run out, and now and then for a while in between.
         repeats = min(max(_index(3 * retries + 1) - retries, 0), retries)
         return [twist.at((state, item, call + count)) for count in range(repeats + 1)]
+
+    def _balanced(self, menu: Sequence[Twist]) -> list[Twist]:
+        """Repeat errors, so that a rule that names one code is tried about as often as a rule that names five."""
+        if id(menu) not in self._menus:
+            handling = self._space.outline.handling
+            ways = [handling(each.state, each.error) if isinstance(each, Fails) else None for each in menu]
+            sizes = Counter(way for way in ways if way is not None)
+            weights = [1 if way is None else max(sizes.values()) // max(sizes[way], 2) or 1 for way in ways]
+            self._menus[id(menu)] = [each for each, weight in zip(menu, weights, strict=True) for _ in range(weight)]
+        return self._menus[id(menu)]
 
 
 def _index(count: int) -> int:
