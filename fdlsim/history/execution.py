@@ -194,6 +194,9 @@ class Execution(Tables):
             raise ValueError(f"there is no task {state!r}.{did_you_mean(state, self.scenario.requests)}")
         return found
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))  # or IPython and Hypothesis would print every field
+
     def __repr__(self) -> str:
         when = f"since {self.started:g} s" if self.ended != self.ended else f"after {self.duration:.6g} s"
         error = f" with {self.error}" if self.error else ""

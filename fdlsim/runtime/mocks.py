@@ -67,7 +67,9 @@ class Mock(Route):
         self.limits = Limits(*(math.inf if (t := getattr(timeouts, name)) is None else t for name in Limits._fields))
         self._bound = math.inf, self.limits  # the last timeout that a flow gave, and the limits with it
 
-        self.field = "raw_result" if "raw_result" in activity.model_fields_set else "returns"
+        # None is both raw_result's default and JSON's null, which it means if it is all that was given.
+        is_null = activity.model_fields_set.intersection(activity.alternatives) == {"raw_result"}
+        self.field = "raw_result" if activity.raw_result is not None or is_null else "returns"
         self.wrap = wrap if self.field == "returns" else _as_it_is
         given = getattr(activity, self.field)
         self.function: Callable[[Call], Json] | None = given if callable(given) else None

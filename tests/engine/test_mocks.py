@@ -253,3 +253,8 @@ def test_a_guess_is_told_once_for_a_flow_and_only_if_a_run_depends_on_it():
         assert not told
         results = [simulate(scenario.replace(input={}), 50) for _ in range(2)]
     assert [each.notes for each in results] == [(str(warning.message),) for warning in told] * 2
+
+
+def test_a_raw_result_of_none_is_null_only_where_nothing_else_is_given():
+    assert fs.run(ONE, activities={"Work": Activity(raw_result=None)}).output is None
+    assert fs.run(ONE, activities={"Work": Activity(returns=1, raw_result=None)}).output == {"Body": 1}
