@@ -140,7 +140,7 @@ class _Fitter:
         elif task in self.payloads.polled:
             doubts.append(
                 "its result changes from visit to visit, and is drawn afresh for each. If it polls a job, the job will "
-                "seem to finish sooner when polled more often: mock it as a job in a base scenario."
+                "seem to finish sooner when polled more often, in a replay too: mock it as a job in a base scenario."
             )
         task_list = seen.rows["task_list"].mode()[0]
         return Activity(**fields, **({} if task_list == task else {"task_list": task_list}))

@@ -34,13 +34,15 @@ def observations(results: Results) -> dict[str, "Observations"]:
             "error": table["error"].astype(object).fillna(UNNAMED).where(failed, ""),
         }
     )
+    # A retry whose first attempt is not in the history must not pass for a first attempt.
+    rows["whole"] = table["attempt"].groupby([rows["place"], rows["visit"]]).transform("min") == 1
     return {str(state): Observations(own) for state, own in rows.groupby("state", observed=True)}
 
 
 def _firsts(rows: pd.DataFrame, bad: "pd.Series[bool]") -> pd.DataFrame:
     """Keep each visit's first row, unless the row before was bad: a container's retry is a retry too."""
     follows_bad = bad.groupby(rows["place"]).shift(fill_value=False).astype(bool)
-    return rows[~rows.duplicated(["place", "visit"]) & ~follows_bad]
+    return rows[~rows.duplicated(["place", "visit"]) & ~follows_bad & (rows["whole"] | (not rows["whole"].any()))]
 
 
 class Observations:
@@ -125,6 +127,7 @@ class Observations:
                 shares = struck.groupby(periods).mean()
                 yield (
                     f"it changed during the history: between {shares.min():.0%} and {shares.max():.0%} of first "
-                    f"attempts {what}, by period. The mock spreads that evenly over time."
+                    f"attempts {what}, by period. The mock spreads that evenly over time, and a replay ties it "
+                    "to attempts, not to times, so neither shows whether a backoff outlasts an outage."
                 )
                 return

@@ -45,15 +45,25 @@ class Replay(Results):
 
         That is ``recorded``; ``extended`` if the record cut it off sooner, so that the rest is drawn; or ``drawn``.
         """
-        table = attempts_table(self.record)
-        then = _followed(self.history).drop_duplicates(_KEY, keep="last")
-        both = _followed(self, table).merge(then, "left", _KEY, suffixes=("", "_then"))
-        further = np.where(
-            both["started_then"].isna(), both["elapsed"] - both["elapsed_then"], both["work"] - both["work_then"]
-        )
+        both = self._beside_record
+        queued = both["started_then"].isna()
+        further = np.where(queued, both["elapsed"] - both["elapsed_then"], both["work"] - both["work_then"])
         extended = ~both["outcome_then"].isin([SUCCEEDED, FAILED]) & (further > SLACK)
         codes = np.where(both["outcome_then"].isna(), 2, extended)
-        return table.assign(source=pd.Categorical.from_codes(codes, pd.Index(SOURCES, dtype=str)))
+        source = pd.Categorical.from_codes(codes, pd.Index(SOURCES, dtype=str))
+        return attempts_table(self.record).assign(source=source)
+
+    @cached_property
+    def _beside_record(self) -> pd.DataFrame:
+        then = _followed(self.history.record).drop_duplicates(_KEY, keep="last")
+        return _followed(self.record).merge(then, "left", _KEY, suffixes=("", "_then"))
+
+    @property
+    def _departing(self) -> set[str]:
+        """The tasks of which an attempt was drawn, or came at another time than in the record."""
+        both = self._beside_record
+        moved = (both["started"] - both["started_then"]).abs() > 1
+        return set(both["state"][moved | (self.attempts["source"] != SOURCES[0])])
 
     @cached_property
     def changes(self) -> pd.DataFrame:
@@ -65,10 +75,9 @@ class Replay(Results):
         return then.join(now, how="right").assign(drawn=now.index.isin(guessed)).reset_index()
 
 
-def _followed(results: Results, table: pd.DataFrame | None = None) -> pd.DataFrame:
+def _followed(record: Record) -> pd.DataFrame:
     """Return the attempts with how long each was followed, in a form that can be merged with another's."""
-    table = results.attempts if table is None else table
-    until = Attempts(results.record).ended
+    table, until = attempts_table(record), Attempts(record).ended
     columns = {"until": until, "elapsed": until - table["scheduled"], "work": until - table["started"]}
     return table[[*_KEY, "outcome", "started"]].astype({"state": str, "item": str}).assign(**columns)
 
@@ -97,7 +106,7 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
         )
     scenario, notes = (flow, []) if isinstance(flow, Scenario) else fitted(flow, history, None)
     executions = list(each_arrival(history, 0, counts[0]))
-    followed = _followed(history)
+    followed = _followed(history.record)
     unfinished = followed[~followed["outcome"].isin([SUCCEEDED, FAILED])]
     seen = {(tuple(row[:4]), row[4]): row[5] for row in unfinished[[*_KEY, "until"]].itertuples(False, None)}
     latencies = {key[1:]: seconds for key, seconds in overheads(history, fdl).items()}
@@ -113,7 +122,7 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
     rebuild = Rebuilder(copy.copy(simulator), record, shared, n, None)
     replayed = Replay(record, rebuild, scenario=scenario, seed=seed, shared=shared, warmup=0.0 if shared else None)
     replayed.history = history
-    drawn = set(replayed.attempts["state"][replayed.attempts["source"] != SOURCES[0]])
+    drawn = replayed._departing
     # What is doubtful about a mock that was never asked does not matter.
     unasked = tuple(
         f"activities.{task}{mark}"
@@ -122,6 +131,8 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
     )
     notes = [*(notes if drawn else ()), *notes_on(scenario, harvest.guesses, harvest.touched)]
     notes = [*_on_replay(replayed, executions, director), *(note for note in notes if not note.startswith(unasked))]
+    if any(address.startswith("activities") for address in changes or ()):
+        notes.append("A changed mock alters only what is drawn: recorded attempts keep their durations and errors.")
     replayed.notes = (*notes, *history.notes)
     for note in notes[1:]:
         warnings.warn(note, FlowWarning, stacklevel=2)
@@ -147,9 +158,11 @@ def _staged(scenario: Scenario, history: Results, executions: list[Execution], d
 def _on_replay(replayed: Replay, executions: list[Execution], director: Replayer) -> Iterator[str]:
     counts, scenario = replayed.attempts["source"].value_counts(), replayed.scenario
     assert scenario is not None
+    unused = len(replayed.history.attempts) - counts["recorded"] - counts["extended"]
     yield (
         f"Of {counts.sum():,} attempts, {counts['recorded']:,} are as recorded, {counts['extended']:,} go on past "
-        f"where the record cut them off, and {counts['drawn']:,} are drawn. Intervals treat them all as observed."
+        f"where the record cut them off, and {counts['drawn']:,} are drawn. "
+        f"{unused:,} of the record's were not reached. Intervals treat what is drawn as observed."
     )
     if running := sum(each.status == RUNNING for each in executions):
         yield f"{running:,} executions were still running in the record, and were run to their end."

@@ -41,6 +41,11 @@ def test_a_third_timed_out_and_the_rate_at_twice_the_timeout_is_within_two_point
     assert fitted.activities["Work"].persistence == pytest.approx(persistence, abs=0.07)
 
 
+def test_retries_are_left_out_of_a_table_that_does_not_name_executions():
+    table = pd.DataFrame({"state": "Work", "attempt": [1, 1, 2, 3], "duration": [1, 1, 9, 9]})
+    assert fs.fit(one_task(), table).activities["Work"].duration == 1
+
+
 def test_queue_time_is_not_work():
     flow, world = one_task(timeout=5), {"workers": {"Work": 3}, "arrivals": fs.poisson(2.3)}
     history = simulated(flow, 3000, world=world, duration=fs.lognormal(1, sigma=0.6))

@@ -1,3 +1,5 @@
+import os
+import re
 import shlex
 from pathlib import Path
 from typing import Any
@@ -6,6 +8,7 @@ import click
 
 from fdlsim.cli import common
 from fdlsim.language.loading import load
+from fdlsim.language.output import write_whole
 from fdlsim.language.shapes import starter
 
 _HEADER = """\
@@ -20,7 +23,10 @@ _HEADER = """\
 @common.file_argument
 @common.flow_options
 def command(file: Path, **flow: Any) -> None:
-    """Write FLOW.scenario.yaml beside a flow, with an input and a mock for every task."""
+    """Write FLOW.scenario.yaml beside a flow, with an input and a mock for every task.
+
+    With --name, the file is FLOW.NAME.scenario.yaml.
+    """
     from fdlsim.scenario.files import scenario_text
 
     options = common.load_options(**flow)
@@ -31,12 +37,11 @@ def command(file: Path, **flow: Any) -> None:
         "activities": first.activities,
     }
     text = _HEADER + scenario_text(fields)
-    target = file.with_name(f"{file.stem}.scenario.yaml")
-    try:
-        with target.open("x", encoding="utf-8") as new:
-            new.write(text)
-    except FileExistsError:
-        raise click.UsageError(f"{target} exists already, and was left as it is.") from None
+    chosen = "." + re.sub(r"[^\w-]", "_", options["name"]) if "name" in options else ""  # a file may hold several
+    target = file.with_name(f"{file.stem}{chosen}.scenario.yaml")
+    if os.path.lexists(target):
+        raise click.UsageError(f"{target} exists already, and was left as it is.")
+    write_whole(target, text.encode())
     common.echo(f"Wrote {target}. Try: fdlsim run {shlex.quote(str(target))}")
     if first.failure:
         common.echo(f"No values were found that make the flow succeed, so edit them first: {first.failure}")
