@@ -24,7 +24,7 @@ from fdlsim.language.loading import loads
 from fdlsim.language.problems import DefinitionError, FlowWarning, did_you_mean
 from fdlsim.scenario.arrivals import as_moment
 
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".parquet")
 
 
 def read_history(
