@@ -1,9 +1,10 @@
 """Where an execution's time went: the chain of things that it was waiting for, from its end back to its start."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,14 @@ from fdlsim.history.execution import Execution
 from fdlsim.history.record import Array, Part, Record
 from fdlsim.history.results import Results
 from fdlsim.history.summary import NotedTable
-from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED, TIMED_OUT
+from fdlsim.runtime.journal import CONTINUED_AS_NEW, FAILED, RUNNING, SUCCEEDED, TIMED_OUT
 from fdlsim.scenario.schema import ScenarioError
 
 PARTS = ("queue", "work", "backoff", "wait", "lost", "overhead")
-BETWEEN_STATES = "(between states)"
+
 _MOST_IN_A_GROUP = 2000
+_WAITS = ("wait", "timer", "child")
+_INFERRED = "There is no FDL flow, so what waited for what is inferred from times alone."
 # Of things that end together: a failure is what ended the others, and what was aborted held nobody up.
 _BLAME = {FAILED: 2, TIMED_OUT: 2, SUCCEEDED: 1}
 
@@ -40,7 +43,7 @@ def critical_path(execution: Execution) -> NotedTable:
     Of branches or items that ran side by side, only the one that the flow was waiting for counts. The columns are:
     ``queue``, waiting for a worker; ``work``, of attempts that succeeded; ``backoff``, between tries; ``wait``, in a
     Wait state or for a callback that came; ``lost``, from the start of an attempt that failed, timed out or was
-    aborted; ``overhead``, for deciders, the account's quota and gaps in a real history; and their ``total``.
+    aborted; ``overhead``, for deciders, the account's quota and gaps that nothing explains; and their ``total``.
     """
     if not isinstance(execution, Execution):
         raise ScenarioError(f"critical_path takes one Execution, not {execution!r:.60}. For Results, use why_slow.")
@@ -54,7 +57,7 @@ def critical_path(execution: Execution) -> NotedTable:
     span = f"{root.end - root.start:.6g} s"
     running = execution.status == RUNNING
     note = f"It was still running. These are its first {span}." if running else f"Seconds, which add up to {span}."
-    return NotedTable.of(table, [note])  # type: ignore[no-any-return]
+    return NotedTable.of(table, [note, *[_INFERRED] * (execution.flow is None)])  # type: ignore[no-any-return]
 
 
 def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
@@ -79,7 +82,7 @@ def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
         # Evenly spaced by rank, which keeps the mean close to the whole group's.
         taken = min(size, _MOST_IN_A_GROUP)
         chosen = group[((np.arange(taken) + 0.5) * size / max(taken, 1)).astype(int)]
-        means[name] = _mean_seconds(trees(_arrivals(results.record, chosen), flows), taken)
+        means[name] = _mean_seconds(_arrivals(results.record, chosen), flows)
         if taken:
             durations, failed = sample.duration[chosen], np.count_nonzero(~sample.good[chosen])
             notes.append(
@@ -90,6 +93,8 @@ def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
             )
     if running := np.count_nonzero(warm & sample.running):
         notes.append(f"{running:,} were still running and are left out, though they may be the slowest of all.")
+    if size and not flows:
+        notes.append(_INFERRED)
     if warmup:
         notes.append(f"The first {warmup:g} s are a warm-up, and are left out.")
 
@@ -102,7 +107,7 @@ def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
 
 
 def tree_of(execution: Execution) -> Stretch:
-    return next(trees(execution.record, [execution.flow] if execution.flow else []))
+    return next(trees(execution.record, [execution.flow] if execution.flow else []))[1]
 
 
 def _arrivals(record: Record, positions: Array) -> Record:
@@ -111,10 +116,11 @@ def _arrivals(record: Record, positions: Array) -> Record:
     chosen = np.flatnonzero(rows["root"] == rows["execution"])[positions]
     replications, numbers = rows["replication"][chosen], rows["execution"][chosen]
     continues = record.by_site(lambda label: label.continues, bool)
+    continued = record.by_note(lambda note: note.outcome == CONTINUED_AS_NEW, bool)
 
     def parts_of(replication: int) -> list[Part]:
         def wanted(runs: Array) -> Array:
-            own = (runs["root"] == runs["execution"]) | continues[runs["site"]]
+            own = (runs["root"] == runs["execution"]) | continues[runs["site"]] | continued[runs["note"]]
             return own & np.isin(runs["root"], numbers[replications == replication])  # type: ignore[no-any-return]
 
         return record.only(replication, wanted).parts
@@ -123,12 +129,16 @@ def _arrivals(record: Record, positions: Array) -> Record:
     return Record(parts, record.labels, record.notes)
 
 
-def _mean_seconds(roots: Iterable[Stretch], count: int) -> Counter[tuple[str, str]]:
-    totals: Any = Counter()
-    for root in roots:
-        for piece in chain(root):
-            totals[piece.state, piece.part] += (piece.end - piece.start) / count
-    return totals  # type: ignore[no-any-return]
+def _mean_seconds(record: Record, flows: list[Flow]) -> defaultdict[tuple[str, str], float]:
+    arrivals: dict[tuple[int, int], list[Stretch]] = {}
+    for arrival, run in trees(record, flows):
+        arrivals.setdefault(arrival, []).append(run)
+    means: defaultdict[tuple[str, str], float] = defaultdict(float)
+    for runs in arrivals.values():
+        last = next((run for run in runs if run.label.continues), None)
+        for piece in chain(replace(runs[0], end=last.end, inside=runs) if last else runs[0]):
+            means[piece.state, piece.part] += (piece.end - piece.start) / len(arrivals)
+    return means
 
 
 def chain(stretch: Stretch) -> list[Piece]:
@@ -179,6 +189,7 @@ def _gap(stretch: Stretch, start: float, end: float, later: Stretch | None) -> l
     if stretch.kind == "backoff" or before_retry:
         part = "backoff"
     else:
-        part = "wait" if stretch.kind == "visit" and stretch.label.type.lower() in ("wait", "timer") else "overhead"
+        part = "wait" if stretch.kind == "visit" and stretch.label.type.lower() in _WAITS else "overhead"
     state = "" if stretch.kind == "execution" else stretch.label.state
-    return [Piece(state or BETWEEN_STATES, part, start, end, stretch)]
+    unknown = stretch.kind == "execution" and not stretch.inside  # its history has no events
+    return [Piece(state or ("(not recorded)" if unknown else "(between states)"), part, start, end, stretch)]

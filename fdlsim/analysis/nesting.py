@@ -17,7 +17,8 @@ from fdlsim.language import model
 from fdlsim.language.flow import Flow
 from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED, Kind, Label, Note
 
-_CONTAINERS = ("parallel", "map", "foreach", "choice")
+_MAPS = ("map", "foreach")
+_CONTAINERS = ("parallel", "choice", *_MAPS)
 
 
 @dataclass(eq=False, slots=True)
@@ -43,8 +44,8 @@ class _Home(NamedTuple):
     position: int
 
 
-def trees(record: Record, flows: Iterable[Flow] = ()) -> Iterator[Stretch]:
-    """Yield the tree of each execution of a record, in order."""
+def trees(record: Record, flows: Iterable[Flow] = ()) -> Iterator[tuple[tuple[int, int], Stretch]]:
+    """Yield the tree of each execution of a record, after its replication and the arrival that it descends from."""
     homes: defaultdict[tuple[str, str], list[_Home]] = defaultdict(list)
     flows = list(flows)
     for flow in flows:
@@ -57,12 +58,14 @@ def trees(record: Record, flows: Iterable[Flow] = ()) -> Iterator[Stretch]:
     for key, stretch in _stretches(record):
         rows[key].append(stretch)
     executions = record.rows("executions")
-    for replication, number, site, note, start, end in _zipped(executions, "site", "note", "start", "end"):
+    for replication, number, arrival, site, note, start, end in _zipped(
+        executions, "root", "site", "note", "start", "end"
+    ):
         root = Stretch("execution", record.labels[site], record.notes[note], start, end)
         # A real history's flow may have been deployed under another name.
         name = flows[0].name if len(flows) == 1 else root.label.flow
         _Nester(root, homes, name).add(rows.pop((replication, number), []))
-        yield root
+        yield (replication, arrival), root
 
 
 def _zipped(rows: Any, *names: str) -> Iterator[tuple[Any, ...]]:
@@ -90,6 +93,7 @@ class _Nester:
     def __init__(self, root: Stretch, homes: dict[tuple[str, str], list[_Home]], flow: str) -> None:
         self.root, self.homes, self.flow = root, homes, flow
         self.visits: defaultdict[tuple[str, tuple[int, ...]], list[Stretch]] = defaultdict(list)
+        self.tries: dict[Stretch, float] = {}  # when the latest began
         self.containers: defaultdict[tuple[int, ...], list[Stretch]] = defaultdict(list)
         self.lanes: defaultdict[tuple[Stretch, tuple[int, ...]], list[Stretch]] = defaultdict(list)
 
@@ -99,9 +103,16 @@ class _Nester:
                 row.end = self.root.end
             label = row.label
             if row.kind != "visit":
-                (self._owner(row) or self.root).inside.append(row)
+                owner = self._owner(row) or self.root
+                owner.inside.append(row)
+                if row.kind == "backoff":
+                    self.tries[owner] = row.end
                 continue
-            lane = None if label.top_level else self._declared_lane(row) or self._likely_lane(row)
+            lane = None if label.top_level else self._declared_lane(row)
+            if not (label.top_level or lane) and (container := self._likely_container(row)):
+                if container.label.item == label.item and label.type.lower() in ("parallel", "choice"):
+                    continue  # times cannot tell its states from those beside it, so they all go to the outer fork
+                lane = self._likely_lane(row, container)
             (lane or self.root).inside.append(row)
             if lane:
                 caught = row.note.outcome == FAILED and row.note.rule >= 0
@@ -140,16 +151,18 @@ class _Nester:
                 fresh.append((lane is not None, len(fresh), container, scope, position))
         return self._new_lane(visit, *min(fresh)[2:]) if fresh else None
 
-    def _likely_lane(self, visit: Stretch) -> Stretch | None:
-        """Take the innermost container that spans the visit, and there the lane that came free last."""
+    def _likely_container(self, visit: Stretch) -> Stretch | None:
+        """Without a flow: the outermost fork of the visit's own item that spans it, or else its Map."""
         item = visit.label.item
-        for depth in range(len(item), -1, -1):
-            for container in reversed(self.containers[item[:depth]]):
-                if visit.end <= container.end:
-                    lanes = self.lanes[container, item]
-                    free = [lane for lane in lanes if container.start < lane.end <= visit.start]
-                    return max(free, key=lambda lane: lane.end) if free else self._new_lane(visit, container, None, -1)
-        return None
+        forks = [each for each in self.containers[item] if each.label.type.lower() not in _MAPS]
+        maps = [each for each in self.containers[item[:-1]] if item and each.label.type.lower() in (*_MAPS, "")]
+        return next((each for each in (*forks, *maps[::-1]) if visit.start < each.end >= visit.end), None)
+
+    def _likely_lane(self, visit: Stretch, container: Stretch) -> Stretch:
+        """Take the lane of this try that came free last."""
+        lanes, began = self.lanes[container, visit.label.item], self.tries.get(container, container.start)
+        free = [lane for lane in lanes if began < lane.end <= visit.start]
+        return max(free, key=lambda lane: lane.end) if free else self._new_lane(visit, container, None, -1)
 
     def _new_lane(self, visit: Stretch, container: Stretch, scope: model.Scope | None, position: int) -> Stretch:
         lanes = self.lanes[container, visit.label.item]

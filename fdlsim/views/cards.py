@@ -60,6 +60,9 @@ def execution_card(execution: Execution) -> Html:
             style.png(timeline, execution, dpi=110), f"Timeline of execution {execution.number}: {ending(execution)}"
         ),
         headline("Cause:", printable(execution.cause, _MOST_CHARACTERS)) if execution.cause else None,
+        headline(f"It started {counted(len(execution.children), 'execution')}:", "see execution.children.")
+        if execution.children
+        else None,
         headline("Output:", tag("code", _json(execution.output))) if execution.succeeded else None,
         folded(
             "Input and output of each state",

@@ -66,7 +66,12 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Html:
     ]
 
     def line(name: str, cells: Sequence[object]) -> Html:
-        return tag("tr", *(tag(name, _cell(cell), style=side) for cell, side in zip(cells, sides, strict=True)))
+        texts = [*map(_cell, cells)]
+        # A figure must not part from its unit.
+        whole = [";white-space:nowrap" * (name == "td" and len(str(text)) <= 26) for text in texts]
+        return tag(
+            "tr", *(tag(name, text, style=side + more) for text, side, more in zip(texts, sides, whole, strict=True))
+        )
 
     whole = tag(
         "table", tag("thead", line("th", header)), tag("tbody", *(line("td", row) for row in rows)), style=_TABLE

@@ -144,8 +144,8 @@ def outcomes(results: Results, *, most: int = 12, ax: Axes | None = None) -> Axe
         endings[note.outcome, note.error, record.labels[key >> 32].state if key >= 0 else ""] += count
     bars = [(_ending(*ending), count, ending[0]) for ending, count in endings.most_common()]
     if len(bars) > (most := max(most, 2)):
-        bars[most - 1 :] = [(f"{len(bars) - most + 1:,} other endings", sum(bar[1] for bar in bars[most - 1 :]), "")]
-    ax = style.axes(ax, 1.3 + 0.36 * max(len(bars), 2))
+        bars[most - 1 :] = [((f"{len(bars) - most + 1:,} other endings",), sum(bar[1] for bar in bars[most - 1 :]), "")]
+    ax = style.axes(ax, 1.4 + 0.42 * max(len(bars), 2))
     style.label(ax, "How executions ended", "share of arrivals", note=arrivals.note)
     if not bars:
         return style.say(ax, "There are no executions.")
@@ -154,7 +154,7 @@ def outcomes(results: Results, *, most: int = 12, ax: Axes | None = None) -> Axe
     # The outline keeps the rarest ending in sight.
     drawn = ax.barh(range(len(bars)), shares, 0.65, color=colours, edgecolor=colours, linewidth=1.5)
     ax.bar_label(drawn, [f"{bar[1]:,} ({percent(share)})" for bar, share in zip(bars, shares, strict=True)], padding=4)
-    style.name_ticks(ax.yaxis, [name for name, _, _ in bars], most=64)
+    style.name_ticks(ax.yaxis, [name for name, _, _ in bars], most=40)
     ax.set(xlim=(-0.01, 1.38), ylim=(len(bars) - 0.4, -0.6), xticks=np.linspace(0, 1, 5))
     ax.spines["bottom"].set_bounds(0, 1)
     ax.spines["left"].set_visible(False)
@@ -162,6 +162,5 @@ def outcomes(results: Results, *, most: int = 12, ax: Axes | None = None) -> Axe
     return ax
 
 
-def _ending(status: str, error: str | None, state: str) -> str:
-    where = f" at {printable(state, 24)}" if state else ""
-    return f"{status}{where}" + (f": {printable(error, 26)}" if error else "")
+def _ending(status: str, error: str | None, state: str) -> tuple[str, ...]:
+    return status + (f" at {printable(state, 24)}" if state else ""), *([f"with {error}"] if error else [])

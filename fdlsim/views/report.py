@@ -112,7 +112,8 @@ def _results_page(results: Results, within: float | None = None, good: Good = No
 def _comparison_page(comparison: Comparison) -> Sections:
     sides, within, good = dict(zip("ab", comparison.results, strict=True)), comparison.within, comparison.good
     a, b = (each.scenario for each in comparison.results)
-    assert a is not None and b is not None
+    assert a is not None
+    assert b is not None
     names = " and ".join(dict.fromkeys([a.flow.name, b.flow.name]))
     yield f"Comparison of {names}", join(study_cards.comparison_card(comparison), bullets(cards.success_note(good)))
     if a.fdl and b.fdl and (changes := differences(a.fdl, b.fdl)):

@@ -24,6 +24,8 @@ from fdlsim.views.text import ViewError, percent, printable
 Scale = tuple[Callable[[Array], Array], Callable[[Array], Array]]
 Where = Mapping[str, Any] | None
 
+_FAIL_MORE = "fails more, by over 1 point"
+
 
 def sweep(
     result: Sweep,
@@ -40,7 +42,8 @@ def sweep(
     settings, as in ``{"workers.payments": 12}``.
     """
     table, free, y = _chosen(result, y, where)
-    x = _setting(result, x) or max(free or result.addresses, key=lambda name: len(_values(table[name])))
+    sizes = {name: len(_values(table[name])) for name in result.addresses}
+    x = _setting(result, x) or max(sizes, key=sizes.__getitem__)
     others = [name for name in free if name != x]
     curves: dict[str, list[int]] = {}
     for row, values in enumerate(table[others].to_numpy(object)):
@@ -66,6 +69,9 @@ def sweep(
     if (shaky := ~table["stable"].to_numpy(bool) & np.isfinite(table[y].to_numpy())).any():
         marks = ax.plot(places[shaky], table[y][shaky], "x", color=INK, markersize=9)[0]
         entries.append((marks, "does not settle"))
+    if (failing := _fail_more(table, y) & np.isfinite(table[y].to_numpy())).any():
+        rings = ax.plot(places[failing], table[y][failing], "o", color=INK, markersize=10, markerfacecolor="none")[0]
+        entries.append((rings, _FAIL_MORE))
     if target is not None:
         entries.append((style.mark_target(ax, target, horizontal=True), f"target {_target(y, target)}"))
     if entries:
@@ -101,11 +107,13 @@ def heatmap(
     low, high = (table[f"{value}_{end}"].to_numpy() for end in ("low", "high"))
     reach = np.fmax(high - table[value], table[value] - low)[np.isfinite(high - low)]
     spread = f"95% intervals reach up to {figures.written(value, reach.max())} either way." if len(reach) else ""
+    crowded = len(across) > 8 or len(up) > 14
+    spread += f" † {_FAIL_MORE}." * bool(crowded and _fail_more(table, value).any())
     spread += " A star marks what does not settle." * (not table["stable"].all())
     spread += f" Boxed: the whole interval meets {_target(value, target)}." if target is not None else ""
     note = _note(table, value, result.addresses, free, spread)
     title = figures.axis_label(value, result.within)
-    style.label(ax, title, figures.setting_label(x), figures.setting_label(y), note)
+    style.label(ax, title, figures.setting_label(x), figures.setting_label(y).removeprefix("states."), note)
     if not len(known := cells[np.isfinite(cells)]):
         return style.say(ax, f"{value} is unknown at every setting.")
     stretch = _stretch(known) if value in RATES else None
@@ -113,14 +121,16 @@ def heatmap(
     # Bright is good, whichever way the figure runs.
     colours = colormaps["cividis" if value in RATES else "cividis_r"].with_extremes(bad=PALE)
     image = ax.imshow(cells, cmap=colours, norm=norm, origin="lower", aspect="auto", interpolation="nearest")
-    key = ax.figure.colorbar(image, ax=ax, fraction=0.05, pad=0.02)
-    _figure_ticks(key.ax.yaxis, value, stretch)
+    if np.ptp(known):
+        _figure_ticks(ax.figure.colorbar(image, ax=ax, fraction=0.05, pad=0.02).ax.yaxis, value, stretch)
     meets = np.zeros(len(table), bool) if target is None else low >= target if value in RATES else high <= target
-    for row, column, stable, met in zip(rows, columns, table["stable"], meets, strict=True):
+    failing = np.where(_fail_more(table, value), 1 - table["success_rate"], 0)
+    for row, column, stable, met, fail in zip(rows, columns, table["stable"], meets, failing, strict=True):
         cell = cells[row, column]
         ink = "white" if sum(image.to_rgba(np.array([cell]))[0][:3]) < 1.45 else "black"
         readable = len(across) <= 11 and len(up) <= 20
         text = figures.written(value, cell) * readable + "*" * (not stable)
+        text += "" if not fail else "†" if crowded else f"\n{percent(fail)} fail"
         box = {"facecolor": "none", "edgecolor": ink, "boxstyle": "square,pad=0.2"} if met else None
         if text or met:
             ax.text(column, row, text or " ", ha="center", va="center", fontsize=8, color=ink, bbox=box)
@@ -179,6 +189,12 @@ def _chosen(result: Sweep, figure: str | None, where: Where) -> tuple[pd.DataFra
     return table, [name for name in result.addresses if len(_values(table[name])) > 1], figure
 
 
+def _fail_more(table: pd.DataFrame, figure: str) -> Array:
+    """Tell which rows may look quick or cheap only because they fail."""
+    rates = table["success_rate"]
+    return np.asarray((rates < rates.max() - 0.01) & (figure not in RATES))
+
+
 def _setting(result: Sweep, name: str | None) -> str | None:
     if name is not None and name not in result.addresses:
         raise ViewError(f"the sweep has no setting {name!r}. It has {', '.join(result.addresses)}.")
@@ -232,6 +248,7 @@ def _scale_figure(ax: Axes, table: pd.DataFrame, figure: str, target: float | No
     forward, back = stretch or (np.asarray, np.asarray)
     if stretch:
         ax.set_yscale("function", functions=stretch)
+        ax.set_ylabel(f"{ax.get_ylabel()}\n(stretched near 100%)")
     least, most = forward(np.array([seen.min(), seen.max()]))
     margin = 0.06 * (most - least) or 0.01 * abs(most) or 0.01
     bottom, top = back(np.array([least - margin, most + margin]))
@@ -271,7 +288,7 @@ def _note(table: pd.DataFrame, figure: str, addresses: Sequence[str], free: Sequ
     sentences = [f"At {printable(', '.join(fixed), 160)}." * bool(fixed), intervals]
     if table[f"{figure}_high"].isna().all():
         sentences[1] = "There are no intervals."
-    if figure not in RATES:  # a configuration can look quick, or cheap, by failing
+    if figure not in RATES:
         sentences.append(f"The success rate is as low as {percent(table['success_rate'].min())}.")
     if unstable := int((~table["stable"]).sum()):
         sentences.append(f"{unstable} of {len(table)} do not settle, and may be far worse in a longer run.")

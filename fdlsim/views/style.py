@@ -67,9 +67,9 @@ def png(plot: Callable[..., object], *arguments: Any, dpi: int = 130, **options:
 
 def label(ax: Axes, title: str, x: str = "", y: str = "", note: str = "") -> None:
     """Name the plot and its axes. ``note`` goes under the title, for what the picture rests on or leaves out."""
-    note = "\n".join(line for sentence in note.splitlines() for line in textwrap.wrap(sentence, 88))
+    note = "\n".join(line for sentence in note.splitlines() for line in textwrap.wrap(sentence, 80))
     lines = note.count("\n") + bool(note)
-    ax.set_title(printable(title, 80), loc="left", fontsize=11, pad=6 + 11 * lines, **plain())
+    ax.set_title(textwrap.fill(printable(title, 120), 58), loc="left", fontsize=11, pad=6 + 11 * lines, **plain())
     if note:
         place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "bottom"}
         ax.annotate(note, (0, 1), (0, 4), fontsize=8.5, color=GREY, **place, **plain())
@@ -90,8 +90,11 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]], title: str | None = Non
 
 
 def name_ticks(axis: Axis, names: Sequence[object], positions: Sequence[float] | None = None, most: int = 36) -> None:
+    """Label ticks with names. A tuple is a name in several lines."""
     places = range(len(names)) if positions is None else positions
-    axis.set_ticks(list(places), [printable(name, most) for name in names], fontsize=9, **plain())
+    lines = (name if isinstance(name, tuple) else (name,) for name in names)
+    texts = ["\n".join(printable(line, most) for line in own) for own in lines]
+    axis.set_ticks(list(places), texts, fontsize=9, **plain())
 
 
 def number_ticks(axis: Axis, share: bool = False) -> None:

@@ -118,7 +118,7 @@ def timeline(execution: Execution, *, ax: Axes | None = None) -> Axes:
 
     style.label(ax, f"Execution {execution.number}: {ending(execution)}", "time since its start (s)")
     if not lanes:
-        return style.say(ax, "It entered no state.")
+        return style.say(ax, "No state is on record.")
     sheet = _Sheet(root.start)
     for lane, top, height in zip(lanes, tops.tolist(), heights, strict=False):
         sheet.lane(lane, top, height)

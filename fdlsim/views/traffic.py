@@ -21,6 +21,8 @@ def traffic(flow: Flow, subject: Execution | Results) -> Marks:
     record, single = subject.record, isinstance(subject, Execution)
     visits = _tally(flow, subject, record.visits())
     attempts = _tally(flow, subject, record.rows("attempts", [Kind.STATE]))
+    if not visits:  # a history may have no events, and then cannot say what was not reached
+        return Marks(caption=(_caption(subject), "No visit to any of these states is on record."))
     namesakes = Counter(state.name for state in flow.root.walk())
     states = {}
     for name, notes in visits.items():

@@ -7,6 +7,7 @@ from views.sketches import each, scenario, step, steps
 
 import fdlsim as fs
 from fdlsim.history.record import Record
+from fdlsim.swf import Decider, decisions
 
 pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.FlowWarning")
 
@@ -193,3 +194,42 @@ def test_the_wrong_argument_is_refused_with_the_right_call():
         fs.why_slow(results.execution(0))
     with pytest.raises(fs.ScenarioError, match="slowest: must be a share"):
         fs.why_slow(results, slowest=99)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_history_that_is_read_back_has_the_same_path(seed, tmp_path):
+    definition = random_flow(random.Random(seed), deadlines=True)
+    mock = fs.Activity(duration=lambda call: call.rng.integers(100, 3000) / 1000, errors={"Busy": 0.15})
+    execution = fs.run(scenario(definition, {"*": mock}), seed=seed)
+    fs.write_history(execution, tmp_path / "one.json")
+    read = fs.read_history(tmp_path / "one.json", flow=definition).execution(0)
+    assert path(read) == pytest.approx(path(execution), abs=1e-6)
+
+
+def test_a_python_deciders_timer_is_a_wait_and_its_watchdog_is_not_blamed():
+    def decide(task):
+        for event in task.events:
+            if event.type == "WorkflowExecutionStarted":
+                yield from (decisions.start_timer("watchdog", 60), decisions.start_timer("pause", 5))
+            elif event.type == "TimerFired":
+                yield decisions.schedule("A")
+            elif event.type == "ActivityTaskCompleted":
+                yield decisions.complete()
+
+    assert path(run(Decider(decide, activities=["A"]), {"A": 2})) == {("pause", "wait"): 5, ("A", "work"): 2}
+
+
+def test_an_arrival_that_continues_as_new_is_followed_to_its_end():
+    def decide(task):
+        for event in task.events:
+            if event.type == "WorkflowExecutionStarted":
+                yield decisions.schedule("A")
+            elif event.type == "ActivityTaskCompleted":
+                yield (
+                    decisions.complete()
+                    if task.input["runs"] == 3
+                    else decisions.continue_as_new({"runs": task.input["runs"] + 1})
+                )
+
+    results = fs.simulate(scenario(Decider(decide, activities=["A"]), {"A": 2}, input={"runs": 1}), 4)
+    assert fs.why_slow(results)["slowest"].to_dict() == {("A", "work"): 6}

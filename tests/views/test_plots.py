@@ -69,7 +69,10 @@ def test_plots_leave_out_what_the_summary_does(ax):
 
 def test_outcomes_are_split_by_error(tenths, ax):
     fs.plot.outcomes(tenths, ax=ax)
-    assert [label.get_text() for label in ax.get_yticklabels()] == ["Succeeded at A", "Failed at A: FnF.TaskTimeout"]
+    assert [label.get_text() for label in ax.get_yticklabels()] == [
+        "Succeeded at A",
+        "Failed at A\nwith FnF.TaskTimeout",
+    ]
     assert [bar.get_width() for bar in ax.patches] == [0.8, 0.2]
 
 
