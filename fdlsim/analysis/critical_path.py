@@ -15,6 +15,7 @@ from fdlsim.history.execution import Execution
 from fdlsim.history.record import Array, Part, Record
 from fdlsim.history.results import Results
 from fdlsim.history.summary import NotedTable
+from fdlsim.language.flow import Flow
 from fdlsim.runtime.journal import CONTINUED_AS_NEW, FAILED, RUNNING, SUCCEEDED, TIMED_OUT
 from fdlsim.scenario.schema import ScenarioError
 
