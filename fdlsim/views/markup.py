@@ -44,7 +44,7 @@ def bullets(lines: Iterable[object]) -> Html:
 
 def code(text: str) -> Html:
     lines = Html("\n".join(join(line) for line in text.splitlines()))
-    return tag("pre", lines, style="margin:0.4em 0;white-space:pre-wrap;overflow-wrap:anywhere;text-align:left")
+    return tag("pre", lines, style="margin:0.4em 0;white-space:pre-wrap;word-break:normal;overflow-wrap:anywhere")
 
 
 def folded(title: str, *children: object) -> Html:

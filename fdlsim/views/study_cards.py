@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 _BESIDE = ("success_rate", "p50", "p99", "attempts", "repeated_effects")
 
 
+_ADVICE_KEY = "A try that hangs is noticed after the first time. If all hang, the task is given up after the second."
+
+
 def comparison_card(comparison: "Comparison") -> Html:
     rows = [
         (
@@ -58,10 +61,12 @@ def sweep_card(sweep: "Sweep", most: int = 30) -> Html:
     )
 
 
-def _candidates(data: pd.DataFrame, leading: Sequence[str], rate: str, most: int) -> Html:
+def _candidates(
+    data: pd.DataFrame, leading: Sequence[str], rate: str, most: int, beside: Sequence[str] = _BESIDE
+) -> Html:
     """Return a row for each configuration: the ``leading`` columns, the rate with its interval, and a few figures."""
     leading = list(dict.fromkeys(leading))
-    beside = [name for name in _BESIDE if name != rate and name not in leading]
+    beside = [name for name in beside if name != rate and name not in leading]
     rows = [
         (
             *(written(name, row[name]) if f"{name}_low" in row else setting_text(row[name]) for name in leading),
@@ -109,15 +114,15 @@ def advice_card(advice: "Advice") -> Html:
             ("none" if each == math.inf else seconds(each)) + " (now)" * current
             for each, current in zip(advice.table["timeout"], advice.table["current"], strict=True)
         ],
-        "healthy attempts cut off": [
-            f"{percent(row['cut_off'])} (at most {percent(row['cut_off_high'])})" for row in _records(advice.table)
+        "healthy tries cut off": [
+            f"{percent(row['cut_off'])} (≤ {percent(row['cut_off_high'])})" for row in _records(advice.table)
         ],
-        "a hang is noticed after": [*map(time, advice.table["notice"])],
-        "and given up after": [*map(time, advice.table["give_up"])],
+        "hang noticed": [*map(time, advice.table["notice"])],
+        "given up": [*map(time, advice.table["give_up"])],
     }
     within = "" if advice.within is None else f"On time means succeeded within {seconds(advice.within)}."
     return join(
         headline(f"Timeouts of {advice.scenario.flow.name}.", within),
-        _candidates(advice.table.assign(**own), ["task", *own], advice.rate, 60),
-        bullets(advice.notes),
+        _candidates(advice.table.assign(**own), ["task", *own], advice.rate, 60, ["repeated_effects"]),
+        bullets([_ADVICE_KEY, *advice.notes]),
     )

@@ -22,7 +22,12 @@ def exploration_card(exploration: "Exploration") -> Html:
     found, runs = exploration.counterexample, counted(exploration.runs, "run")
     if found is None:
         verdict = f"No counterexample in {runs}." if exploration.complete else f"Incomplete: stopped after {runs}."
-        return join(headline(verdict), code("\n".join(exploration.covered)), coverage_card(exploration.coverage))
+        tried = [line for line in exploration.covered if line.startswith(" ")]  # a line for each state
+        return join(
+            headline(verdict, *(line for line in exploration.covered if line not in tried)),
+            folded("What was tried", bullets(tried)) if tried else None,
+            coverage_card(exploration.coverage),
+        )
     return join(
         headline(f"Counterexample after {runs}"),
         code(exploration.failure),
