@@ -52,7 +52,7 @@ class Judge:
         if self.fixed and cap is not None:
             raise ScenarioError(f"cap: has no meaning beside {'replications' if probe.replicates else 'n'}. Give one")
         if self.fixed:
-            cap = max(1, probe.step * extent.replications if probe.replicates else extent.executions or 0)
+            cap = probe.given
         elif cap is None:
             # Room for 200 misses at the target, which tells apart miss rates that differ by a sixth.
             enough = max(200_000, round(200 / (1 - self.target)), 4 * FEWEST_REPLICATIONS * probe.step)

@@ -110,6 +110,12 @@ class _Row(Mapping[str, Any]):
         self.read.add(name)
         return self.figures[name]
 
+    def __getattr__(self, name: str) -> Any:
+        # As on a pandas row.
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self[name]
+
     def __iter__(self) -> Iterator[str]:
         return iter([*self.settings, "workers", *sorted(self.objective._figures)])
 

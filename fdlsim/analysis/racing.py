@@ -23,6 +23,7 @@ MOST_TRIED = 1500
 NEAR = 0.01  # the share by which objectives may differ and still be a tie
 _SCATTERED = 48  # starting points in a larger space
 _RANKING_SIZE = 16_000  # executions at which the order of the leaders is taken as known
+_TELLING_MISSES = 30  # fewer expected misses than this are too few to give up on
 _PATIENCE = 3  # candidates that may reach the cap undecided before the next ones are given up sooner
 
 
@@ -40,16 +41,17 @@ class Race:
         self.out: dict[Point, Verdict] = {}
         self._scores: dict[tuple[Point, int], Score] = {}
         self._pool = set(grid.points() if grid.size <= SMALL_SPACE else _scattered(grid))
+        for point in sorted(self._pool):
+            grid.scenario(point)  # values that are each allowed may be refused together
         self._explored: set[Point] = set()
         self._at_the_cap = 0
 
         growth = judge.growth
-        # A queue needs longer than this for a sure answer, but shows sooner that it is hopeless.
-        first = growth.least if growth.replicates else max(250, growth.step, growth.least // 5)
-        self.sizes = [*(first * 4**k for k in range(16) if first * 4**k * 1.5 < growth.cap), growth.cap]
+        steps = (growth.glimpse * 4**k for k in range(16))
+        self.sizes = [*(size for size in steps if size * 1.5 < growth.cap), growth.cap]
         # A rate below this would not be shown to meet the target even at the cap.
         self._provable = min(judge.target + 1.96 * math.sqrt(judge.target * (1 - judge.target) / growth.cap), 1)
-        self._ranking = sum(size < _RANKING_SIZE for size in self.sizes[:-1])
+        self.ranking_level = sum(size < _RANKING_SIZE for size in self.sizes[:-1])
 
     def best(self) -> Point | None:
         """Return the winner among those that are not out, having looked around it for a better one."""
@@ -65,7 +67,7 @@ class Race:
     def closest(self) -> Point:
         """Return the candidate with the highest rate, for when none meets the target."""
         field: list[Point] = []
-        for level in range(self._ranking + 1):
+        for level in range(self.ranking_level + 1):
             self.run(field, level)
             field = [point for point, trials in self.trials.items() if len(trials) > level]
             field.sort(key=partial(self._by_rate, level))
@@ -77,7 +79,7 @@ class Race:
         known = self.objective.known
         dearer = [group for group in self._groups() if known(group[0]) > known(winner)][:count]
         nearest = [min(group, key=partial(math.dist, winner)) for group in dearer]
-        for level in range(min(len(self.trials[winner]), self._ranking + 1)):
+        for level in range(min(len(self.trials[winner]), self.ranking_level + 1)):
             self.run(nearest, level)
 
     def run(self, field: Iterable[Point], level: int) -> None:
@@ -125,22 +127,30 @@ class Race:
             leader, score = field[0], self.score(field[0], level)
             met = verdict(self.rate(leader, level), self.judge.target) == "met"
             long_enough = self.sizes[level] >= self.judge.growth.least / 2 and not math.isnan(score.value)
-            if met and (level == len(self.sizes) - 1 or (long_enough and (level >= self._ranking or len(field) == 1))):
+            if met and (
+                level == len(self.sizes) - 1 or (long_enough and (level >= self.ranking_level or len(field) == 1))
+            ):
                 return leader
             if level == len(self.sizes) - 1 or self._too_close(leader, level):
                 self._at_the_cap += level == len(self.sizes) - 1
                 self.out[leader] = "undecided"
                 return None
             rivals = [point for point in field if not self.score(point, level).low > score.high]
-            # Too few runs for a quantile says nothing against a candidate.
-            unranked = [point for point in field if math.isnan(self.score(point, level).value)]
-            field = list(dict.fromkeys(rivals[: _survivors(field)] + unranked)) if level < self._ranking else [leader]
+            unranked = [point for point in field if self._unseen(point, level)]
+            field = (
+                list(dict.fromkeys(rivals[: _survivors(field)] + unranked)) if level < self.ranking_level else [leader]
+            )
         raise AssertionError("the last level always decides")
+
+    def _unseen(self, point: Point, level: int) -> bool:
+        """Whether a run was too short to show the objective: a high quantile, or something that seldom happens."""
+        value = self.score(point, level).value
+        return math.isnan(value) or (self.objective.measured and value == 0)
 
     def _too_close(self, point: Point, level: int) -> bool:
         """Whether to spare a candidate that looks bound to reach the cap undecided, as several have already."""
         target, trial = self.judge.target, self.trials[point][level]
-        if self._at_the_cap < _PATIENCE or trial.executions * (1 - target) < 10:
+        if self._at_the_cap < _PATIENCE or trial.executions * (1 - target) < _TELLING_MISSES:
             return False
         rate = self.rate(point, level)
         return not rate.estimate - (rate.estimate - rate.low) * math.sqrt(self.sizes[level] / self.sizes[-1]) >= target

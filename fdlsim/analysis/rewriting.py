@@ -183,7 +183,7 @@ def _read(text: str, start: int, end: int) -> _Node:
                 child = read(next(events) if named else inner, (*path, step), node, inner if named else None)
                 node.children[step], node.end = child, child.end
             if not node.block:
-                node.end = start + inner.end_mark.index
+                node.end = start + inner.end_mark.index  # type: ignore[union-attr]
         return node
 
     def since(sequence: _Node) -> int:
@@ -214,7 +214,7 @@ def _scalar(value: Json) -> str:
         return f"[{', '.join(map(_scalar, value))}]"
     plain = isinstance(value, str) and re.fullmatch(r"[A-Za-z$][\w.$/-]*( [\w.$/-]+)*", value)
     # Quoted also if YAML 1.1 would misread it, since the service's parser may be of that age.
-    return value if plain and yaml.safe_load(value) == value else _json(value)  # type: ignore[no-any-return]
+    return value if plain and yaml.safe_load(value) == value else _json(value)
 
 
 def _json(value: Json) -> str:

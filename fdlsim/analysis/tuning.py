@@ -122,12 +122,17 @@ def tune(
         judge = Judge(world, extent, target, cap, n_given=n is not None, replicated=replications is not None)
         race = Race(grid, objective, judge, bench)
         fresh = draws.salt_of(extent.seed, "confirmation") % 10**9
-        chosen, decision = _confirmed(race, fresh)
+        chosen, decision, failures = _confirmed(race, fresh)
         race.run_dearer(chosen)
         varied = grid.scenario(chosen)
         persistent = _with_persistence(race, varied, decision, fresh)
-        table, ties = _table(race, chosen, decision.verdict), _ties(race, chosen)
-        notes = [*_persistence_notes(decision, persistent), *_search_notes(race, chosen, decision), *grid.notes()]
+        table = _table(race, chosen, decision.verdict)
+        ties, front = _ties_and_front(race, chosen, table)
+        notes = [
+            *_persistence_notes(decision, persistent),
+            *_search_notes(race, chosen, decision, failures),
+            *grid.notes(),
+        ]
 
     settings = grid.settings(chosen)
     patch = Patch(None, "", ())
@@ -146,8 +151,8 @@ def tune(
         summary=summary,
         persistent_verdict=persistent.verdict,
         table=table,
-        front=_front(table, objective.name, question.rate),
-        ties=table[[point in ties for point in sorted(race.trials)]].sort_values(objective.name, kind="stable"),
+        front=front,
+        ties=ties,
         diff=patch.diff,
         text=patch.text,
         outside=outside,
@@ -162,19 +167,19 @@ def tune(
     )
 
 
-def _confirmed(race: Race, seed: int) -> tuple[Point, Decision]:
-    """Return the first winner that holds up on fresh draws, or else the closest candidate."""
+def _confirmed(race: Race, seed: int) -> tuple[Point, Decision, int]:
+    """Return the first winner that holds up on fresh draws, or else the closest, and how many winners failed."""
     failed: dict[Point, Decision] = {}
     while True:
         winner = race.best() if len(failed) < _MOST_CONFIRMATIONS else None
         point = race.closest() if winner is None else winner
         if point in failed:
-            return point, failed[point]
+            return point, failed[point], len(failed)
         # Each further try gets half the chance of error, so that luck cannot be had by trying often.
         error = 0.05 / 2 ** len(failed)
         decision = race.judge.decide(race.bench, race.grid.scenario(point), seed, _size_to_confirm(race, point), error)
         if winner is None or decision.verdict == "met":
-            return point, decision
+            return point, decision, len(failed)
         failed[point], race.out[point] = decision, decision.verdict
 
 
@@ -205,7 +210,7 @@ def _persistence_notes(decision: Decision, persistent: Decision) -> Iterator[str
         yield "The verdict is the same if a retry is as slow as the first attempt (persistence=1)."
 
 
-def _search_notes(race: Race, chosen: Point, decision: Decision) -> Iterator[str]:
+def _search_notes(race: Race, chosen: Point, decision: Decision, failures: int) -> Iterator[str]:
     grid, objective, cap = race.grid, race.objective, race.judge.growth.cap
     more = (
         "a higher cap"
@@ -228,8 +233,13 @@ def _search_notes(race: Race, chosen: Point, decision: Decision) -> Iterator[str
     close = sorted(point for point, why in race.out.items() if why == "undecided" and race.score(point).value < price)
     if close and decision.verdict == "met":
         yield (
-            f"{len(close):,} with lower {objective.name} came too close to the target to call, such as "
-            f"{grid.label(close[0])}. They may be decided by {more}."
+            f"{len(close):,} with lower {objective.name} could not be shown either to meet the target or to miss it. "
+            f"The likeliest is {grid.label(max(close, key=lambda point: race.rate(point).estimate))}. Try {more}."
+        )
+    if failures >= _MOST_CONFIRMATIONS:
+        yield (
+            f"{_MOST_CONFIRMATIONS} winners in a row did not hold up on fresh draws, so this is the candidate with the "
+            f"highest rate, whatever its {objective.name}. Try {more}."
         )
     if math.isnan(price):
         yield f"{objective.name} could not be estimated, so it did not guide the choice."
@@ -241,13 +251,13 @@ def _table(race: Race, chosen: Point, confirmed: Verdict) -> pd.DataFrame:
     rows = []
     for point, trials in sorted(race.trials.items()):
         found = confirmed if point == chosen else race.out.get(point) or verdict(race.rate(point), race.judge.target)
-        own = {race.objective.name: race.score(point).value, "verdict": found, "chosen": point == chosen}
-        settings = race.grid.settings(point)
-        rows.append(settings | own | settings | trials[-1].figures())
+        row = race.grid.settings(point)
+        row.setdefault(race.objective.name, race.score(point).value)
+        rows.append(row | {"verdict": found, "chosen": point == chosen} | trials[-1].figures())
     return table_of(rows, race.grid.addresses)
 
 
-def _ties(race: Race, chosen: Point) -> set[Point]:
+def _ties_and_front(race: Race, chosen: Point, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     def near(point: Point) -> bool:
         level = min(len(race.trials[point]), len(race.trials[chosen])) - 1
         own, best = race.score(point, level), race.score(chosen, level)
@@ -256,7 +266,12 @@ def _ties(race: Race, chosen: Point) -> set[Point]:
         reach = last.high - last.low if math.isfinite(last.high - last.low) else 0
         return abs(own.value - best.value) <= max(NEAR * abs(best.value), reach)
 
-    return {point for point in race.trials if point != chosen and race.out.get(point) != "not met" and near(point)}
+    points, name = sorted(race.trials), race.objective.name
+    tied = pd.Series([point != chosen and near(point) for point in points])
+    # A near tie that was dropped early looks cheaper or dearer only by the noise of its short run.
+    vague = tied & pd.Series([len(race.trials[point]) <= race.ranking_level for point in points])
+    front = _front(table[~vague] if race.objective.measured else table, name, race.bench.question.rate)
+    return table[tied & (table["verdict"] != "not met")].sort_values(name, key=pd.to_numeric, kind="stable"), front
 
 
 def _front(table: pd.DataFrame, objective: str, rate: str) -> pd.DataFrame:

@@ -9,6 +9,10 @@ import numpy as np
 from fdlsim.estimates.batches import Batches, Error, Series, correlation
 from fdlsim.estimates.sample import Floats
 
+# A run that was too slow also shows too much bunching, and a calm one too little, so the sizes behind a tail quantile's
+# lower and upper bound are scaled. The factors were chosen by measuring each side's misses on queues at 80% load.
+_LEAN = {0.95: (1.3, 0.5), 0.99: (1.4, 0.75)}
+
 
 class Estimate(NamedTuple):
     """A figure, its interval, and how many executions it rests on. NaN is unknown; a ``high`` of inf is unbounded."""
@@ -61,7 +65,7 @@ class Intervals:
         if not n:
             return unknown(0)
         share = int(np.count_nonzero(series.values)) / n
-        plain, wary = self._effective_sizes(series)
+        _, plain, wary = self._effective_sizes(series)
         # An effective size has caution built in, so the good side needs no more.
         high = self.binomial(share, plain, exact=self.batches.kind == "executions")[1]
         return Estimate(share, self.binomial(share, wary)[0], high, n)
@@ -107,17 +111,19 @@ class Intervals:
         """
         return 1 + (self.spells.size - 1) / (1 + (clusters / 10) ** 2) if self.spells else 1
 
-    def _effective_sizes(self, series: Series) -> tuple[float, float]:
-        """Return how many independent trials would tell as much (Korn and Graubard), for the good and the bad side.
+    def _effective_sizes(self, series: Series) -> tuple[float, float, float]:
+        """Return how many independent trials would tell as much (Korn and Graubard).
+
+        The first size is as seen. The second allows for doubt about that, and the third is for the bad side.
 
         A run that missed the rare long spells looks both better and steadier than it is. So the bad side of
         whatever goes with slowness is sized by the spells of all slow executions, of which there are many more.
         """
         n, hits = len(series.values), int(np.count_nonzero(series.values))
         if self.batches.kind == "executions":
-            return n, n
+            return n, n, n
         if self.batches.kind == "one-off":
-            return math.nan, math.nan
+            return math.nan, math.nan, math.nan
         shares = self.batches.shares(series)
         error = self.batches.error(shares)
         seen = _cluster_size(error, hits, n)
@@ -126,7 +132,7 @@ class Intervals:
         wary = max(plain, self.unseen_cluster(min(hits, n - hits) / max(seen, 1)) * (doubt if hits in (0, n) else 1))
         if self.spells and correlation(shares, self.spells.shares) < -2 / math.sqrt(len(shares)):
             wary = max(wary, self.spells.size * doubt)
-        return n / plain, n / wary
+        return n / max(seen, 1), n / plain, n / wary
 
     def _ranks(self, below: Series, level: float) -> tuple[float, float]:
         """Return the ranks, as shares of the sample, between which a quantile lies (Woodruff)."""
@@ -136,8 +142,10 @@ class Intervals:
             n = len(below.values)
             first, last = bdtrik([self.tail, 1 - self.tail], n, level)
             return (math.floor(first) + 1) / n, min(math.ceil(last) + 1, n) / n
-        plain, wary = self._effective_sizes(below)
-        first, last = self.binomial(level, plain, exact=False)[0], self.binomial(level, wary)[1]
+        seen, plain, wary = self._effective_sizes(below)
+        lower, upper = _LEAN.get(level, (None, 1))
+        size = plain if lower is None else min(seen * lower, len(below.values))
+        first, last = self.binomial(level, size, exact=False)[0], self.binomial(level, wary * upper)[1]
         # The peak of a spell or two says little about how high the next will go.
         return first if first * plain >= 1 else 0, last if (1 - last) * wary >= 2 else math.inf
 

@@ -108,15 +108,13 @@ def _harvest(
     simulator: Simulator, n: int | None, replications: int, until: float | None, jobs: int | None, advance: Progress
 ) -> list[Harvest]:
     workers = 1 if jobs == 1 else job_count(jobs)
-    method: Callable[..., Harvest]
+    method: Callable[..., Harvest] = Simulator.alone if simulator.scenario.arrivals is None else Simulator.together
     pieces: list[tuple[Any, ...]]
     if simulator.scenario.arrivals is not None:
-        method = Simulator.together
         pieces = [(replication, n, until) for replication in range(replications)]
     else:
         assert n is not None
         size = max(1, n) if workers == 1 else min(max(1, -(-n * replications // (4 * workers))), 16 * BLOCK)
-        method = Simulator.alone
         pieces = [
             (replication, start, min(start + size, n), until)
             for replication in range(replications)

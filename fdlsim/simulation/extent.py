@@ -62,8 +62,10 @@ class Growth:
     end). Then it grows by more replications.
 
     Attributes:
+        given: The size of the extent that it grows from.
         cap: The largest size.
         least: The smallest size whose intervals can be relied on, or the cap if that is smaller.
+        glimpse: The smallest that can show a scenario to be hopeless.
     """
 
     def __init__(self, scenario: Scenario, extent: Extent, cap: int) -> None:
@@ -71,9 +73,11 @@ class Growth:
         self.extent = extent
         self.replicates = arrivals is not None and (not scenario.steady or extent.until is not None or arrivals.finite)
         self.step = max(1, extent.per_replication(scenario)) if self.replicates else extent.replications
+        self.given = max(1, self.step * extent.replications if self.replicates else extent.executions or 0)
         self.cap = max(whole_number("cap", cap, 1, MOST_ARRIVALS), self.step)
         least = FEWEST_REPLICATIONS if self.replicates else SHORTEST_SHARED_RUN if arrivals else 1
         self.least = min(least * self.step, self.cap)
+        self.glimpse = self.least if self.replicates else max(250, self.step * max(1, least // 5))
 
     def at(self, size: int) -> Extent:
         steps = max(1, min(size, self.cap) // self.step)

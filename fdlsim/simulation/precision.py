@@ -18,7 +18,7 @@ def until_precise(
 ) -> Results:
     """Return the first run in which no wanted interval reaches too far from its estimate, or else the largest."""
     wanted = _wanted(precision, within)
-    size = min(max(growth.least, growth.step * growth.extent.replications, growth.extent.executions or 0), growth.cap)
+    size = min(max(growth.least, growth.given), growth.cap)
     while True:
         results = run(growth.at(size))
         summary = summarize(results.sample(good), within=within)

@@ -53,6 +53,20 @@ def test_a_measured_column_is_minimised_among_those_that_meet_the_target():
     assert (best.verdict, best.settings) == ("met", {TIMEOUT: 3})
 
 
+def test_a_function_may_weigh_settings_against_figures():
+    # The timeout and ten times the attempts, 10 + 10 * e^-t, add up to 14.7, 13.35 and 15.07.
+    def price(row):
+        return row[TIMEOUT] + 10 * row.attempts
+
+    best = fs.tune(exponential_work(), {TIMEOUT: [1, 2, 5]}, 4000, target=0.8, minimize=price)
+    assert (best.settings, best.objective) == ({TIMEOUT: 2}, "objective")
+
+
+def test_no_timeout_at_all_counts_as_the_longest():
+    best = fs.tune(exponential_work(), {TIMEOUT: [None, 1, 3]}, 2000, target=0.95, minimize=TIMEOUT)
+    assert (best.settings, best.table[TIMEOUT].tolist()) == ({TIMEOUT: 3}, [None, 1, 3])
+
+
 def test_the_fewest_workers_are_those_of_erlangs_formula():
     assert mmc_quantile(0.93, 3, 2.5 / 3) > 4 > mmc_quantile(0.96, 4, 2.5 / 4)
     best = fs.tune(queue(rate=2.5), {"workers.Work": range(2, 9)}, 20_000, within=4, target=0.945, minimize="workers")
