@@ -49,6 +49,14 @@ def execution_of(run: Run, replication: int, family: Callable[[], Record], first
     return build(run)
 
 
+def member_of(execution: Execution, number: int) -> Execution:
+    """Return the execution itself, or its descendant, that has this number."""
+    members = [execution]
+    for member in members:
+        members += member.children
+    return next(member for member in members if member.number == number)
+
+
 def _unfinished(visit: Visit) -> Visit:
     return visit._replace(exited=math.nan) if visit.outcome == RUNNING else visit
 

@@ -10,7 +10,7 @@ import numpy as np
 from fdlsim.history.attempts import Attempts
 from fdlsim.history.execution import Execution
 from fdlsim.history.record import Record
-from fdlsim.history.traces import execution_of
+from fdlsim.history.traces import execution_of, member_of
 from fdlsim.language.problems import FdlsimError
 from fdlsim.runtime.journal import Kind
 from fdlsim.runtime.runs import Run, Trace
@@ -40,10 +40,8 @@ class Rebuilder:
         again = Record.of([(replication, pages)]).only(replication, lambda rows: rows["root"] == root)
         _check(again, family, f"execution {root}")
         numbers = family.rows("executions")["execution"]
-        members = [execution_of(run, replication, lambda: family, int(numbers[1]) if len(numbers) > 1 else 0)]
-        for member in members:
-            members += member.children
-        return next(member for member in members if member.number == number)
+        first_child = int(numbers[1]) if len(numbers) > 1 else 0
+        return member_of(execution_of(run, replication, lambda: family, first_child), number)
 
     def arrivals(self, replication: int, count: int) -> Iterator[Execution]:
         """Yield the first ``count`` arrivals. A shared world is run again once for them all, not once for each."""

@@ -1,0 +1,173 @@
+"""Python deciders: new events in, decisions out."""
+
+import copy
+import math
+import numbers
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+from fdlsim.language.addresses import parse_address
+from fdlsim.language.formulas import constant
+from fdlsim.language.integrations import unwrapped
+from fdlsim.language.model import Json, Mode, Request
+from fdlsim.language.problems import did_you_mean
+from fdlsim.runtime.world import World
+from fdlsim.scenario.schema import ScenarioError
+from fdlsim.swf.coordination import Coordinator, Decisions, DecisionTaskState
+from fdlsim.swf.decision_shapes import CHILD_POLICIES, checked
+from fdlsim.swf.events import Event
+from fdlsim.swf.faults import Fault, Members
+from fdlsim.swf.mocking import MockedHost
+from fdlsim.swf.quotas import YEAR
+from fdlsim.swf.tasks import payload_of
+
+_REQUEST = Request(
+    action="SWF:ScheduleActivityTask",
+    service="SWF",
+    mode="RequestComplete",
+    parameters=constant({}),
+    payload=payload_of,
+    wrap=unwrapped,
+    timeout=constant(math.inf),
+)
+
+
+class DecisionTask:
+    """What a Python decider is given.
+
+    Attributes:
+        events: Those that it has not yet decided on, oldest first.
+        memory: A dict that it keeps from one task of a run to the next. It is called only for a task that completes,
+            so this never runs ahead of the history.
+        settings: The Decider's.
+    """
+
+    def __init__(self, task: DecisionTaskState, settings: Mapping[str, Any]) -> None:
+        self._workflow, self._started_id = task.workflow, task.started_id
+        self.events: list[Event] = task.workflow.events[task.previous_id : task.started_id]
+        self.memory, self.settings = task.workflow.memory, settings
+        self.workflow_id, self.run_id = task.workflow.workflow_id, task.workflow.run_id
+
+    @property
+    def history(self) -> list[Event]:
+        """Every event up to the start of this task. Event ``n`` is ``history[n - 1]``."""
+        return self._workflow.events[: self._started_id]
+
+    @property
+    def input(self) -> Json:
+        """A copy of the run's input."""
+        return self._workflow.events[0].payload
+
+    @property
+    def now(self) -> float:
+        """Virtual seconds."""
+        return self._workflow.host.clock._now
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Decider:
+    """A function from a DecisionTask to decisions, which can stand in a Scenario in place of a Flow.
+
+    Attributes:
+        activities: The names of the activity types and Lambda functions that it may schedule.
+        name: Of its workflow type. The function's, if left out.
+        settings: Its own parameters, which ``vary`` and ``sweep`` address as ``flow.<name>``.
+        timeout: Whole seconds for a run, addressed as ``flow.Timeout``.
+        children: The other deciders that it may start.
+        markers: Those that ``good=`` may name even if no run has recorded them.
+    """
+
+    decide: Callable[[DecisionTask], Iterable[Members] | None]
+    activities: Collection[str] = field(default=(), kw_only=True)
+    name: str = field(default="", kw_only=True)
+    settings: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    timeout: int = field(default=YEAR, kw_only=True)
+    child_policy: str = field(default="TERMINATE", kw_only=True)
+    children: Collection["Decider"] = field(default=(), kw_only=True)
+    markers: Collection[str] = field(default=(), kw_only=True)
+
+    def __post_init__(self) -> None:
+        if not callable(self.decide):
+            raise ScenarioError(f"decide: must be a function of a decision task, not {self.decide!r:.60}")
+        for name, kind in (("activities", str), ("markers", str), ("children", Decider)):
+            given = getattr(self, name)
+            listed = isinstance(given, Collection) and not isinstance(given, str)
+            if not listed or not all(isinstance(each, kind) for each in given):
+                raise ScenarioError(f"{name}: must be a list of {kind.__name__}, not {given!r:.60}")
+            object.__setattr__(self, name, tuple(given))
+        timeout: Any = self.timeout
+        if not (isinstance(timeout, numbers.Real) and 0 <= float(timeout) <= YEAR and float(timeout).is_integer()):
+            raise ScenarioError(f"timeout: must be whole seconds, at most a year's {YEAR:,}, not {timeout!r:.60}")
+        if self.child_policy not in CHILD_POLICIES:
+            raise ScenarioError(f"child_policy: must be one of {', '.join(CHILD_POLICIES)}, not {self.child_policy!r}")
+        object.__setattr__(self, "timeout", int(self.timeout))
+        object.__setattr__(self, "name", self.name or getattr(self.decide, "__name__", "decider").strip("<>"))
+        object.__setattr__(self, "settings", copy.deepcopy(dict(self.settings)))
+        names = [each.name for each in self.family]
+        if len(set(names)) < len(names):
+            raise ScenarioError(f"children: each decider needs a name of its own, but they are {', '.join(names)}")
+
+    @property
+    def mode(self) -> Mode:
+        return "Standard"
+
+    @property
+    def family(self) -> list["Decider"]:
+        """This decider, then all that descend from it."""
+        return list(dict.fromkeys([self, *(each for child in self.children for each in child.family)]))
+
+    @cached_property
+    def _tasks(self) -> tuple[str, ...]:
+        return tuple(name for each in self.family for name in each.activities)
+
+    @property
+    def requests(self) -> Mapping[str, Request]:
+        return dict.fromkeys(self._tasks, _REQUEST)
+
+    @property
+    def end_states(self) -> Collection[str]:
+        return {*self.activities, *self.markers, *(child.name for child in self.children)}
+
+    def vary(self, settings: Mapping[str, Any]) -> "Decider":
+        """Return a copy with ``flow.Timeout`` or ``flow.<setting>`` changed."""
+        own, timeout = dict(self.settings), self.timeout
+        known = {("flow", name): f"flow.{name}" for name in (*own, "Timeout")}
+        for address, value in settings.items():
+            path = parse_address(address)
+            if path not in known:
+                hint = did_you_mean(address, known.values()) or f" It has {', '.join(known.values())}."
+                raise ScenarioError(f"{address}: decider {self.name!r} has no such setting.{hint}")
+            if path[1] in own:
+                own[str(path[1])] = value
+            else:
+                timeout = YEAR if value is None else value
+        return replace(self, settings=own, timeout=timeout)
+
+    def decider_in(self, world: World) -> Coordinator:
+        return MockedHost(world, self.family).arrivals
+
+    def answer(self, task: DecisionTaskState) -> Decisions:
+        """Run the function on a task, and return its decisions, checked."""
+
+        def where() -> str:
+            return f"decider {self.name!r}, on event {task.started_id} of {task.workflow.workflow_id!r}"
+
+        try:
+            given = self.decide(DecisionTask(task, MappingProxyType(self.settings)))
+            decisions = list(given) if isinstance(given, Iterable) and not isinstance(given, dict | str) else given
+        except Exception as bug:
+            bug.add_note(f"Raised by {where()}.")
+            raise
+        if not isinstance(decisions, list | None):
+            raise ScenarioError(f"{where()}: must return a list of decisions or yield them, not {given!r:.80}")
+        try:
+            return checked(decisions or [])
+        except Fault as fault:
+            raise ScenarioError(f"{where()}: {fault.message}") from None
+
+    def __repr__(self) -> str:
+        settings = "".join(f", {name}={value!r:.40}" for name, value in self.settings.items())
+        return f"<Decider {self.name!r}{settings}>"
