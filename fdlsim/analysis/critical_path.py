@@ -14,7 +14,7 @@ from fdlsim.estimates.settling import choose_warmup
 from fdlsim.history.execution import Execution
 from fdlsim.history.record import Array, Part, Record
 from fdlsim.history.results import Results
-from fdlsim.history.summary import NotedTable
+from fdlsim.history.summary import NotedTable, number_text
 from fdlsim.language.flow import Flow
 from fdlsim.runtime.journal import CONTINUED_AS_NEW, FAILED, RUNNING, SUCCEEDED, TIMED_OUT
 from fdlsim.scenario.schema import ScenarioError
@@ -55,7 +55,7 @@ def critical_path(execution: Execution) -> NotedTable:
     rows = [[math.fsum(own[part]) for part in PARTS] for own in seconds.values()]
     table = pd.DataFrame(rows, pd.Index(list(seconds), dtype=str, name="state"), list(PARTS), dtype=float)
     table["total"] = table.sum(axis=1)
-    span = f"{root.end - root.start:.6g} s"
+    span = f"{root.end - root.start:,.7g} s"
     running = execution.status == RUNNING
     note = f"It was still running. These are its first {span}." if running else f"Seconds, which add up to {span}."
     return NotedTable.of(table, [note, *[_INFERRED] * (execution.flow is None)])  # type: ignore[no-any-return]
@@ -86,11 +86,10 @@ def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
         means[name] = _mean_seconds(_arrivals(results.record, chosen), flows)
         if taken:
             durations, failed = sample.duration[chosen], np.count_nonzero(~sample.good[chosen])
+            least, most, mean = map(number_text, (durations.min(), durations.max(), durations.mean()))
             notes.append(
-                f"{name}: {f'{taken:,} spread over ' * (taken < size)}{size:,} of {len(ranked):,} finished, "
-                f"from {durations.min():.4g} to {durations.max():.4g} s, mean {durations.mean():.4g} s."
-                + f" {failed:,} did not succeed."
-                * bool(failed)
+                f"{name}:  {f'{taken:,} spread over ' * (taken < size)}{size:,} of {len(ranked):,} finished, "
+                f"from {least} to {most} s, mean {mean} s." + f" {failed:,} did not succeed." * bool(failed)
             )
     if running := np.count_nonzero(warm & sample.running):
         notes.append(f"{running:,} were still running and are left out, though they may be the slowest of all.")

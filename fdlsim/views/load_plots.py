@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from fdlsim.history.load import Load
 from fdlsim.history.record import Array, Record
 from fdlsim.history.results import Good, Results
+from fdlsim.runtime.journal import SUCCEEDED
 from fdlsim.scenario.arrivals import steps_of
 from fdlsim.views import style
 from fdlsim.views.colours import GREY, ORANGE
@@ -25,14 +26,15 @@ class _Worlds:
     def __init__(self, results: Several, replication: int, step: float | None, steps: int) -> None:
         self.results, self.replication = named(results), replication
         self.loads = {name: _load(each, replication) for name, each in self.results.items()}
-        self.end = max(float(load.world_ends[0]) for load in self.loads.values()) or 1.0
+        self.ends = {name: _last_activity(load) or 1.0 for name, load in self.loads.items()}
+        self.end = max(self.ends.values())
         if step is not None and not self.end / 100_000 <= step < math.inf:
             raise ViewError(f"step: must be at least {seconds(self.end / 100_000)} for this run, not {step!r}")
         self.step = step or _round_up(self.end / steps)
 
     def edges(self, name: str) -> Array:
         """Return the steps of one world. A short one at the end joins the one before, or its rate would be noise."""
-        end = float(self.loads[name].world_ends[0]) or 1.0
+        end = self.ends[name]
         return np.append(np.arange(max(1, round(end / self.step))) * self.step, end)
 
     def limited_lists(self) -> Iterator[tuple[str, Load, str, Array, str]]:
@@ -45,6 +47,8 @@ class _Worlds:
     def finish(self, ax: Axes, entries: Entries, title: str, y: str, note: str) -> Axes:
         counts = [len({part.replication for part in each.record.parts}) for each in self.results.values()]
         which = f"; replication {self.replication} of {max(counts)}" * (max(counts) > 1)
+        if (last := max(float(load.world_ends[0]) for load in self.loads.values())) > 1.02 * self.end:
+            which += f". Nothing more starts or succeeds, though the run lasts {seconds(last)}"
         style.label(ax, title, "time (s)", y, f"{note} {seconds(self.step)}{which}")
         if not entries:
             return style.say(ax, "No task list has a limit on its workers.")
@@ -65,7 +69,7 @@ class _Worlds:
                 own = windows.setdefault(
                     f"{fault.replace('_', ' ')} of {target}", {name: set() for name in self.results}
                 )
-                own[world].add((start, min(end, self.end) - start))
+                own[world] |= {(start, min(end, self.end) - start)} if start < self.end else set()
         shaded: dict[str, set[tuple[float, float]]] = {}
         for name, own in windows.items():
             alike = len({frozenset(spans) for spans in own.values()}) == 1
@@ -98,6 +102,16 @@ def _load(results: Results, replication: int) -> Load:
         last = max(part.replication for part in record.parts)
         raise ViewError(f"replication: must be from 0 to {last}, not {replication!r}")
     return Load(Record(parts, record.labels, record.notes), results.scenario, True, results.until)
+
+
+def _last_activity(load: Load) -> float:
+    """One execution that hangs for a year must not squeeze the rest of a run against the axis."""
+    if load.until is not None:
+        return load.until
+    runs, attempts = load.executions, load.attempts
+    succeeded = load.record.by_note(lambda note: note.outcome == SUCCEEDED, bool)[runs["note"]]
+    times = [runs["start"], runs["end"][succeeded], attempts.scheduled, attempts.started, attempts.work_ended]
+    return float(np.nanmax(np.concatenate([[0], *times])))
 
 
 def _round_up(step: float) -> float:
@@ -168,13 +182,15 @@ def goodput(
     for position, (name, each) in enumerate(worlds.results.items()):
         sample, edges = each.sample(good), worlds.edges(name)
         own = sample.replication == replication
-        won = own & sample.good & (sample.duration <= (math.inf if within is None else within + sample.tolerance))
+        won = own & (sample.good if within is None else sample.on_time(within))
         prefix = f"{printable(name, 16)}: " * bool(name)
         if not any(np.array_equal(sample.started[own], seen) for seen in arrivals):
             rate = np.histogram(sample.started[own], edges)[0] / np.diff(edges)
             looks: dict[str, Any] = style.line_style(position) | {"color": GREY, "linewidth": 1}
             entries.append((ax.stairs(rate, edges, baseline=None, **looks), f"{prefix * bool(arrivals)}arrived"))
             arrivals.append(sample.started[own])
-        rate = np.histogram((sample.started + sample.duration)[won].clip(max=edges[-1]), edges)[0] / np.diff(edges)
+        rate = np.histogram((sample.started + sample.duration - sample.tolerance)[won].clip(min=0), edges)[0] / np.diff(
+            edges
+        )
         entries.append((ax.stairs(rate, edges, baseline=None, **style.line_style(position)), prefix + word))
     return worlds.finish(ax, entries, "Goodput", "executions a second", "The mean of each")

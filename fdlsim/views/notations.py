@@ -119,7 +119,7 @@ def _dot_node(node: Node) -> str:
 def _dot_edge(edge: Edge) -> str:
     ink = _TONES[edge.mark.tone][2]
     texts = [_dot_text(f" {line} ", colour=ink) for line in edge.lines]
-    texts += [_dot_text(f" {line} ", colour=ink, bold=True) for line in edge.mark.lines]
+    texts += [_dot_text(f"  {line} ", colour=ink, bold=True) for line in edge.mark.lines]
     cells = [f'<td align="left">{text}</td>' for text in texts]
     # The way of success weighs more, and so runs straight.
     line = "style=dashed" if edge.catches else "weight=4"

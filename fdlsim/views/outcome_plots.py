@@ -66,11 +66,19 @@ def _bin_edges(ax: Axes, durations: Array, within: float | None, tolerance: floa
         ax.set_xlim(min(0, low - 2 * half), 1.1 * max(high + half, within or 0))
         return np.array([low - half, high + half])
     bins = int(np.clip(2 * np.sqrt(len(durations)), 10, _BINS))
-    if low > high / 1e7 and within != 0 and max(high, within or 0) > 8 * np.median(durations):
+    lasting = durations[durations > tolerance]
+    if max(high, within or 0) <= 8 * np.median(lasting) or np.ptp(lasting) <= tolerance:
+        return np.linspace(low, high, bins + 1)
+    ax.set_xlabel("duration (s, log scale)")
+    edges = np.geomspace(lasting.min(), high, bins + 1)
+    if low > tolerance and within != 0:
         ax.set_xscale("log")
-        ax.set_xlabel("duration (s, log scale)")
-        return np.geomspace(low, high, bins + 1)
-    return np.linspace(low, high, bins + 1)
+        return edges
+    # What ended at once has no logarithm, and gets a bin of its own at 0.
+    first = 10 ** np.floor(np.log10(lasting.min()))
+    ax.set_xscale("symlog", linthresh=first, linscale=0.5)
+    ax.xaxis.get_major_locator().set_params(numticks=7)  # type: ignore[call-arg]
+    return np.concatenate([[0, first / 5], edges])
 
 
 def tail(

@@ -101,10 +101,15 @@ def number_ticks(axis: Axis, share: bool = False) -> None:
     """Write ticks in full, as 0.01 or 10,000 or 99.9%, on a logarithmic axis too."""
     write = (lambda value, _: f"{100 * value:.8g}%") if share else (lambda value, _: f"{value:,.10g}")
     axis.set_major_formatter(ticker.FuncFormatter(write))
-    if axis.get_scale() == "log":
-        low, high = sorted(axis.get_view_interval())
+    low, high = sorted(axis.get_view_interval())
+    crowded = axis is axis.axes.xaxis and high >= 20_000  # long numbers, side by side
+    if axis.get_scale() == "linear" and crowded:
+        axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
+    elif axis.get_scale() == "log":
         steps = (1, 2, 3, 5, 7) if high < 10 * low else (1, 2, 5) if high < 1000 * low else (1,)
-        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=12))
+        axis.set_major_locator(
+            ticker.LogLocator(subs=(1,) if crowded and high > 30 * low else steps, numticks=6 if crowded else 12)
+        )
         axis.set_minor_formatter(ticker.NullFormatter())
 
 

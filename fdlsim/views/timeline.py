@@ -123,7 +123,7 @@ def timeline(execution: Execution, *, ax: Axes | None = None) -> Axes:
     for lane, top, height in zip(lanes, tops.tolist(), heights, strict=False):
         sheet.lane(lane, top, height)
     entries = sheet.draw(ax)
-    if any(lane.depth for lane in lanes):
+    if execution.flow is None or any(lane.depth for lane in lanes):
         entries += _critical_line(ax, root, sheet)
     duration = root.end - root.start
     if root.note.outcome not in (SUCCEEDED, FAILED):

@@ -42,6 +42,12 @@ def traffic(flow: Flow, subject: Execution | Results) -> Marks:
         way: Mark("bad" if way[1] == "catch" else "good", _times(count, single), 0.3 if single else count / most)
         for way, count in taken.items()
     }
+    for (name, kind, position), mark in ways.items():
+        state = flow.states[name]
+        # A visit whose nested steps did not succeed is not on record with its option.
+        nests = isinstance(state, model.Choice) and any(each.scope for each in state.options[position : position + 1])
+        if nests and mark.lines and _outcomes(visits[name])[SUCCEEDED] < visits[name].total():
+            ways[name, kind, position] = mark._replace(lines=(f"{mark.lines[0]} or more",))
     # A real history need not say which option a Choice took.
     for name in unknown:
         ways |= {(name, "option", position): Mark() for position in range(len(flow.states[name].options))}  # type: ignore[attr-defined]

@@ -12,6 +12,7 @@ from fdlsim.language.flow import Flow
 from fdlsim.language.problems import FdlsimError, FlowWarning
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.api import as_scenario, simulate
+from fdlsim.simulation.extent import usual_n
 from fdlsim.views import figures, markup, style
 from fdlsim.views.outcome_plots import tail
 from fdlsim.views.text import ViewError, printable
@@ -118,7 +119,7 @@ def sliders(
     if not isinstance(settings, Mapping) or not settings:
         raise ViewError('settings: must give values for an address, as in {"states.Charge.Timeout": range(1, 21)}')
     choices = {address: _values(address, values) for address, values in settings.items()}
-    if n is None and not (scenario.arrivals and (options.get("until") is not None or scenario.arrivals.finite)):
+    if n is None and usual_n(scenario, options.get("until")):
         n = 5000
 
     def run(varied: Scenario) -> Results:

@@ -142,3 +142,17 @@ def test_a_plot_copes_with_none_one_all_failed_and_all_running(name, n, mock):
 
 def test_a_share_is_never_rounded_to_all_or_none():
     assert [*map(percent, [0, 3e-6, 0.5, 0.99996, 1])] == ["0%", "0.00030%", "50.0%", "99.9960%", "100%"]
+
+
+def test_an_execution_that_hangs_for_a_year_does_not_hide_the_rest(ax):
+    callback = task("B", Action="MNS:SendMessage", TaskMode="WaitForCustomCallback")
+    mocks = {"A": 2, "B": fs.Activity(lost=1)}
+    fs.plot.backlog(fs.simulate(scenario(flow(task("A"), callback), mocks, workers={"A": 1}, arrivals=[0, 0])), ax=ax)
+    assert ax.get_xlim() == (0, 4)
+    assert "31,536,000 s" in ax.texts[0].get_text().replace("\n", " ")
+
+
+def test_what_ended_at_once_is_counted_on_a_logarithmic_axis(ax):
+    results = fs.simulate(scenario(flow(task("A")), {"A": lambda call: [0, 1, 1, 1000][call.execution]}), 4)
+    (shares,) = stairs(fs.plot.latency(results, ax=ax))
+    assert (ax.get_xscale(), [share for share in shares if share]) == ("symlog", [0.25, 0.5, 0.25])
