@@ -88,7 +88,7 @@ def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
             durations, failed = sample.duration[chosen], np.count_nonzero(~sample.good[chosen])
             least, most, mean = map(number_text, (durations.min(), durations.max(), durations.mean()))
             notes.append(
-                f"{name}:  {f'{taken:,} spread over ' * (taken < size)}{size:,} of {len(ranked):,} finished, "
+                f"{name}: {f'{taken:,} spread over ' * (taken < size)}{size:,} of {len(ranked):,} finished, "
                 f"from {least} to {most} s, mean {mean} s." + f" {failed:,} did not succeed." * bool(failed)
             )
     if running := np.count_nonzero(warm & sample.running):

@@ -1,6 +1,7 @@
 """The HTML views of comparisons, sweeps, recommendations and advice."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -77,7 +78,7 @@ def _candidates(
         for row in _records(data.head(most))
     ]
     more = tag("p", f"{len(data) - most:,} more rows are not shown.") if len(data) > most else None
-    return join(table([*map(_breakable, leading), rate, "95% interval", *beside], rows), more)
+    return join(table([*map(_breakable, [*leading, rate, "95% interval", *beside])], rows), more)
 
 
 def _records(data: pd.DataFrame) -> list[dict[str, Any]]:
@@ -85,7 +86,8 @@ def _records(data: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _breakable(address: str) -> Html:
-    return Html(".<wbr>".join(map(join, address.split("."))))
+    """Let a long heading wrap, so that a table with several settings fits the page."""
+    return Html("<wbr>".join(map(join, re.split(r"(?<=[._])(?=.{5})", address))))
 
 
 def recommendation_card(best: "Recommendation", with_diff: bool = True) -> Html:
