@@ -16,8 +16,8 @@ _UNSTABLE = (
     "so none is given; the other rows describe this run only, and a longer one may be far worse."
 )
 _ONE_OFF = (
-    "One replication of a world that changes by plan (a scheduled fault, a varying rate or given timestamps) gives no "
-    "honest interval. The figures describe this run only; ask for 10 or more replications."
+    "One run of a world that changes (a scheduled fault, a varying rate, given timestamps or a real history) gives no "
+    "honest interval. The figures describe this run only. In a simulation, ask for 10 or more replications."
 )
 
 

@@ -28,6 +28,15 @@ class Figures:
         self.running = record.by_note(lambda note: note.outcome == RUNNING, bool)[notes]
         self.duration = np.where(self.running, np.nan, ended - self.started)
 
+    @property
+    def late_work_unknown(self) -> bool:
+        """Whether some attempt that started was given up on, with no record of when its work ended."""
+        given_up = self.record.by_note(lambda note: note.outcome in (TIMED_OUT, ABORTED), bool)
+        return any(
+            (given_up[rows["note"]] & ~np.isnan(rows["started"]) & np.isnan(rows["work_ended"])).any()
+            for rows in (self.record.select(part.attempts, [Kind.STATE]) for part in self.record.parts)
+        )
+
     def work(self) -> dict[str, Array]:
         """Return each arrival's attempts, its seconds of work that nobody awaited, and its effects beyond the first."""
         record = self.record

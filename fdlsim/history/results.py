@@ -134,6 +134,8 @@ class Results(Tables):
         figures = Figures(self.record)
         flows = self.scenario.flows if self.scenario else [self.flow] if self.flow else []
         extras = figures.work()
+        if self.scenario is None and figures.late_work_unknown:  # a real history does not tell, and 0 would be wrong
+            extras |= dict.fromkeys(["wasted_work", "repeated_effects"], np.full(len(figures.started), np.nan))
         if self._on_cloudflow:
             extras["cost"] = figures.cost({flow.name for flow in flows if flow.mode == "Express"}, prices or Prices())
         elif prices is not None:

@@ -11,6 +11,7 @@ from fdlsim.history.story import item_text
 from fdlsim.language.checks import Finding
 from fdlsim.runtime.journal import SUCCEEDED
 from fdlsim.scenario.activities import Activity, as_script
+from fdlsim.scenario.evidence import beyond_observed
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.views import figures, style
 from fdlsim.views.markup import Html, bullets, folded, frame, headline, join, picture, table, tag
@@ -36,7 +37,7 @@ def scenario_card(scenario: Scenario) -> Html:
     return join(
         headline(f"Scenario of {scenario.flow.name}"),
         table(("task", "duration", "errors", "more"), rows) if rows else None,
-        bullets([*world, *scenario.idle_settings()]),
+        bullets([*world, *scenario.idle_settings(), *beyond_observed(scenario)]),
     )
 
 

@@ -185,3 +185,9 @@ def test_the_real_samples():
     assert history.executions["status"].tolist() == ["Succeeded", "Stopped", "Succeeded", "Running"]
     assert history.executions["duration"][:3].tolist() == pytest.approx([14.438, 21.518, 34.287])
     assert (history.states["exited"] - history.states["entered"]).tolist() == pytest.approx([0.05])
+
+
+def test_a_summary_does_not_guess_what_became_of_work_that_timed_out():
+    summary = fs.read_history({"Events": retried()}).summary()
+    assert summary.loc[["wasted_work", "repeated_effects"], "estimate"].isna().all()
+    assert summary.loc["attempts", "estimate"] == 2
