@@ -10,6 +10,9 @@ from typing import Any
 from fdlsim.swf.patches import Patches, Replacement
 from fdlsim.swf.threads import Spawned, current
 
+# These wait for real threads of their own. In a notebook, for one, every flush of output does.
+_REAL_TIME = ("concurrent.", "multiprocessing.", "ipykernel.", "debugpy.", "pydevd", "_pydev", "tqdm.")
+
 
 class _Virtual:
     """Stands for a function of ``time``. It is no function itself, since as a class attribute it must not bind."""
@@ -50,7 +53,7 @@ def _seconds(timeout: float | None) -> float:
 def _start_in_step(thread: Any) -> None:
     """A thread that spawned code starts joins the lock step. A pool's cannot, as it waits where nothing can see."""
     parent = current()
-    pooled = getattr(getattr(thread, "_target", None), "__module__", "").startswith(("concurrent.", "multiprocessing."))
+    pooled = str(getattr(getattr(thread, "_target", None), "__module__", "")).startswith(_REAL_TIME)
     if parent is not None and not pooled and thread.ident is None:
         spawned = thread._spawned = parent.scheduler.admit(thread.run, thread.name)
         thread.run, thread.daemon = spawned.live, True
@@ -67,8 +70,11 @@ def _join_thread(thread: Any, timeout: float | None = None) -> None:
 
 def _wait_for_event(event: threading.Event, timeout: float | None = None) -> bool:
     caller = current()
-    # Thread.start waits for an event, which a real thread sets in real time.
-    if caller is None or sys._getframe(1).f_code is start_thread.__code__:
+    if caller is None:
+        return _wait(event, timeout)
+    # Thread.start, too, waits for an event that a real thread sets in real time.
+    frame = sys._getframe(1)
+    if frame.f_code is start_thread.__code__ or frame.f_globals.get("__name__", "").startswith(_REAL_TIME):
         return _wait(event, timeout)
     return event.is_set() or caller.scheduler.wait(_seconds(timeout), event.is_set)
 

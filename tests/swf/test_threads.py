@@ -1,0 +1,222 @@
+"""Blocking code in virtual time, and the interception of other people's clients."""
+
+import contextlib
+import subprocess
+import sys
+import threading
+import time
+import types
+from concurrent.futures import ThreadPoolExecutor
+from time import sleep
+
+import boto3
+import botocore.client
+import botocore.credentials
+import pytest
+from swf.support import EPOCH, Domain
+
+from fdlsim import swf
+from fdlsim.swf import decisions as d
+
+
+def test_sleeps_and_clocks_are_virtual_and_are_put_back():
+    real, log = time.sleep, []
+
+    def nap(seconds):
+        time.sleep(seconds)
+        sleep(seconds)
+        threading.Event().wait(seconds)
+        log.append((time.time() - EPOCH, time.monotonic()))
+
+    with swf.Service() as service:
+        service.spawn(nap, 2000)
+        service.spawn(nap, seconds=1000)
+        service.sleep(6000)
+        assert log == [(3000, 3000), (6000, 6000)]
+    assert time.sleep is real is sleep
+
+
+def history_of_a_race(seed):
+    with swf.Service(seed=seed) as service:
+        shop = Domain(service)
+
+        def worker(name):
+            while True:
+                if "taskToken" in (task := shop.take(identity=name)):
+                    time.sleep(10)
+                    shop.finish(task)
+
+        for name in "abc":
+            service.spawn(worker, name)
+        run = shop.start()
+        shop.decide(*[d.schedule("Work", id=str(id)) for id in range(7)])
+        service.sleep(200)
+        assert shop.last("ActivityTaskCompleted")["at"] == 30
+        return run, shop.events()
+
+
+def test_a_seed_repeats_its_history():
+    assert history_of_a_race(1) == history_of_a_race(1) != history_of_a_race(2)
+
+
+def test_a_workers_own_heartbeat_thread_keeps_its_task_alive(shop):
+    def worker():
+        task, stop = shop.take(), threading.Event()
+
+        def beat():
+            while not stop.wait(4):
+                shop.beat(task)
+
+        heart = threading.Thread(target=beat)
+        heart.start()
+        time.sleep(30)
+        stop.set()
+        heart.join()
+        shop.finish(task)
+
+    shop.start()
+    shop.decide(d.schedule("Work", heartbeatTimeout=5))
+    shop.service.spawn(worker).result()
+    assert shop.last("ActivityTaskCompleted")["at"] == 30
+
+
+def test_an_exception_reaches_the_test_at_its_time(shop):
+    shop.service.spawn(lambda: time.sleep(5) or 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        shop.poll()
+    assert shop.service.now == 5
+
+
+def test_closing_ends_loops_that_catch_every_exception(shop):
+    before, log = threading.enumerate(), []
+
+    def loop():
+        try:
+            while True:
+                with contextlib.suppress(Exception):
+                    shop.take()
+        finally:
+            log.append("ended")
+
+    shop.service.spawn(loop)
+    shop.service.sleep(100)
+    (thread,) = set(threading.enumerate()) - set(before)
+    shop.service.close()
+    thread.join(5)
+    assert (log, thread.is_alive()) == (["ended"], False)
+    with pytest.raises(swf.ServiceError, match="closed"):
+        shop.take()
+
+
+def test_a_busy_loop_is_reported_though_it_swallows_errors(shop):
+    def loop():
+        while True:
+            with contextlib.suppress(Exception):
+                shop.client.describe_domain(name="typo")
+
+    shop.service.spawn(loop)
+    with pytest.raises(swf.ServiceError, match="DescribeDomain was called 1,000 times"):
+        shop.service.sleep(1)
+
+
+def test_a_thread_that_blocks_in_real_time_is_reported():
+    lock = threading.Lock()
+    with lock, swf.Service(patience=0.05) as service:
+        service.spawn(lambda: lock.acquire())
+        with pytest.raises(swf.ServiceError, match="neither slept nor called"):
+            service.sleep(1)
+
+
+def test_waiting_for_runs_has_an_end(shop):
+    shop.start()
+    with pytest.raises(TimeoutError, match="'w'"):
+        shop.service.wait(100)
+    shop.service.wait()
+    assert shop.service.now == 3600
+
+
+def test_no_client_looks_for_credentials(monkeypatch):
+    monkeypatch.setenv("AWS_PROFILE", "absent")
+    monkeypatch.setattr(botocore.credentials.CredentialResolver, "load_credentials", lambda _: pytest.fail("looked"))
+    service = swf.Service()
+    service.client().register_domain(name="a", workflowExecutionRetentionPeriodInDays="1")
+    monkeypatch.delenv("AWS_PROFILE")
+    with service.intercept():
+        assert boto3.Session().client("swf").describe_domain(name="a")["domainInfo"]["name"] == "a"
+
+
+def test_earlier_clients_are_served_by_the_innermost_service_and_only_meanwhile(shop):
+    early, call = boto3.Session().client("swf", "eu-west-1"), botocore.client.BaseClient._make_api_call
+
+    def count():
+        return len(early.list_domains(registrationStatus="REGISTERED")["domainInfos"])
+
+    with shop.service.intercept():
+        with swf.Service().intercept():
+            assert count() == 0
+        assert count() == 1
+    assert shop.service.spawn(count).result() == 1
+    assert botocore.client.BaseClient._make_api_call is call
+    with pytest.raises(pytest.fail.Exception, match="socket"):
+        count()
+
+
+def test_a_garcon_flow_completes_under_the_fixture(swf_service):
+    pytest.importorskip("garcon")
+    from garcon import activity, decider, runner
+
+    client, tries = boto3.Session().client("swf", "us-east-1"), []
+
+    def charge(context, activity):
+        time.sleep(20)
+        tries.append(swf_service.now)
+        if len(tries) == 1:
+            raise RuntimeError("declined")
+        return {"paid": True}
+
+    create = activity.create(client, "shop", "order")
+    flow = types.SimpleNamespace(client=client, domain="shop", name="order")
+    flow.charge = create(name="charge", retry=2, run=runner.Sync(charge))
+    flow.ship = create(name="ship", requires=[flow.charge], run=runner.Sync(lambda context, activity: time.sleep(5)))
+    deciding = decider.DeciderWorker(flow)
+
+    def decide():
+        while deciding.run():
+            pass
+
+    swf_service.spawn(decide)
+    swf_service.spawn(activity.ActivityWorker(flow).run)
+    client.start_workflow_execution(
+        domain="shop", workflowId="w", workflowType={"name": "order", "version": "1.0"}, taskList={"name": "order"},
+        executionStartToCloseTimeout="3600", taskStartToCloseTimeout="60", childPolicy="TERMINATE", input="{}",
+    )  # fmt: skip
+    swf_service.wait()
+    execution = swf_service.results.execution(0)
+    assert (execution.status, execution.duration, tries) == ("Succeeded", 45, [20, 40])
+
+
+def test_without_boto3_deciders_run_and_the_client_names_its_extra():
+    script = """
+import sys
+sys.modules["boto3"] = sys.modules["botocore"] = None
+import fdlsim.swf.plugin
+assert not {"numpy", "simpy", "pydantic"} & set(sys.modules)
+import fdlsim as fs
+from fdlsim import swf
+print(fs.run(swf.Decider(lambda task: [swf.decisions.complete(7)])).output)
+swf.Service().client()
+"""
+    finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert finished.stdout == "7\n"
+    assert 'pip install ".[swf]"' in finished.stderr
+
+
+def test_a_thread_pool_may_make_calls_but_not_wait(shop):
+    def in_a_pool(call):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(call).result()
+
+    assert shop.service.spawn(in_a_pool, shop.start).result()["workflowId"] == "w"
+    shop.service.spawn(in_a_pool, shop.take)
+    with pytest.raises(swf.ServiceError, match="not in lock step"):
+        shop.service.sleep(1)
