@@ -79,7 +79,7 @@ def is_scenario_file(file: Path) -> bool:
 
 def open_flow(file: Path, **options: Any) -> Flow:
     """Read a flow, or the flow of a scenario file."""
-    return open_scenario(file, **options).flow if is_scenario_file(file) else load(file, **options)
+    return open_scenario(file, **options).flows[0] if is_scenario_file(file) else load(file, **options)
 
 
 def open_scenario(file: Path, settings: Iterable[str] = (), **options: Any) -> "Scenario":
