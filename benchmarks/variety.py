@@ -172,7 +172,7 @@ def steps():
 
 @workload(30_000)
 def troubled():
-    """A pool under load, with an outage, crashes that a heartbeat notices, a timeout that covers the queue, and retries."""
+    """A busy pool, with an outage, crashes that a heartbeat notices, a timeout that covers the queue, and retries."""
 
     def model(n):
         env, rows = simpy.Environment(), []

@@ -52,7 +52,9 @@ class Load:
     def _worlds(self) -> Array:
         if self.shared:
             return np.zeros(len(self.attempts.site), np.intp)
-        return self.executions["root"][np.searchsorted(self.executions["execution"], self.attempts.rows["execution"])]
+        return np.asarray(
+            self.executions["root"][np.searchsorted(self.executions["execution"], self.attempts.rows["execution"])]
+        )
 
     @cached_property
     def busy_until(self) -> Array:

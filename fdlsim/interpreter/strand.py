@@ -152,7 +152,7 @@ class Strand(Detours):
                                     ended = clock._now
                                     try:
                                         if type(plan) is not float:
-                                            raise Failure(plan.code, plan.cause)
+                                            raise plan.failure()  # type: ignore[attr-defined]
                                         result = mock.result
                                         if mock.perform is not None:
                                             result = mock.perform(Call(mock, run, site, parameters, given))

@@ -16,7 +16,7 @@ from fdlsim.scenario.schema import within
 Function = Callable[[Call], Json]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Start:
     """The place at which a job's duration is drawn."""
 

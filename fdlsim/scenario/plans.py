@@ -8,7 +8,7 @@ import numpy as np
 
 from fdlsim.language.model import Json
 from fdlsim.scenario import draws
-from fdlsim.scenario.activities import Activity
+from fdlsim.scenario.activities import Activity, Failure
 from fdlsim.scenario.distributions import Distribution, Floats, seconds_at
 
 BLOCK = 2048  # executions drawn for at once
@@ -44,6 +44,9 @@ class Failing(float):
     code: str
     cause: str
 
+    def failure(self) -> Failure:
+        return Failure(self.code, self.cause)
+
 
 @functools.lru_cache(maxsize=1024)
 def _failing(code: str, cause: str) -> type[Failing]:
@@ -60,8 +63,9 @@ class Keyed(Protocol):
 
 
 def draw_plans(activity: Activity, keys: draws.Keys, visit: int | draws.Keys, attempt: int) -> list[float | Plan]:
-    """Return what the attempt with each key does. A bare float is a plain success, or a Failing, of that many seconds, within
-    the activity's own limits.
+    """Return what the attempt with each key does.
+
+    A float is a plain success, or a Failing, of that many seconds, within the activity's own limits.
 
     A duration that is a function of the call cannot be drawn ahead. It stands here as 1 second, so that the drawn
     duration is the share of the function's answer that is spent.

@@ -12,7 +12,7 @@ from fdlsim.history.execution import Execution
 from fdlsim.history.record import Record
 from fdlsim.history.traces import execution_of, member_of
 from fdlsim.language.problems import FdlsimError
-from fdlsim.runtime.journal import Kind
+from fdlsim.runtime.journal import Kind, Pages
 from fdlsim.runtime.runs import Run, Trace
 from fdlsim.simulation.simulator import Simulator
 
@@ -33,15 +33,23 @@ class Rebuilder:
         own = self.record.only(replication, lambda rows: rows["execution"] == number)
         root = int(own.parts[0].executions["root"][0])
         family = self.record.only(replication, lambda rows: rows["root"] == root)
-        if self.shared:
-            run, pages = self.simulator.trace_together(root, replication, self.n, self.until)
+        for run, pages in self._reruns(root, replication, family):  # noqa: B007
+            again = Record.of([(replication, pages)]).only(replication, lambda rows: rows["root"] == root)
+            if _facts(again) == _facts(family):
+                break
         else:
-            run, pages = self.simulator.trace_alone(root, replication, until=self.until)
-        again = Record.of([(replication, pages)]).only(replication, lambda rows: rows["root"] == root)
-        _check(again, family, f"execution {root}")
+            raise _differs(f"execution {root}")
         numbers = family.rows("executions")["execution"]
         first_child = int(numbers[1]) if len(numbers) > 1 else 0
         return member_of(execution_of(run, replication, lambda: family, first_child), number)
+
+    def _reruns(self, root: int, replication: int, family: Record) -> Iterator[tuple[Run, Pages]]:
+        if not self.shared:
+            yield self.simulator.trace_alone(root, replication, until=self.until)
+            return
+        yield self.simulator.trace_apart(family, self.until)
+        # The world can reach it by more than the queues: by a token, the account's quota or the loss of a worker.
+        yield self.simulator.trace_together(root, replication, self.n, self.until)
 
     def arrivals(self, replication: int, count: int) -> Iterator[Execution]:
         """Yield the first ``count`` arrivals. A shared world is run again once for them all, not once for each."""
@@ -60,19 +68,19 @@ class Rebuilder:
         world.run_together(times, starting(), self.until)
         parts = [part for part in self.record.parts if part.replication == replication]
         own = Record(parts, self.record.labels, self.record.notes)
-        _check(Record.of([(replication, world.journal.take())]), own, f"replication {replication}")
+        if _facts(Record.of([(replication, world.journal.take())])) != _facts(own):
+            raise _differs(f"replication {replication}")
         first_child = len(times)
         for run in traced:
             yield execution_of(run, replication, lambda: own, first_child)
             first_child += run.descendants
 
 
-def _check(again: Record, first: Record, what: str) -> None:
-    if _facts(again) != _facts(first):
-        raise RebuildError(
-            f"{what} came out differently when it was run again for its payloads. A mock's function "
-            "must depend only on its call: draw from call.rng, and keep state in call.store."
-        )
+def _differs(what: str) -> RebuildError:
+    return RebuildError(
+        f"{what} came out differently when it was run again for its payloads. A mock's function "
+        "must depend only on its call: draw from call.rng, and keep state in call.store."
+    )
 
 
 def _facts(record: Record) -> list[Any]:

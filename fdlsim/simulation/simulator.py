@@ -14,6 +14,7 @@ from fdlsim.interpreter.decider import FlowDecider
 from fdlsim.language.flow import Flow
 from fdlsim.language.model import Json
 from fdlsim.language.problems import Problem
+from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.runtime.journal import Pages
 from fdlsim.runtime.mocks import Director
 from fdlsim.runtime.runs import Decider, Run, Trace
@@ -22,6 +23,7 @@ from fdlsim.scenario import draws
 from fdlsim.scenario.plans import BLOCK, Block
 from fdlsim.scenario.scenario import Scenario, as_input
 from fdlsim.scenario.schema import ScenarioError
+from fdlsim.simulation.turns import serve_as_recorded
 
 Progress = Callable[[int], object]
 
@@ -72,6 +74,7 @@ class Simulator:
         self._idle = world, decider
         return run, world.journal.take()
 
+    @seldom_collecting()
     def alone(
         self, replication: int, start: int, stop: int, until: float | None = None, progress: Progress | None = None
     ) -> Harvest:
@@ -85,6 +88,7 @@ class Simulator:
         self._idle = world, decider
         return Harvest(replication, stop - start, pages, self.guesses, self.touched)
 
+    @seldom_collecting()
     def together(
         self, replication: int, n: int | None, until: float | None, progress: Progress | None = None
     ) -> Harvest:
@@ -93,6 +97,27 @@ class Simulator:
         world.run_together(times, runs, until)
         return Harvest(replication, len(times), [world.journal.take()], self.guesses, self.touched)
 
+    def trace_apart(self, family: Record, until: float | None) -> tuple[Run, Pages]:
+        """Run one arrival of a shared world without the others, giving it workers when its record says it had them."""
+        replication, arrival = family.parts[0].replication, family.rows("executions")
+        number = int(arrival["execution"][0])
+        world, decider = self._new_world(shared=True, served_as=family)
+        world.begin(self._world_key(replication))
+        block = Block(self.seed, replication, number, number + 1)
+        traced = []
+
+        def arriving() -> Iterator[Run]:
+            for run in chain.from_iterable(self._runs(world, decider, block, None)):
+                run.trace = Trace()
+                traced.append(run)
+                yield run
+
+        # A run that strays from its record might otherwise wait a year for a turn that never comes.
+        horizon = min(float(arrival["end"].max()) + 1, math.inf if until is None else until)
+        world.run_together([float(arrival["start"][0])], arriving(), horizon)
+        return traced[0], world.journal.take()
+
+    @seldom_collecting()
     def trace_together(self, number: int, replication: int, n: int | None, until: float | None) -> tuple[Run, Pages]:
         """Run a replication again, as far as it takes to see all of one arrival, whose payloads are kept."""
         world, times, runs = self._shared_world(replication, n, until, None)
@@ -116,7 +141,7 @@ class Simulator:
     ) -> tuple[World, list[float], Iterator[Run]]:
         scenario = self.scenario
         assert scenario.arrivals is not None
-        key = draws.salt_of(self.seed, replication, "world")
+        key = self._world_key(replication)
         times: list[float] = scenario.arrivals.times(n, until, key, scenario.start).tolist()
         if n is not None and until is None and len(times) < n:
             raise ScenarioError(f"n: is {n:,}, but the scenario's arrivals end after {len(times):,}. Leave n out.")
@@ -126,14 +151,19 @@ class Simulator:
         batches = (runs for block in blocks for runs in self._runs(world, decider, block, progress))
         return world, times, chain.from_iterable(batches)
 
+    def _world_key(self, replication: int) -> int:
+        return draws.salt_of(self.seed, replication, "world")
+
     def _take_world(self) -> tuple[World, Decider]:
         """Take the world for executions that are alone. One that an exception has left half-run is never put back."""
         idle, self._idle = self._idle, None
         return idle or self._new_world(shared=False)
 
-    def _new_world(self, shared: bool) -> tuple[World, Decider]:
+    def _new_world(self, shared: bool, served_as: Record | None = None) -> tuple[World, Decider]:
         world = World(self.scenario, shared=shared, director=self.director)
         world.guesses, world.touched = self.guesses, self.touched
+        if served_as is not None:
+            serve_as_recorded(world, served_as)
         flow = self.scenario.flow
         return world, FlowDecider(world, flow) if isinstance(flow, Flow) else flow.decider_in(world)
 

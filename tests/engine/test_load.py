@@ -383,3 +383,17 @@ def test_cost_follows_the_published_examples():
     assert simulate(three, 5).summary(prices=cheaper).loc["cost", "estimate"] == pytest.approx(4 * 0.1 / 10_000)
     express = three.replace(flow=three.flow.with_mode("Express"))
     assert simulate(express, 5).summary().loc["cost", "estimate"] == pytest.approx(1.013e-6 + 2 * 0.00002 / 16)
+
+
+@pytest.mark.parametrize("workers", [3, fs.Workers(3, queue=1), {0: 4, 20: 2}])
+def test_opening_an_execution_of_a_shared_world_runs_no_other(workers):
+    asked = set()
+    mock = {"duration": fs.exponential(mean=1), "crash": 0.05, "restart_after": 1}
+    mock["returns"] = lambda call: asked.add(call.execution) or {"at": call.now}
+    retried = flow(task("Work", Timeout=3, Retry=retry(2)))
+    results = simulate(world(fs.poisson(rate=2), workers, of=retried, **mock), 80)
+    for row in results.executions.itertuples():
+        asked.clear()
+        execution = results.execution(row.execution)
+        assert asked <= {row.execution}
+        assert execution.output == ({"Body": {"at": row.ended}} if row.status == "Succeeded" else None)
