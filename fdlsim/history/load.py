@@ -98,7 +98,7 @@ class Load:
 
     @cached_property
     def _arrivals(self) -> Array:
-        return self.executions["start"][self.executions["root"] == self.executions["execution"]]
+        return np.extract(self.executions["root"] == self.executions["execution"], self.executions["start"])
 
     def troubles(self) -> Iterator[tuple[str, str]]:
         """Yield what has a backlog that does not recover, and a sentence about it."""
