@@ -85,6 +85,7 @@ States:
       invocationType: Sync
       body:
         order.$: $Context.Execution.Input.order
+        sku.$: $Context.Execution.Input.sku
         label.$: $Input.Branch1.label
     Timeout: 10
     Catch:

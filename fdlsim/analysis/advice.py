@@ -13,12 +13,14 @@ from fdlsim.analysis.grid import Grid
 from fdlsim.analysis.tabling import headline, table_text
 from fdlsim.analysis.trials import Bench, Question, merged, open_bench
 from fdlsim.estimates import Prices, Sample, summarize
-from fdlsim.history.results import Good
+from fdlsim.history.results import Good, Results
 from fdlsim.language.addresses import format_address
 from fdlsim.language.display import Shown
 from fdlsim.language.flow import Flow
-from fdlsim.language.model import TASK_TIMEOUT, Task
+from fdlsim.language.model import LONGEST_EXECUTION, TASK_TIMEOUT, Map, Task
 from fdlsim.language.problems import did_you_mean
+from fdlsim.scenario import draws
+from fdlsim.scenario.distributions import Floats, seconds_at
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.api import announce, as_scenario
@@ -126,7 +128,8 @@ class _Knob:
         return self.scenario.vary({self.address: value})
 
     def unhurried(self) -> Scenario:
-        changes = {"faults": None} | ({f"flow.{self.key}": None} if self.flow else {})
+        works_on = format_address(("activities", self.task, "cancellable"))
+        changes = {"faults": None, works_on: None} | ({f"flow.{self.key}": None} if self.flow else {})
         return self.set_to(math.inf).vary(changes)
 
     def hang(self, timeout: float) -> tuple[float, float]:
@@ -137,11 +140,15 @@ class _Knob:
         if self.flow is None:
             return notice, math.nan
         rule = next((rule for rule in self.flow.states[self.task].retry if rule.matches(TASK_TIMEOUT)), None)
+        limit, path = self.flow.timeout, self.flow.states[self.task].path
+        for state in self.flow.root.walk():
+            if isinstance(state, Map) and state.child_mode and path[: len(state.path)] == state.path:
+                limit = min(limit, LONGEST_EXECUTION[state.child_mode])
         give_up, retries = notice, 0
-        while rule and retries < rule.max_retries and give_up < self.flow.timeout:
+        while rule and retries < rule.max_retries and give_up < limit:
             retries += 1
             give_up += rule.delay_before(retries) + notice
-        return min(notice, self.flow.timeout), min(give_up, self.flow.timeout)
+        return min(notice, limit), min(give_up, limit)
 
 
 def _knobs(scenario: Scenario, task: str | None) -> list[_Knob]:
@@ -165,12 +172,15 @@ def _healthy_attempts(bench: Bench, knob: _Knob, extent: Extent) -> Sample:
         extent = extent._replace(n=None if ends else extent.per_replication(scenario), until=None)
     results = bench.results(scenario, extent)
     attempts = results.attempts
-    own = attempts[(attempts["state"] == knob.task) & (attempts["outcome"] == "Succeeded")]
+    # A sibling's failure aborts the slow ones more often than the quick, so those count too, by their late work.
+    aborted = (attempts["outcome"] == "Aborted") & attempts["took_effect"]
+    own = attempts[(attempts["state"] == knob.task) & ((attempts["outcome"] == "Succeeded") | aborted)]
     scheduled = own["scheduled"].to_numpy()
+    answered = _answers(knob, own, results, extent.seed)
     return Sample(
         own["replication"].to_numpy(),
         scheduled if results.shared else np.zeros(len(own)),
-        own["ended"].to_numpy() - scheduled,
+        answered - scheduled,
         np.ones(len(own), bool),
         np.zeros(len(own), bool),
         # The attempts of one execution may be alike, so they are batched as those of one world are.
@@ -179,6 +189,22 @@ def _healthy_attempts(bench: Bench, knob: _Knob, extent: Extent) -> Sample:
         steady=scenario.steady or not results.shared,
         unstable=bool(results.troubles),
     )
+
+
+def _answers(knob: _Knob, own: pd.DataFrame, results: Results, seed: int) -> Floats:
+    """Return when each attempt's answer came, or would have come if the flow had waited for it."""
+    if (own["outcome"] == "Succeeded").all():
+        return own["ended"].to_numpy()
+    (mock, *_), ends = knob.scenario.script(knob.task), own["work_ended"]
+    if mock.flow is not None and knob.scenario.requests[knob.task].mode != "RequestComplete":
+        # The child that an attempt started is the one of its parent that began as its work ended.
+        children = results.executions.query("flow == @mock.flow.name").dropna(subset="parent")
+        last = children.astype({"parent": int}).groupby(["replication", "parent", "started"])["ended"].max()
+        child_ends = last.reindex(own.set_index(["replication", "execution", "work_ended"]).index).to_numpy()
+        return np.where(own["outcome"] == "Succeeded", own["ended"], np.fmax(child_ends, ends))
+    # The wait for a callback is independent of all else, so it is drawn again for all alike.
+    shares = draws.uniforms(draws.stepped(draws.salt_of(seed), draws.PER_ITEM, 0, len(own)))
+    return ends.to_numpy() + seconds_at(mock.callback_delay, shares)
 
 
 def _cut_off(healthy: Sample, timeout: float) -> tuple[float, float, float]:

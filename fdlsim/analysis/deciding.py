@@ -8,6 +8,7 @@ from fdlsim.analysis.trials import Bench, Question, open_bench, percent
 from fdlsim.estimates import Estimate, Verdict, looks, summarize, verdict
 from fdlsim.history.results import Good, Results
 from fdlsim.scenario.arrivals import MOST_ARRIVALS
+from fdlsim.scenario.reach import input_cycle
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.extent import FEWEST_REPLICATIONS, Extent, Growth, extent_of
@@ -30,7 +31,11 @@ class Decision:
         return (
             f"{what}: {percent(self.rate.estimate)} ({'no interval' if math.isnan(self.rate.low) else interval}; "
             f"{self.rate.n:,} executions); the {100 * self.target:.10g}% target is {self.verdict}"
-        )
+        ) + ", as the run was too short to meet all of the scenario" * self.too_short
+
+    @property
+    def too_short(self) -> bool:
+        return self.verdict != verdict(self.rate, self.target)
 
 
 class Judge:
@@ -56,6 +61,7 @@ class Judge:
         elif cap is None:
             # Room for 200 misses at the target, which tells apart miss rates that differ by a sixth.
             enough = max(200_000, round(200 / (1 - self.target)), 4 * FEWEST_REPLICATIONS * probe.step)
+            enough = max(enough, 2 * probe.least, input_cycle(scenario) * extent.replications)
             cap = min(enough, max(10_000_000, probe.step))
         self.growth = Growth(scenario, extent, cap)
 
@@ -69,7 +75,10 @@ class Judge:
             rate = summarize(sample, within=question.within, confidence=confidence)[question.rate]
             if verdict(rate, self.target) != "undecided":
                 break
-        return Decision(verdict(rate, self.target), self.target, question, rate, confidence, results)
+        found = verdict(rate, self.target)
+        # An interval says nothing of what the run never met.
+        found = "undecided" if found == "met" and results.unmet else found
+        return Decision(found, self.target, question, rate, confidence, results)
 
 
 def _share(target: object) -> float:

@@ -78,7 +78,8 @@ class Objective:
 
     def _value(self, row: "_Row") -> float:
         value = self._function(row)
-        if value is None and self.name in self.grid.axes:
+        never = value == 0 and self.name.endswith((".Timeout", ".timeoutSeconds"))
+        if (value is None or never) and self.name in self.grid.axes:
             return math.inf  # a limit that is removed
         if not isinstance(value, numbers.Real):
             raise ScenarioError(f"minimize: gives {value!r:.60} at {self.grid.label(row.point)}, which is not a number")

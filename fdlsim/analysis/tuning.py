@@ -193,9 +193,7 @@ def _size_to_confirm(race: Race, point: Point) -> int:
 
 def _with_persistence(race: Race, scenario: Scenario, decision: Decision, seed: int) -> Decision:
     mocks = [entry for task in scenario.activities for entry in scenario.script(task)]
-    if decision.verdict == "not met" or all(
-        mock.persistence == 1 or isinstance(mock.duration, float) for mock in mocks
-    ):
+    if decision.verdict == "not met" or all(mock.persistence == 1 or not mock.varies for mock in mocks):
         return decision
     return race.judge.decide(race.bench, scenario.vary({"activities.*.persistence": 1}), seed, len(decision.results))
 
@@ -207,7 +205,7 @@ def _persistence_notes(decision: Decision, persistent: Decision) -> Iterator[str
             "To allow for that, tune with activities.*.persistence set to 1."
         )
     elif persistent is not decision:
-        yield "The verdict is the same if a retry is as slow as the first attempt (persistence=1)."
+        yield "The verdict is the same if what a Retry repeats is as slow as the first attempt (persistence=1)."
 
 
 def _search_notes(race: Race, chosen: Point, decision: Decision, failures: int) -> Iterator[str]:
@@ -225,7 +223,7 @@ def _search_notes(race: Race, chosen: Point, decision: Decision, failures: int) 
     )
     if grid.size > SMALL_SPACE:
         yield "The search moved from each best to its neighbours. A better combination far from them may be missed."
-    if decision.verdict == "undecided":
+    if decision.verdict == "undecided" and not decision.too_short:
         yield f"The interval still holds the target. It may be decided by {more}."
     if cap < race.judge.fewest:
         yield f"Even with no miss at all, this target takes {race.judge.fewest:,} executions to show."

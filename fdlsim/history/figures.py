@@ -66,16 +66,31 @@ class Figures:
     def cost(self, express: set[str], prices: Prices) -> Array:
         """Return each arrival's cost in USD. ``express`` names the flows that run in that mode."""
         is_express = self.record.by_site(lambda label: label.flow in express, bool)
+        apart = self.record.by_site(lambda label: bool(label.mode), bool).any()
         costs = []
         for part in self.record.parts:
-            rows = part.executions
+            rows, arrival = part.executions, _Arrival(part)
             each = np.where(
                 is_express[rows["site"]],
                 express_cost(rows["end"] - rows["start"], prices),
                 standard_cost(rows["transitions"], prices),
             )
-            costs.append(_Arrival(part).total(rows["execution"], each))
+            costs.append(arrival.total(rows["execution"], each))
+            if apart:
+                costs[-1] += self._cost_of_map_children(part, arrival, express, prices)
         return np.concatenate(costs)
+
+    def _cost_of_map_children(self, part: Part, arrival: "_Arrival", express: set[str], prices: Prices) -> Array:
+        """Return the difference that it makes to bill each distributed Map's children in their own mode."""
+        record = Record([part], self.record.labels, self.record.notes)
+        visits, lanes = record.visits(), record.rows("spans", [Kind.ITERATION])
+        gained = record.by_site(
+            lambda label: (label.mode == "Standard") - (label.flow not in express) if label.mode else 0, np.int8
+        )
+        is_express = record.by_site(lambda label: label.mode == "Express", bool)[lanes["site"]]
+        by_time = express_cost(lanes["end"] - lanes["start"], prices) * is_express
+        by_transition = standard_cost(gained[visits["site"]], prices)
+        return arrival.total(lanes["execution"], by_time) + arrival.total(visits["execution"], by_transition)
 
 
 class _Arrival:

@@ -38,10 +38,14 @@ class Load:
 
     @cached_property
     def world_ends(self) -> Array:
-        """When each world was last seen at work, by arrival if each had its own."""
+        """The end of the time over which each world's lists are judged, by arrival if each had its own."""
         attempts = self.attempts
         if self.shared:
-            last = np.nanmax(np.concatenate([[0], self.executions["end"], attempts.work_ended]))
+            # Endless arrivals are cut off only by the run, and the stragglers after that would dilute the load.
+            endless = self.scenario is not None and self.scenario.arrivals and not self.scenario.arrivals.finite
+            if endless and (last_arrival := self.arrivals.max(initial=0)):
+                return np.array([last_arrival])
+            last = np.nanmax(np.concatenate([[0], attempts.dequeued, self._freed]))
             return np.array([last if self.until is None else self.until])
         ends = np.zeros(self.executions["root"].max(initial=-1) + 1)
         np.fmax.at(ends, self.executions["root"], self.executions["end"])
@@ -60,6 +64,11 @@ class Load:
     def busy_until(self) -> Array:
         """When each attempt's worker was free again, or else the end of its world."""
         return np.asarray(np.fmin(self._freed, self.world_ends[self._worlds]))
+
+    @property
+    def queued_until(self) -> Array:
+        """When each attempt left the queue, or else the end of its world."""
+        return np.asarray(np.fmin(self.attempts.dequeued, self.world_ends[self._worlds]))
 
     @cached_property
     def _freed(self) -> Array:
@@ -97,15 +106,15 @@ class Load:
         return level(attempts.started[started], self._freed[started & ~np.isnan(self._freed)])
 
     @cached_property
-    def _arrivals(self) -> Array:
+    def arrivals(self) -> Array:
         return np.extract(self.executions["root"] == self.executions["execution"], self.executions["start"])
 
     def troubles(self) -> Iterator[tuple[str, str]]:
         """Yield what has a backlog that does not recover, and a sentence about it."""
-        if not self.shared or not len(self._arrivals) or not (self.pools or self._enforces):
+        if not self.shared or not len(self.arrivals) or not (self.pools or self._enforces):
             return
         # Any backlog drains once arrivals stop.
-        end = float(self._arrivals.max())
+        end = float(self.arrivals.max())
         backlogs = {f"task list {name!r}": self.backlog(own) for name, own in self.lists() if name in self.pools}
         if self._enforces:
             waits = self.record.rows("spans", [Kind.THROTTLE])

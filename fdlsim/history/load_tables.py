@@ -29,6 +29,7 @@ def task_lists_table(loads: dict[int, Load]) -> pd.DataFrame:
             total["staffed"] += load.worker_seconds(name)
             total["work"] += work[own].sum()
             total["wasted"] += work[own & wasted].sum()
+            total["queued"] += (load.queued_until - attempts.scheduled)[own].clip(min=0).sum()
             total["visits"] += firsts[own].sum()
             peak = load.backlog(own)[1].max(initial=0) if load.shared else np.nan
             total["peak"] = np.maximum(total["peak"], peak)
@@ -49,7 +50,7 @@ def _figures(total: dict[str, float], waits: Array) -> list[float]:
         ratio(len(waits), total["visits"]),
         ratio(waits.sum(), len(waits)),
         *(np.quantile(waits, [0.95, 0.99, 1]) if len(waits) else [np.nan] * 3),
-        ratio(waits.sum(), total["seconds"]),
+        ratio(total["queued"], total["seconds"]),
         total["peak"],
         ratio(total["wasted"], total["work"]),
     ]

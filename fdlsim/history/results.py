@@ -18,6 +18,7 @@ from fdlsim.history.load import Load, unstaffed
 from fdlsim.history.record import Part, Record
 from fdlsim.language.problems import did_you_mean
 from fdlsim.scenario.distributions import checked_seconds
+from fdlsim.scenario.reach import unmet
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.scenario.schema import within as under
 
@@ -165,9 +166,17 @@ class Results(Tables):
 
     @property
     def load_notes(self) -> list[str]:
-        """The ``troubles``, and a sentence for each of the account's quotas that the load passes."""
+        """The ``troubles``, what is ``unmet``, and a sentence for each of the account's quotas that the load passes."""
         quotas = {quota: note for load in self._loads().values() for quota, note in load.quotas_passed()}
-        return [*self.troubles, *quotas.values()]
+        return [*self.troubles, *self.unmet, *quotas.values()]
+
+    @property
+    def unmet(self) -> list[str]:
+        """A sentence for each input, planned change or recurring fault that the run was too short to meet."""
+        if self.scenario is None:
+            return []
+        starts = [load.arrivals for load in self._loads().values()]
+        return list(unmet(self.scenario, [*map(len, starts)], [each.max(initial=0) for each in starts], self.until))
 
     def export(self, folder: str | os.PathLike[str], format: str = "csv", tables: Iterable[str] = TABLES) -> list[Path]:
         """Write tables into a folder, as ``"csv"`` or ``"parquet"``, and return their paths."""

@@ -40,7 +40,7 @@ class FlowDecider:
         self.idle: list[Strand] = []
         self._names: Counter[str] = Counter()
         self.program = Program(self, flow.root)
-        self._lane = Lane(self, self.program, (), 0)
+        self._lane = Lane(self, self.program, (), 0, 0)
         self._child_lanes: dict[int, Lane] = {}
 
         # Whether each execution's input must be measured or shaped as it starts.
@@ -64,7 +64,7 @@ class FlowDecider:
                 return
             if run.salt:  # a child, whose draws are keyed by where it was started
                 if run.salt not in self._child_lanes:
-                    self._child_lanes[run.salt] = Lane(self, self.program, (), run.salt)
+                    self._child_lanes[run.salt] = Lane(self, self.program, (), run.salt, run.origin)
                 lane = self._child_lanes[run.salt]
         strand.send((self, run, run, lane, data, 0))
 

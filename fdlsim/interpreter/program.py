@@ -1,7 +1,7 @@
 """A flow's states linked to one another and to their mocks, with everything settled that can be before a run."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import TYPE_CHECKING, Any
 
 from fdlsim.interpreter.memos import reader_of, remember
@@ -151,7 +151,7 @@ class Program:
     """The nodes of one scope."""
 
     def __init__(self, decider: "FlowDecider", scope: model.Scope, loops: bool = False, retried: bool = False) -> None:
-        looping = _in_or_after_loops(scope)
+        looping = _in_loops(scope)
         self.nodes = [
             Node(decider, state, slot, loops or state.name in looping, retried)
             for slot, state in enumerate(scope.states.values())
@@ -162,16 +162,22 @@ class Program:
         self.start: Node | None = by_name[scope.start]
 
 
-def _in_or_after_loops(scope: model.Scope) -> set[str]:
-    """Peel off the states that nothing leads to, again and again. Every state that can repeat is among the rest."""
-    ways_in = Counter(name for state in scope.states.values() for name in state.successors)
-    free = [name for name in scope.states if not ways_in[name]]
-    for name in free:
-        for successor in scope.states[name].successors:
-            ways_in[successor] -= 1
-            if not ways_in[successor]:
-                free.append(successor)
-    return scope.states.keys() - set(free)
+def _in_loops(scope: model.Scope) -> set[str]:
+    """Peel off the states that nothing leads to, then those that lead nowhere. What can repeat is among the rest."""
+    edges = [(state.name, name) for state in scope.states.values() for name in state.successors]
+    left = set(scope.states)
+    for directed in (edges, [(end, start) for start, end in edges]):
+        onward, ways_in = defaultdict(list), Counter(end for _, end in directed)
+        for start, end in directed:
+            onward[start].append(end)
+        free = [name for name in scope.states if not ways_in[name]]
+        for name in free:
+            for end in onward[name]:
+                ways_in[end] -= 1
+                if not ways_in[end]:
+                    free.append(end)
+        left -= set(free)
+    return left
 
 
 class Lane:
@@ -180,7 +186,14 @@ class Lane:
     __slots__ = ("site", "sites", "start")
 
     def __init__(
-        self, decider: "FlowDecider", program: Program, item: tuple[int, ...], salt: int, site: Site | None = None
+        self,
+        decider: "FlowDecider",
+        program: Program,
+        item: tuple[int, ...],
+        salt: int,
+        root: int,
+        site: Site | None = None,
+        mode: str = "",
     ) -> None:
         self.start, self.site = program.start, site
         journal, top_level = decider.world.journal, program is decider.program
@@ -190,9 +203,10 @@ class Lane:
                 Label(
                     decider.name, node.state.name, node.state.type, item, 1, 1, Kind.STATE, 0, top_level,
                     node.script[0].list_name if node.script else None,
-                    node.attempt_events > ATTEMPT_EVENTS, node.kind == TASK, node.loops,
+                    node.attempt_events > ATTEMPT_EVENTS, node.kind == TASK, node.loops, mode,
                 ),
                 salt + node.salt,
+                root + node.salt,
             )
             for node in program.nodes
         ]  # fmt: skip
@@ -202,16 +216,18 @@ def lanes_within(decider: "FlowDecider", node: Node, site: Site, count: int) -> 
     """Return at least ``count`` lanes of a container, given the site of its first visit. They are made only once."""
     lanes: list[Lane] = site.lanes or []
     site.lanes = lanes
-    journal, label, salt = site.journal, site.label, site.salt - node.salt
-    if node.kind == MAP:
+    journal, label = site.journal, site.label
+    salts = site.salt - node.salt, site.root - node.salt
+    if node.kind != MAP:
+        for index in range(len(lanes), count):
+            own = Site(journal, label._replace(kind=Kind.BRANCH, branch=index), 0) if node.kind == PARALLEL else None
+            lanes.append(Lane(decider, node.scopes[index], site.item, *salts, own, label.mode))
+    elif len(lanes) < count:
         # From the item's path alone, so that wrapping or renaming a container leaves its tasks' draws as they were.
-        salt = draws.salt_of(salt & draws.MASK)
-    for index in range(len(lanes), count):
-        if node.kind == MAP:
-            item = (*site.item, index)
-            own = Site(journal, label._replace(item=item, kind=Kind.ITERATION), 0)
-            lanes.append(Lane(decider, node.scopes[0], item, salt + index * draws.PER_ITEM, own))
-        else:
-            branch = Site(journal, label._replace(kind=Kind.BRANCH, branch=index), 0) if node.kind == PARALLEL else None
-            lanes.append(Lane(decider, node.scopes[index], site.item, salt, branch))
+        salt, root = (draws.salt_of(each & draws.MASK) for each in salts)
+        mode = node.state.child_mode or ""
+        for index in range(len(lanes), count):
+            item, step = (*site.item, index), index * draws.PER_ITEM
+            own = Site(journal, label._replace(item=item, kind=Kind.ITERATION, mode=mode), 0)
+            lanes.append(Lane(decider, node.scopes[0], item, salt + step, root + step, own, mode or label.mode))
     return lanes

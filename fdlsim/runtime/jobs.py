@@ -23,7 +23,8 @@ class _Start:
     salt: int
     item: tuple[int, ...] = ()
     visit: int = 1
-    attempt: int = 1
+    root: int = 0  # a job has no retries, so this keys nothing
+    loops: bool = True
 
 
 def note_start(task: str, function: Function) -> Function:

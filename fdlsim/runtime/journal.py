@@ -50,6 +50,7 @@ class Label(NamedTuple):
     submits: bool = False  # it waits for a callback
     implied: bool = False  # a first attempt that has no visit row stands for its whole visit
     loops: bool = False  # a later visit may be new work, not a container's retry of the same
+    mode: str = ""  # of the distributed Map's child that this state is in, or that this iteration is
     continues: bool = False  # where a run ended that carries on its arrival, which continued as new
 
 
@@ -67,10 +68,25 @@ class Note(NamedTuple):
 class Site:
     """One attempt of one visit of one state for one item. Executions share sites, which key draws and label rows."""
 
-    __slots__ = ("attempt", "id", "item", "journal", "label", "lanes", "relatives", "salt", "visit", "visits")
+    __slots__ = (
+        "attempt",
+        "id",
+        "item",
+        "journal",
+        "label",
+        "lanes",
+        "loops",
+        "relatives",
+        "root",
+        "salt",
+        "visit",
+        "visits",
+    )
 
-    def __init__(self, journal: "Journal", label: Label, salt: int) -> None:
+    def __init__(self, journal: "Journal", label: Label, salt: int, root: int | None = None) -> None:
+        """``root`` is the salt of the very first call of this state and item, in the first try of any parent flow."""
         self.journal, self.label, self.salt = journal, label, salt
+        self.root, self.loops = salt if root is None else root, label.loops
         self.item, self.visit, self.attempt = label.item, label.visit, label.attempt
         self.id = len(journal.labels)
         journal.labels.append(label)
@@ -83,7 +99,7 @@ class Site:
         while len(self.visits) < earlier:
             count = len(self.visits) + 1
             label = self.label._replace(visit=count + 1)
-            self.visits.append(Site(self.journal, label, self.salt + count * PER_VISIT))
+            self.visits.append(Site(self.journal, label, self.salt + count * PER_VISIT, self.root))
         return self.visits[earlier - 1]
 
     def retried(self) -> "Site":
@@ -91,7 +107,7 @@ class Site:
         site = self.relatives.get(Kind.STATE)
         if site is None:
             label = self.label._replace(attempt=self.attempt + 1)
-            site = self.relatives[Kind.STATE] = Site(self.journal, label, self.salt + PER_ATTEMPT)
+            site = self.relatives[Kind.STATE] = Site(self.journal, label, self.salt + PER_ATTEMPT, self.root)
         return site
 
     def aside(self, kind: Kind) -> "Site":

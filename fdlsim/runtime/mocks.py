@@ -17,7 +17,7 @@ from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED
 from fdlsim.scenario import draws
 from fdlsim.scenario.activities import Activity, Failure, Timeouts
 from fdlsim.scenario.distributions import checked_seconds
-from fdlsim.scenario.plans import Plan, as_plan
+from fdlsim.scenario.plans import Plan, as_plan, origin_of
 from fdlsim.scenario.schema import ScenarioError
 
 if TYPE_CHECKING:
@@ -196,8 +196,9 @@ class MockedAttempt(Attempt):
         key = self.run.key + site.salt
         asked = Call(mock, self.run, site, call._parameters, call._state_input)
         persistence = mock.activity.persistence
-        if persistence and site.attempt > 1 and draws.generator(key, "persistence").random() < persistence:
-            key -= (site.attempt - 1) * draws.PER_ATTEMPT
+        origin = self.run.key + origin_of(site)
+        if persistence and origin != key and draws.generator(key, "persistence").random() < persistence:
+            key = origin
         asked._rng_key = key, "duration"
         try:
             seconds = mock.activity.duration(asked)

@@ -76,6 +76,7 @@ class Run:
     )
 
     depth = descendants = 0
+    origin = 0  # a child's salt, had the first try of its task started it
     map_runs: Sequence[Any] = ()  # the decider's, for the quota on them
     error: str | None = None
     cause = ""

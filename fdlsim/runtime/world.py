@@ -14,6 +14,7 @@ from fdlsim.runtime.runs import Decider, Run, Trace
 from fdlsim.runtime.task_lists import TaskList
 from fdlsim.scenario import draws
 from fdlsim.scenario.activities import as_script
+from fdlsim.scenario.plans import origin_of
 from fdlsim.scenario.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -138,6 +139,7 @@ class World:
         self.children_started += 1
         child = Run(self, decider, -self.children_started, input, parent.block, parent.row)
         child.parent, child.depth, child.salt = parent, parent.depth + 1, draws.salt_of(site.salt & draws.MASK)
+        child.origin = draws.salt_of(origin_of(site) & draws.MASK)
         if parent.trace is not None:
             child.trace = Trace()
             parent.trace.children.append(child)

@@ -159,6 +159,11 @@ class Activity(Spec):
         """A new duration rests on no history, so it drops ``observed``."""
         return super().replace(**({"observed": None} if "duration" in changes else {}) | changes)
 
+    @property
+    def varies(self) -> bool:
+        """Whether one attempt can take longer than another."""
+        return not (isinstance(self.duration, float) and isinstance(self.callback_delay, float))
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         given = [

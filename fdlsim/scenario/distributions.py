@@ -30,7 +30,11 @@ def seconds_at(duration: "float | Distribution", shares: Floats) -> Floats:
 
 def checked_seconds(value: object) -> float:
     """Return a duration as a float, or raise ValueError."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
+    if (
+        isinstance(value, bool | np.timedelta64)
+        or not isinstance(value, numbers.Real)
+        or not 0 <= float(value) < math.inf
+    ):
         raise ValueError(f"must be a finite number of seconds, 0 or more, not {reprlib.repr(value)}")
     return float(value)
 

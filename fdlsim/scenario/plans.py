@@ -57,26 +57,30 @@ class Keyed(Protocol):
     """Where in an execution a draw is made."""
 
     salt: int
+    root: int  # the salt of the first call for the same input
+    loops: bool  # a later visit is new work, and not a retry
     item: tuple[int, ...]
     visit: int
-    attempt: int
 
 
-def draw_plans(activity: Activity, keys: draws.Keys, visit: int | draws.Keys, attempt: int) -> list[float | Plan]:
-    """Return what the attempt with each key does.
+def origin_of(place: Keyed) -> int:
+    """Return the salt of the attempt that this one repeats, by a Retry of its own or around it; or else its own."""
+    return place.root + (place.visit - 1) * draws.PER_VISIT * place.loops
+
+
+def draw_plans(activity: Activity, keys: draws.Keys, origins: draws.Keys, roots: draws.Keys) -> list[float | Plan]:
+    """Return what the attempt with each key does. ``origins`` and ``roots`` are the keys of those of its place.
 
     A float is a plain success, or a Failing, of that many seconds, within the activity's own limits.
 
     A duration that is a function of the call cannot be drawn ahead. It stands here as 1 second, so that the drawn
     duration is the share of the function's answer that is spent.
     """
-    first_attempt = -(attempt - 1) * draws.PER_ATTEMPT
+    timing = keys
+    if activity.persistence:
+        timing = np.where(draws.uniforms(keys, PERSISTENCE) < activity.persistence, origins, keys)
     if isinstance(activity.duration, Distribution):
-        shares = draws.uniforms(keys, DURATION)
-        if activity.persistence and attempt > 1:
-            repeats = draws.uniforms(keys, PERSISTENCE) < activity.persistence
-            shares = np.where(repeats, draws.uniforms(keys, DURATION + first_attempt), shares)
-        durations = activity.duration.quantile(shares)
+        durations = activity.duration.quantile(draws.uniforms(timing, DURATION))
     else:
         durations = np.full(len(keys), 1.0 if callable(activity.duration) else activity.duration)
 
@@ -102,8 +106,7 @@ def draw_plans(activity: Activity, keys: draws.Keys, visit: int | draws.Keys, at
         if not rates:
             continue
         if persistent:
-            first_visits = keys - (np.atleast_1d(np.asarray(visit, np.uint64)) - 1) * np.uint64(draws.PER_VISIT)
-            shares = draws.uniforms(first_visits, POISON + first_attempt)
+            shares = draws.uniforms(roots, POISON)
         else:
             # Scaled, so that each error keeps its stated probability among all attempts.
             spared = 1 - sum(rate.probability for rate in activity.errors.values() if rate.persistent)
@@ -119,7 +122,7 @@ def draw_plans(activity: Activity, keys: draws.Keys, visit: int | draws.Keys, at
         picks = totals.searchsorted(draws.uniforms(keys, RESULT) * totals[-1]).tolist()
         plans = [as_plan(plan)._replace(raw_result=(results[at].value,)) for plan, at in zip(plans, picks, strict=True)]
     if activity.callback_delay:
-        delays = seconds_at(activity.callback_delay, draws.uniforms(keys, DELAY)).tolist()
+        delays = seconds_at(activity.callback_delay, draws.uniforms(timing, DELAY)).tolist()
         plans = [as_plan(plan)._replace(callback_delay=delay) for plan, delay in zip(plans, delays, strict=True)]
     if activity.lost:
         for row in _rows(draws.uniforms(keys, LOST) < activity.lost):
@@ -171,8 +174,8 @@ class Block:
         """Return the plan of each execution at this place, unless that is not worth drawing."""
         column = self._columns.get((place, id(activity)))
         if column is None and place.visit <= 32 and len(self._columns) < _MOST_COLUMNS and len(self.keys) >= 8:
-            keys = self._keys + np.uint64(place.salt & draws.MASK)
-            column = self._columns[place, id(activity)] = draw_plans(activity, keys, place.visit, place.attempt)
+            keys = (self._keys + np.uint64(salt & draws.MASK) for salt in (place.salt, origin_of(place), place.root))
+            column = self._columns[place, id(activity)] = draw_plans(activity, *keys)
         return column
 
     def plan(self, activity: Activity, place: Keyed, row: int) -> float | Plan:
@@ -183,13 +186,15 @@ class Block:
         along_items = place.item and place.visit == 1
         step, offset = (draws.PER_ITEM, place.item[-1]) if along_items else (draws.PER_VISIT, place.visit - 1)
         offset %= _TILE
-        origin = self.keys[row] + place.salt - offset * step
-        tile_key = ((origin + step) & draws.MASK, id(activity))
+        key = self.keys[row]
+        tile_key = ((key + place.salt - (offset - 1) * step) & draws.MASK, id(activity))
         tile = self._tiles.get(tile_key)
         if tile is None:
             if len(self._tiles) > 4096:
                 self._tiles.clear()
-            visits = 1 if along_items else draws.stepped(place.visit - offset, 1, 0, _TILE)
-            keys = draws.stepped(origin, step, 0, _TILE)
-            tile = self._tiles[tile_key] = draw_plans(activity, keys, visits, place.attempt)
+            # All three move along items. Along visits the root stays, and so does the origin unless the state loops.
+            moves = (place.salt, True), (origin_of(place), along_items or place.loops), (place.root, along_items)
+            steps = ((salt, step if moving else 0) for salt, moving in moves)
+            keys = (draws.stepped(key + salt - offset * each, each, 0, _TILE) for salt, each in steps)
+            tile = self._tiles[tile_key] = draw_plans(activity, *keys)
         return tile[offset]

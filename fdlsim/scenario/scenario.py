@@ -140,7 +140,7 @@ class Scenario(Spec, Shown):
                 # A Python decider may set the heartbeat timeout in its decision.
                 if self.fdl and entry.heartbeat_every and not (entry.timeouts and entry.timeouts.heartbeat is not None):
                     yield f"activities.{name}.heartbeat_every has no effect without timeouts.heartbeat."
-                if entry.persistence and isinstance(entry.duration, float):
+                if entry.persistence and not entry.varies:
                     yield f"activities.{name}.persistence has no effect on a constant duration."
 
     @model_validator(mode="after")

@@ -4,7 +4,8 @@ import numbers
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from fdlsim.language.addresses import parse_address
+from fdlsim.language.addresses import format_address, parse_address
+from fdlsim.language.flow import Flow
 from fdlsim.language.problems import DefinitionError, did_you_mean
 from fdlsim.scenario.activities import Activity, ErrorRate, as_script
 from fdlsim.scenario.capacity import Workers
@@ -94,6 +95,11 @@ def _set(target: Any, path: Path, value: object) -> Any:
             return _set(target, spec.positional, value)
         return value
     key, rest = path[0], path[1:]
+    if isinstance(target, Flow):  # a child
+        try:
+            return target.vary({format_address(path if key == "states" else ("flow", *path)): value})
+        except DefinitionError as error:
+            raise ScenarioError(str(error)) from None
     if isinstance(target, Spec):
         target = _Draft(target)
     if isinstance(target, _Draft):

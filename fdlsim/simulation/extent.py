@@ -1,10 +1,12 @@
 """How much to run, and how to run more."""
 
+import math
 import numbers
 from typing import Any, NamedTuple
 
 from fdlsim.scenario.arrivals import MOST_ARRIVALS
 from fdlsim.scenario.distributions import checked_seconds
+from fdlsim.scenario.reach import arrivals_to_cover, arrivals_to_recur, input_cycle
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError, within
 
@@ -52,7 +54,9 @@ def extent_of(
 
 def usual_n(scenario: Scenario, until: float | None) -> int | None:
     """Return how many executions to run when nobody says, or None if something else ends the arrivals."""
-    return None if scenario.arrivals and (until is not None or scenario.arrivals.finite) else 10_000
+    if scenario.arrivals and (until is not None or scenario.arrivals.finite):
+        return None
+    return arrivals_to_cover(scenario, 10_000)
 
 
 class Growth:
@@ -76,12 +80,19 @@ class Growth:
         self.given = max(1, self.step * extent.replications if self.replicates else extent.executions or 0)
         self.cap = max(whole_number("cap", cap, 1, MOST_ARRIVALS), self.step)
         least = FEWEST_REPLICATIONS if self.replicates else SHORTEST_SHARED_RUN if arrivals else 1
-        self.least = min(least * self.step, self.cap)
-        self.glimpse = self.least if self.replicates else max(250, self.step * max(1, least // 5))
+        self.glimpse = min(least * self.step, self.cap) if self.replicates else max(250, self.step * max(1, least // 5))
+        self.least = min(max(least, math.ceil(arrivals_to_recur(scenario) / self.step)) * self.step, self.cap)
+        self._cycle = input_cycle(scenario)
 
     def at(self, size: int) -> Extent:
         steps = max(1, min(size, self.cap) // self.step)
-        return self.extent._replace(replications=steps) if self.replicates else self.extent._replace(n=steps)
+        if self.replicates:
+            return self.extent._replace(replications=steps)
+        # Whole cycles of the inputs where the cap allows, since a list may be sorted by what makes its inputs hard.
+        whole = math.ceil(steps / self._cycle) * self._cycle
+        if whole * self.step > self.cap:
+            whole = steps if self.cap == self.given or steps < self._cycle else whole - self._cycle
+        return self.extent._replace(n=whole)
 
 
 def whole_number(name: str, value: Any, least: int, most: float = float("inf")) -> int:

@@ -10,6 +10,7 @@ from fdlsim.language.edits import ABSENT
 from fdlsim.language.extras import require
 from fdlsim.language.flow import Flow
 from fdlsim.language.problems import FdlsimError, FlowWarning
+from fdlsim.scenario.reach import arrivals_to_cover
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.api import as_scenario, simulate
 from fdlsim.simulation.extent import usual_n
@@ -120,7 +121,7 @@ def sliders(
         raise ViewError('settings: must give values for an address, as in {"states.Charge.Timeout": range(1, 21)}')
     choices = {address: _values(address, values) for address, values in settings.items()}
     if n is None and usual_n(scenario, options.get("until")):
-        n = 5000
+        n = arrivals_to_cover(scenario, 5000)
 
     def run(varied: Scenario) -> Results:
         with warnings.catch_warnings(action="ignore", category=FlowWarning):  # they are among the notes

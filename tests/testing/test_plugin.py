@@ -28,7 +28,9 @@ def test_a_run_that_does_not_use_it_imports_next_to_nothing(run_pytest):
     test = """
 import sys
 def test():
-    assert {name for name in sys.modules if "fdlsim" in name} == {"fdlsim", "fdlsim.testing", "fdlsim.testing.plugin"}
+    assert {name for name in sys.modules if "fdlsim" in name} == {
+        "fdlsim", "fdlsim.testing", "fdlsim.testing.plugin", "fdlsim.swf", "fdlsim.swf.plugin"
+    }
     assert not {"numpy", "pydantic", "simpy", "yaml"} & sys.modules.keys()
 """
     status, output = run_pytest({"test_it.py": test, "pay.scenario.yaml": SCENARIO})
