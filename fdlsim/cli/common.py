@@ -19,15 +19,26 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 NOT_MET, BAD_INPUT = 1, 2
 
+
+class _Output(click.Path):
+    """A file to write, which a slip of the hand must not turn into the loss of a flow, scenario or history."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path: Any = super().convert(value, param, ctx)
+        if path.suffix.lower() in (".yaml", ".yml", ".json", ".jsonl", ".tf") and path.exists():
+            self.fail(f"{path} would be replaced by something of another kind. Choose another name", param, ctx)
+        return path
+
+
+OUTPUT = _Output(dir_okay=False, path_type=Path)
+
 file_argument = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 seed_option = click.option("--seed", type=int, default=0, show_default=True, help="The same seed repeats the run.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 set_option = click.option(
     "--set", "settings", multiple=True, metavar="ADDRESS=VALUE", help="Change a setting, as in states.Charge.Timeout=8."
 )
-report_option = click.option(
-    "--report", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE.html", help="Write one HTML page."
-)
+report_option = click.option("--report", type=OUTPUT, metavar="FILE.html", help="Write one HTML page.")
 
 
 def stacked(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:

@@ -37,9 +37,7 @@ vary_option = click.option(
     help="Values to try: 2,5,null or 8..30 or 10..100:10.",
 )
 cap_option = click.option("--cap", type=int, help="The most executions in one run, where their number is not given.")
-table_option = click.option(
-    "--out", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Write the table as CSV or .parquet."
-)
+table_option = click.option("--out", type=common.OUTPUT, metavar="FILE", help="Write the table as CSV or .parquet.")
 
 
 def open_study(file: Path, given: dict[str, Any]) -> tuple["Scenario", dict[str, Any]]:

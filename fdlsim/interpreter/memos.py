@@ -1,6 +1,6 @@
 """Data that is shaped once for all the executions that share it.
 
-Constant mocks and listed inputs hand the very same objects to execution after execution, and JSON values never change.
+Mocks and listed inputs mostly hand the very same objects to execution after execution, and JSON values never change.
 So where a formula depends only on such objects, their identities are enough to find its result again, already measured.
 """
 

@@ -79,8 +79,7 @@ class Node:
             remember(self, "shape_input", reader_of([state.shape_input]))
         if self.parameters and not self.request.parameters.inert:
             remember(self, "parameters", reader_of([self.request.parameters]))
-        # A function's results are new each time, and those of a distributed Map too large to keep.
-        if any(mock.function for mock in self.script) or getattr(state, "child_mode", None):
+        if getattr(state, "child_mode", None):  # a distributed Map's results are too large to keep
             return
         if self.write_globals:
             remember(self, "write_globals", reader_of([state.write_globals], tree.GLOBALS))

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from fdlsim.runtime.runs import Run
     from fdlsim.runtime.world import World
 
+_MOST_ANSWERS, _LONGEST_ANSWER = 32, 1024
+
 
 class Director(Protocol):
     """Answers in place of chance. Property tests, ``explore`` and replay are directors."""
@@ -75,6 +77,7 @@ class Mock(Route):
         self.function: Callable[[Call], Json] | None = given if callable(given) else None
         self.perform: Callable[[Call], Json] | None = None
         self.result, self.size = None, 0
+        self._answers: dict[bytes, Json] = {}
         if self.function is not None:
             self.perform = self._call_function
         elif (job := activity.job) is not None:
@@ -113,7 +116,13 @@ class Mock(Route):
         self.size = len(text)
         run = call._run
         run.digest = crc32(text, run.digest)
-        return self.wrap(loads(text))
+        # Most functions give the same few answers, and what the flow makes of one is remembered by its identity.
+        result = self._answers.get(text)
+        if result is None:
+            result = self.wrap(loads(text))
+            if len(self._answers) < _MOST_ANSWERS and len(text) < _LONGEST_ANSWER:
+                self._answers[text] = result
+        return result
 
     def refusal(self, field: str, message: str, call: Call) -> ScenarioError:
         return ScenarioError([(("activities", self.task, field), f"{message}, at {call}")])

@@ -109,3 +109,17 @@ def test_ctrl_c_ends_a_long_simulation():
         child.stdout.readline()
         child.send_signal(signal.SIGINT)
         assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
+
+
+def test_no_output_replaces_a_flow_or_the_history_that_is_read(tmp_path):
+    file = written(tmp_path, flow(task("Pay")), activities={"Pay": {"duration": 1}})
+    assert cli("simulate", file, "-n", 50, "--out", tmp_path / "history").exit_code == 0
+    before = {each: each.read_bytes() for each in tmp_path.rglob("*.*")}
+    for arguments in [
+        ("simulate", file, "--report", tmp_path / "flow.yaml"),
+        ("draw", file, "--format", "dot", "-o", tmp_path / "flow.yaml"),
+        ("sweep", file, "--vary", "states.Pay.Timeout=1,2", "--out", file),
+        ("replay", file, tmp_path / "history", "--out", tmp_path / "history"),
+    ]:
+        assert cli(*arguments).exit_code == 2
+    assert {each: each.read_bytes() for each in tmp_path.rglob("*.*")} == before

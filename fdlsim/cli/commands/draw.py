@@ -11,9 +11,7 @@ from fdlsim.views.diagram import FORMATS, diagram
 
 @click.command("draw")
 @common.file_argument
-@click.option(
-    "-o", "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write this file, and print nothing."
-)
+@click.option("-o", "--out", type=common.OUTPUT, help="Write this file, and print nothing.")
 @click.option(
     "--format",
     type=click.Choice(list(dict.fromkeys(FORMATS.values()))),

@@ -43,6 +43,9 @@ def command(
 
     from fdlsim.history.summary import NotedTable
 
+    folders = {(path if path.is_dir() else path.parent).resolve() for path in map(Path, history)}
+    if out is not None and out.resolve() in folders and any(out.glob(f"*.{format}")):
+        raise click.BadParameter(f"{out} holds the history, whose tables could be replaced", param_hint="--out")
     scenario = common.open_scenario(file, **common.load_options(**flow))
     changes = {
         address: common.value_of(text, "--set") for address, text in common.assignments(settings, "--set").items()

@@ -18,7 +18,7 @@ _FIELDS = ("verdict", "statement", "settings", "persistent_verdict", "diff", "ou
 @sampling.cap_option
 @sampling.options
 @sampling.table_option
-@click.option("--patch", type=click.Path(dir_okay=False, path_type=Path), help="Write the diff, if the target is met.")
+@click.option("--patch", type=common.OUTPUT, help="Write the diff, if the target is met.")
 def command(
     file: Path,
     vary: list[str],
