@@ -87,11 +87,21 @@ class _ActiveLoss(_Windows):
 
     def begin(self, key: int) -> None:
         super().begin(key)
-        self._next(None)
+        self._asleep = False
+        self._next()
 
-    def _next(self, _: object) -> None:
+    def wake(self) -> None:
+        """Catch up, since a task is about to be scheduled."""
+        if self._asleep:
+            self._asleep = False
+            self._next()
+
+    def _next(self) -> None:
+        now = self.world.clock._now
         self.advance()
-        if self.opens == 0:  # before an execution that is alone can take a worker
+        while self.closes < now:
+            self.advance()
+        if self.opens <= now:  # before the task that is about to be scheduled can take a worker
             self._strike(None)
         elif self.opens < math.inf:
             self.world.clock.at(self.opens, Alarm(self._strike))
@@ -115,7 +125,10 @@ class _ActiveLoss(_Windows):
     def _recover(self, _: object) -> None:
         task_list, _ = self.world.faults.lost.pop(self)
         self.world.faults.staff(task_list)
-        self._next(None)
+        # With nothing to strike it sleeps, or an execution that hangs for a year would cost a year of events.
+        self._asleep = not (task_list.holders or task_list.waiting)
+        if not self._asleep:
+            self._next()
 
 
 class _ActiveStop(_Active):
@@ -154,7 +167,9 @@ class Faults:
             active = kind(world, position, fault, faults[:position])
             active.fault = fault  # type: ignore[attr-defined]
             (self.stops if isinstance(active, _ActiveStop) else self.windowed).append(active)  # type: ignore[arg-type]
-        self.losing = {active.fault.target for active in self.windowed if isinstance(active, _ActiveLoss)}
+
+    def losses_on(self, list_name: str) -> list[_ActiveLoss]:
+        return [each for each in self.windowed if isinstance(each, _ActiveLoss) and each.fault.target == list_name]
 
     def disturbing(self, mock: "Mock") -> list[ActiveDisturbance]:
         """Return the faults that can strike a mock's attempts. They keep its ``calm_until`` up to date."""
@@ -171,7 +186,7 @@ class Faults:
         for name, steps in self._schedules.items():
             task_list = self.world.task_lists[name]
             self._planned[name] = int(steps[0])
-            if len(task_list.idle) != steps[0] or len(steps) > 1 or name in self.losing:
+            if len(task_list.idle) != steps[0] or len(steps) > 1 or self.losses_on(name):
                 task_list.reset(int(steps[0]))
             self._plan(task_list, iter(list(steps.items())[1:]))
         for active in self.windowed:

@@ -89,12 +89,9 @@ class Mock(Route):
         if task in world.job_starters:
             self.perform = note_start(task, self.perform or (lambda _: self.result))
 
+        self._losses = world.faults.losses_on(list_name)
         self.routine = not (
-            world.director
-            or self.list_name in world.faults.losing
-            or callable(activity.duration)
-            or activity.flow
-            or takes_reports
+            world.director or self._losses or callable(activity.duration) or activity.flow or takes_reports
         )
         self.calm_until = math.inf
         self.disturbances = world.faults.disturbing(self)
@@ -131,6 +128,8 @@ class Mock(Route):
         self, run: "Run", counter: EventCounter, call: Call, timeout: float, on_close: Callable[[Any], object]
     ) -> "MockedAttempt":
         """Return an attempt that has yet to be opened. ``timeout`` is the flow's own, from scheduling to closing."""
+        for loss in self._losses:
+            loss.wake()
         if timeout != self._bound[0]:
             self._bound = timeout, self.limits._replace(schedule_to_close=min(timeout, self.limits.schedule_to_close))
         attempt = self.attempt_class(run, counter, call._site, self, self._bound[1], on_close)

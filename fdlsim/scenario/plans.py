@@ -13,7 +13,8 @@ from fdlsim.scenario.distributions import Distribution, Floats, seconds_at
 
 BLOCK = 2048  # executions drawn for at once
 _TILE = 128  # items or visits drawn for at once, within one execution
-_MOST_COLUMNS = 384  # bounds a block's memory at about 25 MB
+# A column takes 64 KB. Past the first limit, they are kept for places that have too few neighbours to fill a tile.
+_MANY_COLUMNS, _MOST_COLUMNS = 384, 2048
 
 DURATION, PERSISTENCE, ERROR, POISON, CRASH, CRASH_POINT, LOST, DELAY, RESULT = map(draws.salt_of, "abcdefghi")
 
@@ -173,10 +174,14 @@ class Block:
     def column(self, activity: Activity, place: Keyed) -> list[float | Plan] | None:
         """Return the plan of each execution at this place, unless that is not worth drawing."""
         column = self._columns.get((place, id(activity)))
-        if column is None and place.visit <= 32 and len(self._columns) < _MOST_COLUMNS and len(self.keys) >= 8:
+        if column is None and place.visit <= 32 and len(self.keys) >= 8 and self._has_room_for(place):
             keys = (self._keys + np.uint64(salt & draws.MASK) for salt in (place.salt, origin_of(place), place.root))
             column = self._columns[place, id(activity)] = draw_plans(activity, *keys)
         return column
+
+    def _has_room_for(self, place: Keyed) -> bool:
+        count = len(self._columns)
+        return count < _MANY_COLUMNS or (count < _MOST_COLUMNS and max((place.visit, *place.item[-1:])) < 8)
 
     def plan(self, activity: Activity, place: Keyed, row: int) -> float | Plan:
         """Return the plan of one execution, counted from the block's start."""

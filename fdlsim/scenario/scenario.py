@@ -17,9 +17,10 @@ from fdlsim.scenario.arrivals import Arrivals, as_arrivals, as_moment
 from fdlsim.scenario.capacity import DECIDERS, Deciders, Quotas, Workers, as_workers
 from fdlsim.scenario.coded import CodedFlow
 from fdlsim.scenario.faults import Fault, Windowed, WorkerLoss, as_fault
-from fdlsim.scenario.schema import Name, Path, ScenarioError, Spec, as_json, within
+from fdlsim.scenario.schema import Name, Path, ReadOnly, ScenarioError, Spec, as_json, within
 
 ANY_TASK = "*"
+_NONE: Any = Field(default_factory=dict, validate_default=True)
 
 
 def as_input(value: object) -> Json:
@@ -59,8 +60,8 @@ class Scenario(Spec, Shown):
 
     flow: Annotated[Flow | CodedFlow, PlainValidator(_as_flow)]
     input: Annotated[Any, PlainValidator(_as_inputs)] = Field(default_factory=dict)
-    activities: dict[Name, Annotated[Activity | Script, PlainValidator(as_mock)]] = Field(default_factory=dict)
-    workers: dict[Name, Annotated[Workers, BeforeValidator(as_workers)]] = Field(default_factory=dict)
+    activities: Annotated[dict[Name, Annotated[Activity | Script, PlainValidator(as_mock)]], ReadOnly] = _NONE
+    workers: Annotated[dict[Name, Annotated[Workers, BeforeValidator(as_workers)]], ReadOnly] = _NONE
     deciders: Deciders | None = None
     arrivals: Annotated[Arrivals, PlainValidator(as_arrivals)] | None = None
     faults: tuple[Annotated[Fault, PlainValidator(as_fault)], ...] = ()

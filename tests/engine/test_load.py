@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 from building import catch, each, flow, items, near, parallel, retry, rows, simulate, state, task, wait
 
@@ -397,3 +398,12 @@ def test_opening_an_execution_of_a_shared_world_runs_no_other(workers):
         execution = results.execution(row.execution)
         assert asked <= {row.execution}
         assert execution.output == ({"Body": {"at": row.ended}} if row.status == "Succeeded" else None)
+
+
+def test_a_recurring_loss_of_workers_keeps_its_windows_while_nothing_is_there_to_strike():
+    loss = fs.WorkerLoss("Work", duration=10, every=30)
+    results = simulate(world(fs.constant(rate=0.002), of=flow(task("Work", Timeout=99)), faults=[loss]), 1000)
+    attempts, windows = results.attempts, results.faults
+    last = windows.iloc[windows["start"].searchsorted(attempts["scheduled"][1:], "right") - 1]
+    assert (attempts["started"][1:] == np.maximum(attempts["scheduled"][1:], last["end"].to_numpy())).all()
+    assert near((attempts["started"] > attempts["scheduled"]).mean(), 10 / 40, 0.44, 1000)

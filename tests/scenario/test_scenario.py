@@ -90,6 +90,8 @@ def test_a_scenario_keeps_its_own_copy_and_cannot_be_changed():
     assert (scenario.input, fs.run(scenario).output) == ({"n": 1}, {"Body": {"list": []}})
     with pytest.raises(ValueError, match="frozen"):
         scenario.input = {}
+    with pytest.raises(TypeError, match="vary"):
+        scenario.activities["Ship"] = fs.Activity()
 
 
 BASE = fs.Scenario(
