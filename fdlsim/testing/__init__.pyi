@@ -17,6 +17,7 @@ from .twists import Fails as Fails
 from .twists import InOrder as InOrder
 from .twists import JustInTime as JustInTime
 from .twists import LosesAnswer as LosesAnswer
+from .twists import Outlasts as Outlasts
 from .twists import Returns as Returns
 from .twists import TimesOut as TimesOut
 from .verdicts import verify as verify

@@ -12,12 +12,13 @@ from fdlsim.history.execution import Execution
 from fdlsim.history.record import Record, Rows, pair_keys
 from fdlsim.history.results import Results
 from fdlsim.language.display import Shown
-from fdlsim.language.durations import task_timeout
+from fdlsim.language.durations import duration_bounds, task_timeout
 from fdlsim.language.flow import Flow
 from fdlsim.language.model import Choice, State, Task
 from fdlsim.language.problems import Place
 from fdlsim.runtime.journal import SUCCEEDED, TIMED_OUT, Kind, Label, Note
 from fdlsim.scenario.scenario import Scenario
+from fdlsim.testing.deadlines import is_declared
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +29,10 @@ Source = Execution | Results | Iterable[Execution | Results]
 
 
 class Target(NamedTuple):
-    """Something that a run can reach. ``position`` is that of the option or rule, and -1 for a state or timeout."""
+    """Something that a run can reach. ``position`` is that of the option or rule, and -1 for a state or timeout.
+
+    The flow's own timeout has the empty name for its ``state``.
+    """
 
     flow: str
     state: str
@@ -52,6 +56,7 @@ class _Counts:
         self.visits: Counter[tuple[str, str, int]] = Counter()
         self.attempts: Counter[tuple[str, str]] = Counter()
         self.retries: Counter[tuple[str, int]] = Counter()
+        self.timed_out = 0
 
     def hits(self) -> Counter[tuple[str, str, int]]:
         """Return the count for each state, kind and position."""
@@ -109,6 +114,7 @@ class Coverage(Shown):
         counts = self._counts[flow.name if flow else ""]
         counts.visits.update(map(_visit_facts, execution._visits))
         counts.attempts.update(map(_attempt_facts, execution._calls))
+        counts.timed_out += execution.status == TIMED_OUT
         if execution.retries:
             counts.retries.update(execution.retries)
         for child in execution.children:
@@ -121,6 +127,8 @@ class Coverage(Shown):
             self._counts[label.flow].attempts[label.state, note.outcome] += count
         for label, note, count in _tally(record, record.rows("spans", [Kind.BACKOFF])):
             self._counts[label.flow].retries[label.state, note.rule] += count
+        for label, note, count in _tally(record, record.rows("executions")):
+            self._counts[label.flow].timed_out += count * (note.outcome == TIMED_OUT)
 
     @property
     def targets(self) -> list[Target]:
@@ -166,6 +174,11 @@ class Coverage(Shown):
                     # A visit whose nested steps fail does not say which option it took.
                     hits = hits or counted[nested.start or "", STATE, -1]
                 found.setdefault(key, Target(flow.name, *key, hits, text, place))
+        timed_out = self._counts[flow.name].timed_out
+        # A timeout that the flow's own limits keep out of reach would put full coverage out of reach too.
+        if is_declared(flow.timeout) and (timed_out or duration_bounds(flow).worst >= flow.timeout):
+            place = flow.place(("timeoutSeconds" if flow.dialect.accumulates else "Timeout",))
+            found["", TIMEOUT, -1] = Target(flow.name, "", TIMEOUT, -1, timed_out, "the flow's timeout", place)
         return list(found.values())
 
     def __repr__(self) -> str:

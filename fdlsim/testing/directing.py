@@ -16,22 +16,24 @@ from fdlsim.scenario.distributions import Distribution
 from fdlsim.scenario.plans import Plan
 from fdlsim.scenario.scenario import Scenario, as_input
 from fdlsim.scenario.schema import ScenarioError, within
-from fdlsim.simulation.api import as_scenario
+from fdlsim.simulation.api import as_scenario, whole_number
 from fdlsim.simulation.simulator import Simulator
+from fdlsim.testing.chance import Chance
 from fdlsim.testing.outline import Container, Outline
+from fdlsim.testing.recorded import ranked_results
 from fdlsim.testing.twists import InOrder, Spot, Twist
 
 Twists = dict[Spot, Twist]
 # What a run came to, in order: each attempt, and for each container how many of its lanes start together.
 Reached = dict[Spot, MockedAttempt | int]
 
+MOST_NUMBER = 2**16 - 1
 _GAP = 1e-6  # seconds between the ends of lanes that are put in order
-_DRAWN_EXAMPLES = 4
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class DirectedExecution(Execution):
-    """An Execution, with the ``twists`` that set it apart from the plain run."""
+    """An Execution, with the ``twists`` that set it apart from the plain run. Its ``number`` fixes its draws."""
 
     twists: tuple[Twist, ...] = ()
 
@@ -54,7 +56,9 @@ class Stage:
     def __init__(self, scenario: Scenario | Flow) -> None:
         self.scenario = as_scenario(scenario)
         self.outline = Outline(self.scenario)
+        self.chance = Chance(self.scenario)
         self._written: dict[int, Activity] = {}
+        self._recorded: dict[int, list[Json]] = {}
         self._simulator = Simulator(self._calm_scenario(), director=self)
         self._begin({})
 
@@ -71,7 +75,15 @@ class Stage:
         changes: dict[str, Any] = {name: _median(getattr(activity, name)) for name in ("duration", "callback_delay")}
         if activity.job:
             changes["job"] = activity.job.replace(duration=_median(activity.job.duration), failure_rate=0)
+        for name in ("duration", "returns", "raw_result"):
+            if callable(given := changes.get(name, getattr(activity, name))):
+                changes[name] = self.chance.watching(given)
+        if recorded := ranked_results(activity):
+            # As a list of one, a null result is not taken for a field that was left out.
+            changes["raw_results"] = [{"value": recorded[0]}]
         calm = activity.replace(**changes, errors=None, crash=None, lost=None)
+        if recorded:
+            self._recorded[id(calm)] = recorded
         self._written[id(calm)] = activity
         return calm
 
@@ -79,19 +91,23 @@ class Stage:
         """Return an attempt's mock as the scenario has it, chances included."""
         return self._written.get(id(attempt.mock.activity), attempt.mock.activity)
 
-    def examples(self) -> list[Json]:
-        """Return the scenario's inputs, or a few from its function."""
+    def recorded(self, attempt: MockedAttempt) -> list[Json]:
+        """Return the ``raw_results`` of an attempt's mock, if it has any. The first is the likeliest."""
+        return self._recorded.get(id(attempt.mock.activity), [])
+
+    def examples(self, number: int) -> list[Json]:
+        """Return the scenario's inputs, or the one that its function draws for this number."""
         given = self.scenario.input
         if not callable(given):
             return given if isinstance(given, list) else [given]
-        return [checked_input(given(np.random.default_rng(seed))) for seed in range(_DRAWN_EXAMPLES)]
+        return [checked_input(given(np.random.default_rng(number)))]
 
-    def run(self, input: Json, twists: Twists) -> DirectedExecution:
+    def run(self, input: Json, twists: Twists, number: int) -> DirectedExecution:
         self._begin(twists)
         try:
-            execution = self._simulator.run(input=input)
+            execution = self._simulator.run(number, input=input)
         except Exception as bug:
-            bug.add_note(self._circumstances(input))
+            bug.add_note(self._circumstances(input, number))
             raise
         # In the order of the run, and without those that it never came to.
         happened = tuple([twists[spot] for spot in self.reached if spot in twists])
@@ -100,18 +116,19 @@ class Stage:
         directed.scenario, directed.twists = self.scenario, happened
         return directed
 
-    def rehearse(self, input: Json, twists: Twists) -> Reached:
+    def rehearse(self, input: Json, twists: Twists, number: int) -> Reached:
         """Run only to see what is reached. No test sees this run, so it makes no Execution for coverage to count."""
         self._begin(twists)
         try:
-            self._simulator.trace_alone(0, 0, input)
+            self._simulator.trace_alone(number, 0, input)
         except Exception as bug:
-            bug.add_note(self._circumstances(input))
+            bug.add_note(self._circumstances(input, number))
             raise
         return self.reached
 
-    def _circumstances(self, input: Json) -> str:
-        return f"The run had the input {input!r:.500} and the twists {list(self._twists.values())!r:.2000}."
+    def _circumstances(self, input: Json, number: int) -> str:
+        twists = f"the twists {list(self._twists.values())!r:.2000}"
+        return f"The run had {f'the number {number}, ' * bool(number)}the input {input!r:.500} and {twists}."
 
     def _begin(self, twists: Twists) -> None:
         self._twists = twists
@@ -127,6 +144,9 @@ class Stage:
         call = self._calls[task] = self._calls.get(task, 0) + 1
         spot = state, item, call
         self.reached[spot] = attempt
+        if drawn.raw_result and label.loops and (recorded := self.recorded(attempt)):
+            # A poll's likeliest answer is "not yet", which would never end its loop.
+            drawn = drawn._replace(raw_result=(recorded[(attempt.site.visit - 1) % len(recorded)],))
         if self._races:
             for race in self._races.values():
                 drawn = race.pace(attempt, drawn)
@@ -172,7 +192,7 @@ class _Race:
         self._begun |= {task, lane}
         if rank == len(self._ranks) - 1:
             return plan if plan.duration >= gap else plan._replace(duration=gap)
-        return Plan(gap, plan.error, plan.cause, plan.takes_effect)
+        return Plan(gap, plan.error, plan.cause, plan.takes_effect, raw_result=plan.raw_result)
 
 
 def _median(duration: Any) -> Any:
@@ -186,11 +206,11 @@ def checked_input(value: object) -> Json:
         raise within(("input",), error) from None
 
 
-def reproduce(scenario: Scenario | Flow, *twists: Twist, input: Json = None) -> DirectedExecution:
+def reproduce(scenario: Scenario | Flow, *twists: Twist, input: Json = None, number: int = 0) -> DirectedExecution:
     """Run once with these twists and no others: durations are medians, and no random error or fault strikes.
 
-    ``input`` defaults to the scenario's first. A twist that the run never comes to is an error, as the test that
-    relies on it would prove nothing.
+    ``input`` defaults to the scenario's first. ``number`` is the execution's, which fixes what functions and
+    ``randomInt`` draw. A twist that the run never comes to is an error, as its test would prove nothing.
     """
     stage = Stage(scenario)
     by_spot: dict[Spot, Twist] = {}
@@ -202,7 +222,8 @@ def reproduce(scenario: Scenario | Flow, *twists: Twist, input: Json = None) -> 
         if twist.spot in by_spot:
             raise ScenarioError(f"{twist!r} is for the same call as {by_spot[twist.spot]!r}. Give it another call=")
         by_spot[twist.spot] = twist
-    execution = stage.run(stage.examples()[0] if input is None else checked_input(input), by_spot)
+    number = whole_number("number", number, 0, MOST_NUMBER)
+    execution = stage.run(stage.examples(number)[0] if input is None else checked_input(input), by_spot, number)
     if unused := [repr(twist) for spot, twist in by_spot.items() if spot not in stage.reached]:
         raise ScenarioError(f"the run never came to {', '.join(unused)}. It went:\n{execution.timeline()}")
     return execution

@@ -18,6 +18,7 @@ from fdlsim.simulation.simulator import Simulator
 from fdlsim.testing.explaining import scenario_source, story
 from fdlsim.testing.exploring import explore
 from fdlsim.testing.invariants import ready
+from fdlsim.testing.plugin import resembles_expect
 
 _OUTCOMES = ("status", "output", "error", "duration", "path", "end_state", "attempts", "effects")
 
@@ -28,6 +29,8 @@ class Explored(Spec):
     max_faults: Count = 2
     max_variations: Count = 1
     max_runs: Count = 100_000
+    draws: Count = 10
+    max_results: Count = 20
     faults: Any = True
     within: Seconds | None = None
     once: tuple[Name, ...] = ()
@@ -81,6 +84,8 @@ class Case(Spec):
                 max_faults=asked.max_faults,
                 max_variations=asked.max_variations,
                 max_runs=asked.max_runs,
+                draws=asked.draws,
+                max_results=asked.max_results,
                 faults=asked.faults,
                 source=scenario_source(file, self.set or {}),
             ).assert_holds()
@@ -103,9 +108,16 @@ class ScenarioFile(pytest.File):
     def collect(self) -> Iterator["Expectation"]:
         try:
             document = read_scenario_file(self.path)
-            if not (isinstance(document.value, dict) and "expect" in document.value):
+            keys = document.value if isinstance(document.value, dict) else {}
+            if not ("expect" in keys or "flow" in keys or self.path.stem.endswith(".scenario")):
+                return  # some other tool's file, named on the command line
+            for key in keys:
+                if key != "expect" and resembles_expect(str(key)):
+                    raise ScenarioError(f"{document.place((key,))}: {key}: no such field. Did you mean 'expect'?")
+            scenario = scenario_from(document, self.path.parent)  # which refuses a block that is indented by mistake
+            if "expect" not in keys:
                 return
-            scenario, block = scenario_from(document, self.path.parent), document.value["expect"]
+            block = keys["expect"]
             listed = isinstance(block, list) and block
             for position, written in enumerate(block if listed else [block]):
                 path = ("expect", position) if listed else ("expect",)

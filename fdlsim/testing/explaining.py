@@ -17,6 +17,7 @@ def story(execution: Execution) -> str:
     """Return the input, the twists, the timeline and the ending."""
     lines = [f"Input: {json.dumps(execution.input, ensure_ascii=False):.1000}"]
     if isinstance(execution, DirectedExecution):
+        lines += [f"Random draws: those of execution number {execution.number}"] * bool(execution.number)
         count = len(execution.faults)
         lines.append(f"With {count or 'no'} fault{'s' * (count != 1)}{':' if execution.twists else '.'}")
         lines += [f"  - {twist}" for twist in execution.twists[:_MOST_LINES]]
@@ -58,6 +59,7 @@ def assertion_of(invariant: object, names: Mapping[str, Any]) -> str | None:
 def pasteable_test(execution: DirectedExecution, scenario: str | None, assertion: str | None, about: str) -> str:
     """Return a pytest test. ``scenario`` is the Python that gives the scenario; without it, a fixture must."""
     arguments = [scenario or "scenario", *map(repr, execution.twists), f"input={execution.input!r}"]
+    arguments += [f"number={execution.number}"] * bool(execution.number)
     # A test with nothing to assert must not pass.
     assertion = assertion or 'raise NotImplementedError("assert here what should hold of the execution")'
     names = {"reproduce", *(type(twist).__name__ for twist in execution.twists), *_ours_in(assertion)}

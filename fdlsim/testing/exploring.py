@@ -1,20 +1,22 @@
 """Trying every combination of a few faults, and the report of any search for a counterexample."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple, Unpack
 
 from fdlsim.language.display import Shown
 from fdlsim.language.flow import Flow
 from fdlsim.language.model import Json
 from fdlsim.language.problems import FlowWarning
+from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.scenario.faults import Stop
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.api import whole_number
 from fdlsim.testing.coverage import Coverage
-from fdlsim.testing.directing import DirectedExecution, Twists
+from fdlsim.testing.directing import MOST_NUMBER, DirectedExecution, Twists
 from fdlsim.testing.explaining import assertion_of, callers_names, name_in, pasteable_test, story
 from fdlsim.testing.space import ALL_ORDERS_UP_TO, FAULT, Opening, Options, Space, further_edits
 from fdlsim.testing.twists import InOrder, Twist
@@ -103,6 +105,7 @@ def explore(
     max_faults: int = 2,
     max_variations: int = 1,
     max_runs: int = 100_000,
+    draws: int = 10,
     source: str | None = None,
     **options: Unpack[Options],
 ) -> Exploration:
@@ -111,6 +114,7 @@ def explore(
     Args:
         max_variations: How many changes to the input, to a result or to an order may come on top of the faults.
         max_runs: The budget. If it runs out, the report is incomplete, and a warning says so.
+        draws: How many sets of random draws to try it all with, if a function or ``randomInt`` draws any.
         source: The Python that gives the scenario, for the printed test. By default, the caller's name for it.
     """
     space = Space(scenario, **options)
@@ -119,15 +123,17 @@ def explore(
         raise ScenarioError(f"{what}: explore cannot enumerate a strategy or a schema. Give a list of values.")
     judge = Judge(space, invariants, callers_names())
     judge.scenario_source = source or judge.scenario_source
-    walk = _Walk(space, whole_number("max_faults", max_faults, 0), whole_number("max_variations", max_variations, 0))
+    depths = whole_number("max_faults", max_faults, 0), whole_number("max_variations", max_variations, 0)
+    walk = _Walk(space, *depths, whole_number("draws", draws, 1, MOST_NUMBER + 1))
     budget = whole_number("max_runs", max_runs, 1)
-    for count, (input, twists) in enumerate(walk):
-        if count == budget:
-            report = judge.report(walk.covered(finished=False), complete=False)
-            warnings.warn(f"explore is incomplete. {report.covered[0]} Raise max_runs.", FlowWarning, stacklevel=2)
-            return report
-        if not judge.holds(space.stage.run(input, twists)):
-            return judge.report(walk.covered(finished=False))
+    with seldom_collecting():
+        for count, run in enumerate(walk):
+            if count == budget:
+                report = judge.report(walk.covered(finished=False), complete=False)
+                warnings.warn(f"explore is incomplete. {report.covered[0]} Raise max_runs.", FlowWarning, stacklevel=2)
+                return report
+            if not judge.holds(space.stage.run(*run)):
+                return judge.report(walk.covered(finished=False))
     return judge.report(walk.covered(finished=True))
 
 
@@ -137,40 +143,57 @@ class _Node(NamedTuple):
     openings: list[Opening]
 
 
-class _Walk:
-    """Yields each input and set of twists. Each must be run before the next is taken, to show what it opens up."""
+_Level = list[list[_Node]]  # the runs with one count of faults, by their count of variations
 
-    def __init__(self, space: Space, max_faults: int, max_variations: int) -> None:
-        self._space, self._max_faults, self._max_variations = space, max_faults, max_variations
+
+class _Walk:
+    """Yields each input, set of twists and number. Each must be run before the next, to show what it opens up."""
+
+    def __init__(self, space: Space, max_faults: int, max_variations: int, draws: int) -> None:
+        self._space, self._max_faults, self._max_variations, self._draws = space, max_faults, max_variations, draws
         self._faults = 0  # in the runs that are being tried
         self._tried: dict[int, Sequence[Twist]] = {}  # each menu that was used, by identity
         self._inputs = 0
 
-    def __iter__(self) -> Iterator[tuple[Json, Twists]]:
-        space = self._space
-        fewer: list[list[_Node]] = []  # with one fault less, by their count of variations
-        for self._faults in range(self._max_faults + 1):  # noqa: B020
-            level: list[list[_Node]] = []
-            for variations in range(self._max_variations + 1):
-                sources = [self._extended(fewer[variations], True) if self._faults else self._edited(variations)]
-                sources += [self._extended(level[-1], False)] if variations else []
-                level.append([])
-                grows = self._faults < self._max_faults or variations < self._max_variations
-                for input, twists in (each for source in sources for each in source):
-                    yield input, twists
-                    if grows:
-                        level[-1].append(_Node(input, twists, space.openings(space.stage.reached, twists)))
-            if not any(level):
-                return
-            fewer = level
+    @property
+    def _is_random(self) -> bool:
+        return self._space.draws_inputs or self._space.stage.chance.seen
 
-    def _edited(self, count: int) -> Iterator[tuple[Json, Twists]]:
-        for example, edits in self._space.examples:
+    def __iter__(self) -> Iterator[tuple[Json, Twists, int]]:
+        levels: dict[int, tuple[int, _Level]] = {}  # by number: the last count of faults that was tried, and its runs
+        for self._faults in range(self._max_faults + 1):  # noqa: B020
+            for number in range(self._draws):
+                if number and not self._is_random:
+                    break
+                # The first draw may come only after some faults, and then the other numbers have to catch up.
+                done, level = levels.get(number, (-1, []))
+                for faults in range(done + 1, self._faults + 1):
+                    level = yield from self._level(number, faults, level)
+                levels[number] = self._faults, level
+            if not any(any(level) for _, level in levels.values()):
+                return
+
+    def _level(self, number: int, faults: int, fewer: _Level) -> Generator[tuple[Json, Twists, int], None, _Level]:
+        space = self._space
+        level: _Level = []
+        for variations in range(self._max_variations + 1):
+            sources = [self._extended(fewer[variations], True) if faults else self._edited(number, variations)]
+            sources += [self._extended(level[-1], False)] if variations else []
+            level.append([])
+            grows = faults < self._max_faults or variations < self._max_variations
+            for input, twists in chain.from_iterable(sources):
+                yield input, twists, number
+                if grows:
+                    level[-1].append(_Node(input, twists, space.openings(space.stage.reached, twists)))
+        return level
+
+    def _edited(self, number: int, count: int) -> Iterator[tuple[Json, Twists]]:
+        for example, edits in self._space.examples(number):
             found: Any = [((), example)]
             for _ in range(count):
                 found = _each_edited(example, edits, found)
             for _, input in found:
-                self._inputs += 1
+                self._inputs += not number or self._space.draws_inputs
                 yield input, {}
 
     def _extended(self, nodes: list[_Node], by_fault: bool) -> Iterator[tuple[Json, Twists]]:
@@ -195,7 +218,10 @@ class _Walk:
         lines += [
             f"  {state}: {'; '.join(list(kinds)[:20])}{'; ...' * (len(kinds) > 20)}" for state, kinds in tried.items()
         ]
-        return [*lines, *left_out(self._space.scenario)]
+        if self._is_random:
+            sets = _counted(self._draws, "set")
+            lines.append(f"Limited to {sets} of random draws, which may miss a rare one. Raise draws, or use search.")
+        return [*lines, *left_out(self._space)]
 
 
 def _each_edited(example: Json, edits: Any, found: Any) -> Iterator[Any]:
@@ -213,12 +239,13 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def left_out(scenario: Scenario) -> list[str]:
+def left_out(space: Space) -> list[str]:
     """Say which parts of a scenario no test run has."""
+    scenario = space.scenario
     parts = {
         "other executions": scenario.arrivals is not None,
         "stops": any(isinstance(fault, Stop) for fault in scenario.faults),
         "crashes of deciders": bool(scenario.deciders and scenario.deciders.crash),
     }
     absent = [part for part, declared in parts.items() if declared]
-    return [f"Left out of the scenario: {', '.join(absent)}."] * bool(absent)
+    return [*space.cut.values(), *[f"Left out of the scenario: {', '.join(absent)}."] * bool(absent)]

@@ -1,6 +1,5 @@
 """What may go wrong with an attempt: what the flow and the scenario suggest, as the user narrows or widens it."""
 
-import math
 from collections.abc import Iterator, Mapping
 
 from fdlsim.language.model import TASK_TIMEOUT
@@ -9,8 +8,9 @@ from fdlsim.scenario.activities import Activity, ErrorRate
 from fdlsim.scenario.faults import Fault, Outage, WorkerLoss
 from fdlsim.scenario.scenario import ANY_TASK, Scenario
 from fdlsim.scenario.schema import Count, Name, ScenarioError, Seconds, Spec, within
+from fdlsim.testing.deadlines import Reach
 from fdlsim.testing.outline import Outline, require_name
-from fdlsim.testing.twists import Crashes, Fails, JustInTime, LosesAnswer, TimesOut, Twist, longest_work, time_allowed
+from fdlsim.testing.twists import Crashes, Fails, JustInTime, LosesAnswer, Outlasts, TimesOut, Twist
 
 UNEXPECTED = "Sim.Unexpected"
 # Function Compute refused the request, so the function never ran. So does any service that throttles.
@@ -25,7 +25,9 @@ class Faults(Spec):
         also: More codes.
         unexpected: Whether to try a code that nothing names. By default, unless ``errors`` is given.
         timeouts: Whether it may time out, where it has a deadline.
-        slow: Whether it may answer exactly at that deadline.
+        outlasts: Whether it may go on until the flow's own timeout, where nothing stops it sooner. By default, as
+            ``timeouts``.
+        slow: Whether it may answer exactly at the first of those deadlines.
         crashes, lost: Whether its worker may die, or its answer be lost. By default, if the scenario says so.
         no_effect: The codes, ``FnF.TaskTimeout`` among them, with which the work never took effect. True is all.
         late: Seconds after the deadline at which late work lands, unless it is killed first. 0 is no late work.
@@ -37,6 +39,7 @@ class Faults(Spec):
     also: list[Name] | None = None
     unexpected: bool | None = None
     timeouts: bool = True
+    outlasts: bool | None = None
     slow: bool = True
     crashes: bool | None = None
     lost: bool | None = None
@@ -65,7 +68,7 @@ class Rules:
     def of(self, state: str) -> Faults:
         return self._named.get(state, self._default)
 
-    def menu(self, attempt: MockedAttempt, activity: Activity) -> list[Twist]:
+    def menu(self, attempt: MockedAttempt, activity: Activity, reach: Reach) -> list[Twist]:
         """Return each fault that an attempt may have, the plainest first."""
         task = attempt.site.label.state
         faults, no_effect = self.of(task), self.of(task).no_effect
@@ -80,15 +83,21 @@ class Rules:
         for code, rate in self._errors(task, activity, attempt.mock.list_name, declared).items():
             at_once = rate.at_once or (rate.took_effect is None and _never_ran(code))
             menu += [Fails(task, code, took_effect=e, at_once=at_once) for e in effects(code, rate.took_effect)]
-        allowed = time_allowed(attempt)
-        expires = faults.timeouts and allowed < math.inf
-        if expires:
-            on_expiry = effects(TASK_TIMEOUT, activity.errors.get(TASK_TIMEOUT, _UNSAID).took_effect)
-            menu += [TimesOut(task, took_effect=effect) for effect in on_expiry]
-            if True in on_expiry and faults.late and longest_work(attempt) > allowed:
-                menu.append(TimesOut(task, took_effect=True, late=faults.late))
+        on_expiry = effects(TASK_TIMEOUT, activity.errors.get(TASK_TIMEOUT, _UNSAID).took_effect)
+
+        def expiries(kind: type[TimesOut | Outlasts], works_on: bool) -> list[Twist]:
+            late = [kind(task, took_effect=True, late=faults.late)] if works_on and faults.late else []
+            return [*(kind(task, took_effect=effect) for effect in on_expiry), *late * (True in on_expiry)]
+
+        outlasts = faults.timeouts if faults.outlasts is None else faults.outlasts
+        # Timeouts can add up to the flow's. The last of them is then an Outlasts, where that is tried.
+        if faults.timeouts and (reach.own or (reach.shorter and not (outlasts and reach.flow))):
+            menu += expiries(TimesOut, reach.past_own)
+        if outlasts and reach.flow:
+            menu += expiries(Outlasts, reach.past_flow)
+        has_last_moment = outlasts if reach.flow else reach.own or activity.killed_after
         # A child flow takes its own time on top, so its task cannot be made to answer at a chosen instant.
-        if faults.slow and activity.flow is None and min(allowed, longest_work(attempt)) < math.inf:
+        if faults.slow and activity.flow is None and has_last_moment:
             menu.append(JustInTime(task))
         dies = activity.crash > 0 or any(isinstance(fault, WorkerLoss) for fault in declared)
         if dies if faults.crashes is None else faults.crashes:

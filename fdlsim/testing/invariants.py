@@ -1,5 +1,6 @@
 """Ready invariants. Each takes an execution and asserts. They see into child executions, and build no DataFrame."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -16,13 +17,17 @@ Check = Callable[[Execution], None]
 Key = str | Callable[[CallRecord], Any] | None
 
 _EXPRESSION_ERRORS = ("Sim.ExpressionError", "FnF.RuntimeError", "FnF.InvalidLocal")
+# The step dialect reports quotas with the codes of expressions, so only the cause tells them apart. It is matched
+# whole, since the cause of another error may quote the user's own text.
+_EVENT_QUOTA = re.compile(r"""['"].*['"] would take the history past the quota of [\d,]+ events""")
+_SIZE_QUOTA = re.compile(r"the .* is ([\d,]+ bytes, over the quota of [\d,]+|nested too deep)")
 _RESOLUTION = 1e-3  # seconds; putting lanes in order may add microseconds
 
 
 def always_ends(execution: Execution) -> None:
     """It comes to an end by itself: neither the flow's timeout nor the event quota has to stop it."""
     for each in _family(execution):
-        if each.status in (TIMED_OUT, RUNNING) or (each.cause and "past the quota of" in each.cause):
+        if each.status in (TIMED_OUT, RUNNING) or _EVENT_QUOTA.fullmatch(each.cause or ""):
             subject = "the execution" if each is execution else "a child execution"
             raise AssertionError(f"{subject} never came to an end: {each.cause or 'it is still running'}")
 
@@ -48,8 +53,7 @@ def no_expression_error(execution: Execution) -> None:
     """No expression, path or mapping fails, even if a Catch then hides that."""
     for each in _family(execution):
         for error, cause in [*((v.error, v.cause) for v in each._visits if v.error), (each.error, each.cause or "")]:
-            # The step dialect reports its quotas with the same code.
-            if error in _EXPRESSION_ERRORS and "the quota of" not in cause:
+            if error in _EXPRESSION_ERRORS and not (_EVENT_QUOTA.fullmatch(cause) or _SIZE_QUOTA.fullmatch(cause)):
                 raise AssertionError(f"an expression failed: {cause}")
 
 

@@ -3,11 +3,17 @@
 import re
 import sys
 from collections.abc import Generator
+from difflib import get_close_matches
 from pathlib import Path
 
 import pytest
 
-_EXPECTS = re.compile(rb"""(^|[{,])\s*["']?expect["']?\s*:""", re.MULTILINE)
+_KEYS = re.compile(r"""(?:^|[{,])[ \t]*["']?([\w-]+)["']?[ \t]*:""", re.MULTILINE)
+
+
+def resembles_expect(key: str) -> bool:
+    """A misspelt block must be collected too, to be refused: its tests would otherwise never run, and nobody know."""
+    return "expect" in key.lower() or bool(get_close_matches(key.lower(), ["expect"], cutoff=0.65))
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -30,7 +36,8 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     if file_path.suffix not in (".yaml", ".yml", ".json"):
         return None
     is_scenario = file_path.stem.endswith(".scenario") or parent.session.isinitpath(file_path)
-    if not (is_scenario and _EXPECTS.search(file_path.read_bytes())):
+    keys = _KEYS.findall(file_path.read_text("utf-8-sig", "replace")) if is_scenario else ()
+    if not any(map(resembles_expect, set(keys))):
         return None
 
     from fdlsim.testing.expectations import ScenarioFile

@@ -16,11 +16,12 @@ from fdlsim.runtime.mocks import MockedAttempt
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import Path, ScenarioError
 from fdlsim.simulation.api import whole_number
+from fdlsim.testing.deadlines import Reach, reach_of
 from fdlsim.testing.directing import Reached, Stage, Twists, checked_input
 from fdlsim.testing.edits import ABSENT, Edit, edited, edits_of
 from fdlsim.testing.faults import FaultsArgument, Rules
 from fdlsim.testing.outline import require_name
-from fdlsim.testing.twists import InOrder, Returns, Spot, Twist, longest_work, time_allowed
+from fdlsim.testing.twists import InOrder, Returns, Spot, Twist
 
 FAULT, RESULT, ORDER = range(3)
 ALL_ORDERS_UP_TO = 4
@@ -33,6 +34,7 @@ class Options(TypedDict, total=False):
     inputs: Any
     results: Any
     long_array: int
+    max_results: int
 
 
 class Opening(NamedTuple):
@@ -47,7 +49,8 @@ class Space:
     """A scenario, with what may be done to it.
 
     Attributes:
-        examples: The inputs to start from, each with its edits.
+        draws_inputs: Whether the inputs come from the scenario's function.
+        cut: For each task that lists more results than are tried, a sentence that says so.
         sources: The user's strategies or JSON Schemas, by task, and under None for the input.
     """
 
@@ -59,11 +62,14 @@ class Space:
         inputs: Any = True,
         results: Any = True,
         long_array: int = 10,
+        max_results: int = 20,
     ) -> None:
         self.stage = stage = Stage(scenario)
         self.scenario, self.outline = stage.scenario, stage.outline
         self.rules = Rules(self.scenario, self.outline, faults)
         self._long = whole_number("long_array", long_array, 0, LONGEST)
+        self._max_results = whole_number("max_results", max_results, 1)
+        self.cut: dict[str, str] = {}
         self._reads: list[Read] = []
         for flow in self.outline.flows:
             # A child is often handed its parent's input, so what it reads is tried there, where the example has it.
@@ -72,8 +78,10 @@ class Space:
 
         self.sources: dict[str | None, Any] = {}
         given = self._source(None, inputs, ("inputs",))
-        listed = [*map(checked_input, given)] if isinstance(given, list) else stage.examples()
-        self.examples = [(each, self._edits(None, each) if given is True else []) for each in values.unique(listed)]
+        listed = [*map(checked_input, given)] if isinstance(given, list) else stage.examples(0)
+        self._edits_inputs = given is True
+        self._examples = self._with_edits(listed)
+        self.draws_inputs = isinstance(inputs, bool) and callable(self.scenario.input)
 
         if not isinstance(results, bool | Mapping):
             raise ScenarioError(f"results: must be True, False or a mapping from task names, not {results!r:.60}")
@@ -82,7 +90,7 @@ class Space:
         for task, source in results.items() if isinstance(results, Mapping) else ():
             require_name(task, self.outline.tasks, "task", ("results",))
             self._results[task] = self._source(task, source, ("results", task))
-        self._menus: dict[object, tuple[list[Twist], list[Twist]]] = {}
+        self._menus: dict[tuple[object, Reach], tuple[list[Twist], list[Twist]]] = {}
         self._result_edits: dict[object, list[Edit]] = {}
         self._orders: dict[tuple[str, int], list[Twist]] = {}
 
@@ -98,6 +106,13 @@ class Space:
             raise ScenarioError([(path, f"must be {forms}, not {given!r:.60}")])
         self.sources[task] = given
         return False
+
+    def examples(self, number: int) -> list[tuple[Json, list[Edit]]]:
+        """Return the inputs to start from for the execution of this number, each with its edits."""
+        return self._with_edits(self.stage.examples(number)) if number and self.draws_inputs else self._examples
+
+    def _with_edits(self, inputs: list[Json]) -> list[tuple[Json, list[Edit]]]:
+        return [(each, self._edits(None, each) if self._edits_inputs else []) for each in values.unique(inputs)]
 
     def _edits(self, task: str | None, example: Json) -> list[Edit]:
         return edits_of(example, (read for read in self._reads if read.task == task), self._long)
@@ -136,10 +151,11 @@ class Space:
         return math.inf if most is None else most - sum(t.is_fault and t.state == task for t in twists.values())
 
     def _menus_of(self, attempt: MockedAttempt) -> tuple[list[Twist], list[Twist]]:
-        allowed = time_allowed(attempt)
-        key = *_mock_key(attempt), allowed < math.inf, allowed < longest_work(attempt)
+        reach = reach_of(attempt)
+        key = _mock_key(attempt), reach
         if key not in self._menus:
-            self._menus[key] = self.rules.menu(attempt, self.stage.written(attempt)), self._other_results(attempt)
+            faults = self.rules.menu(attempt, self.stage.written(attempt), reach)
+            self._menus[key] = faults, self._other_results(attempt)
         return self._menus[key]
 
     def _other_results(self, attempt: MockedAttempt) -> list[Twist]:
@@ -153,12 +169,21 @@ class Space:
         modelled = activity.job or activity.flow or callable(getattr(activity, attempt.mock.field))
         if not given or activity.error or modelled:
             return []
-        self._result_edits[_mock_key(attempt)] = self._edits(task, attempt.mock.result)
-        return list(self._edited_results(attempt, ()))
+        recorded = self.stage.recorded(attempt)
+        if len(recorded) > self._max_results:
+            tried = f"{self._max_results:,} of the {len(recorded):,} listed results of {task!r}"
+            self.cut[task] = f"Limited to {tried}, unlike shapes first. Raise max_results for more."
+        # In a loop, the likeliest is not what every visit gives.
+        others = recorded[0 if attempt.site.label.loops else 1 : self._max_results]
+        self._result_edits[_mock_key(attempt)] = self._edits(task, self._plain_result(attempt))
+        return [*(Returns(task, value, raw=True) for value in others), *self._edited_results(attempt, ())]
+
+    def _plain_result(self, attempt: MockedAttempt) -> Json:
+        return (self.stage.recorded(attempt) or [attempt.mock.result])[0]
 
     def _edited_results(self, attempt: MockedAttempt, made: tuple[int, ...]) -> Iterator[Twist]:
         task, edits = attempt.site.label.state, self._result_edits[_mock_key(attempt)]
-        for numbers, raw in further_edits(attempt.mock.result, edits, made):
+        for numbers, raw in further_edits(self._plain_result(attempt), edits, made):
             written = mock_giving(self.outline.state(task), raw) if attempt.mock.field == "returns" else {}
             yield Returns(task, written.get("returns", raw), raw="returns" not in written, edits=numbers)
 

@@ -22,12 +22,12 @@ from fdlsim.language.values import encode
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.api import whole_number
-from fdlsim.testing.directing import DirectedExecution, Twists, checked_input
+from fdlsim.testing.directing import MOST_NUMBER, DirectedExecution, Twists, checked_input
 from fdlsim.testing.edits import ABSENT, edited
 from fdlsim.testing.explaining import assertion_of, callers_names, name_in, pasteable_test, story
 from fdlsim.testing.exploring import Exploration, Judge, left_out
 from fdlsim.testing.space import ALL_ORDERS_UP_TO, FAULT, ORDER, Opening, Options, Space
-from fdlsim.testing.twists import Fails, InOrder, JustInTime, Returns, Twist
+from fdlsim.testing.twists import Fails, InOrder, JustInTime, Outlasts, Returns, Twist
 from fdlsim.testing.verdicts import Invariant
 
 T = TypeVar("T")
@@ -88,8 +88,8 @@ def search(
     try:
         probe()
     except _Broken:
-        return judge.report(left_out(space.scenario))  # Hypothesis runs its smallest example last
-    return judge.report(["These were a random sample. Use explore to try them all.", *left_out(space.scenario)])
+        return judge.report(left_out(space))  # Hypothesis runs its smallest example last
+    return judge.report(["These were a random sample. Use explore to try them all.", *left_out(space)])
 
 
 class _Broken(Exception):
@@ -104,25 +104,27 @@ class _Sampler:
         self._strategies = {task: _as_strategy(task, source) for task, source in space.sources.items()}
 
     def sample(self, draw: st.DrawFn) -> DirectedExecution:
-        space, input = self._space, self._input(draw)
+        space = self._space
+        number = _index(MOST_NUMBER + 1) if space.draws_inputs or space.stage.chance.possible else 0
+        input = self._input(draw, number)
         twists: Twists = {}
         drawn = 0
         while True:
-            reached = space.stage.rehearse(input, twists)
+            reached = space.stage.rehearse(input, twists, number)
             # A fault that was repeated for longer than the rules retry it is dropped.
             twists = {spot: twists[spot] for spot in reached if spot in twists}
             room = self._max_faults - sum(twist.is_fault for twist in twists.values())
             openings = [each for each in space.openings(reached, twists) if room or each.kind != FAULT]
             # Drawn even where nothing is open, so that the choices still suffice once a twist is deleted.
             if not (_more(_MORE_TWISTS, drawn) and openings):
-                return space.stage.run(input, twists)
+                return space.stage.run(input, twists, number)
             twists |= {twist.spot: twist for twist in self._twists(draw, self._opening(openings), twists, room)}
             drawn += 1
 
-    def _input(self, draw: st.DrawFn) -> Json:
+    def _input(self, draw: st.DrawFn, number: int) -> Json:
         if None in self._strategies:
             return checked_input(draw(self._strategies[None]))
-        input, edits = _pick(self._space.examples)
+        input, edits = _pick(self._space.examples(number))
         places = list(dict.fromkeys(edit.path for edit in edits))
         count = 0
         while places and _more(_MORE_EDITS, count):
@@ -149,7 +151,8 @@ class _Sampler:
             shuffled = random.Random(seed := _index(2**16)).sample(twist.order, len(twist.order))
             return [replace(twist, order=shuffled) if seed % 2 else twist]
         code = twist.error if isinstance(twist, Fails) else TASK_TIMEOUT
-        retries = self._space.outline.retries(state, code) if kind == FAULT and not isinstance(twist, JustInTime) else 0
+        is_retried = kind == FAULT and not isinstance(twist, JustInTime | Outlasts)
+        retries = self._space.outline.retries(state, code) if is_retried else 0
         retries = int(min(retries, room - 1, self._space.room(state, twists) - 1, _MOST_REPEATS)) if retries else 0
         # A fault comes once or until the retries run out, and now and then for a while in between.
         repeats = min(max(_index(3 * retries + 1) - retries, 0), retries)

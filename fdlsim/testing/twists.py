@@ -11,6 +11,7 @@ from fdlsim.language.model import Json
 from fdlsim.runtime.mocks import MockedAttempt
 from fdlsim.scenario.plans import Plan
 from fdlsim.scenario.schema import ScenarioError, as_json
+from fdlsim.testing.deadlines import longest_work, time_allowed, time_left
 
 CAUSE = "injected by the test"
 
@@ -60,16 +61,6 @@ class Twist:
         return f"{type(self).__name__}({', '.join(arguments)})"
 
 
-def time_allowed(attempt: MockedAttempt, *, beating: bool = False) -> float:
-    """Return the seconds from an attempt's start to its deadline, if it is silent or sends its heartbeats."""
-    beating = beating and (attempt.mock.activity.heartbeat_every or math.inf) <= attempt.limits.heartbeat
-    return max(attempt.first_deadline(math.inf if beating else attempt.started)[0] - attempt.started, 0.0)
-
-
-def longest_work(attempt: MockedAttempt) -> float:
-    return attempt.mock.activity.killed_after or math.inf
-
-
 def _effect(took_effect: bool) -> str:
     return "after taking effect" if took_effect else "with no effect"
 
@@ -113,14 +104,37 @@ class TimesOut(Twist):
 
 
 @dataclass(frozen=True, repr=False)
-class JustInTime(Twist):
-    """The answer comes exactly at the deadline, or at ``killed_after`` if that is sooner."""
+class Outlasts(Twist):
+    """No answer comes by the flow's deadline. Work that takes effect does so by then, or ``late`` seconds after."""
+
+    took_effect: bool = field(default=False, kw_only=True)
+    late: float = field(default=0, kw_only=True)
 
     def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
-        if plain.callback_delay and (allowed := time_allowed(attempt)) < math.inf:
+        left = time_left(attempt)
+        if left == math.inf:
+            raise ScenarioError(f"{self!r}: the flow declares no timeout to outlast")
+        # Heartbeats stop with the work, so a task that must send them works to the end.
+        work = left + self.late if self.late or time_allowed(attempt) < left else min(plain.duration, left)
+        return plain._replace(
+            duration=min(work, longest_work(attempt)), error=None, takes_effect=self.took_effect, lost=True
+        )
+
+    def told(self) -> str:
+        how = ", and takes effect later" if self.took_effect and self.late else f" {_effect(self.took_effect)}"
+        return f"outlasts the flow's timeout{how}"
+
+
+@dataclass(frozen=True, repr=False)
+class JustInTime(Twist):
+    """The answer comes exactly at the first of the task's deadline, the flow's, and ``killed_after``."""
+
+    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+        left = time_left(attempt)
+        if plain.callback_delay and (allowed := min(time_allowed(attempt), left)) < math.inf:
             work = min(plain.duration, allowed)
             return plain._replace(duration=work, callback_delay=allowed - work)
-        limit = min(time_allowed(attempt, beating=True), longest_work(attempt))
+        limit = min(time_allowed(attempt, beating=True), longest_work(attempt), left)
         return plain if limit == math.inf else plain._replace(duration=limit)
 
     def told(self) -> str:
@@ -171,7 +185,7 @@ class Returns(Twist):
     def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
         if self.raw:
             return plain._replace(raw_result=(self.value,))
-        return plain._replace(returns=(self.value,))
+        return plain._replace(returns=(self.value,), raw_result=None)
 
     def told(self) -> str:
         return f"returns {values.show(self.value)}"

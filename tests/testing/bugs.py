@@ -268,6 +268,33 @@ def child_is_started_twice(mended):
     return scenario(machine(each), {"orders": [{"id": 1}]}, Start={"flow": child})
 
 
+@bug(compensated("Reserve", "Release"), 1, options=reliable("Reserve", "Release"))
+def flow_timeout_skips_the_release(mended):
+    ship = task("Ship", Catch=caught("Release"), Next="Ok", **{"Timeout": 20} if mended else {})
+    return scenario(machine(task("Reserve"), ship, task("Release", Next="Failed"), OK, FAILED, Timeout=60))
+
+
+@bug(no_expression_error, 0, others=1)
+def recorded_result_lacks_a_field(mended):
+    read = state("Pass", "Read", InputConstructor={"b.$": "$Input.Body" if mended else "$Input.Body.a.b"})
+    results = [{"value": {"Body": {"a": {"b": 1}}}, "weight": 99}, {"value": {"Body": {}}}]
+    return scenario(machine(task("Look"), read), Look={"raw_results": results})
+
+
+@bug(before("Charge", "Ship"), 0)
+def random_refusal_is_shipped(mended):
+    route = choice("Route", "Failed" if mended else "Ship", Charge="$Input.Body.s == 'ok'")
+    flow = machine(task("Screen"), route, task("Charge"), task("Ship", Next="Ok"), OK, FAILED)
+    return scenario(flow, Screen={"returns": lambda call: {"s": "no" if call.rng.random() < 0.3 else "ok"}})
+
+
+@bug(no_expression_error, 0)
+def random_shard_is_out_of_range(mended):
+    draw = state("Pass", "Draw", InputConstructor={"k.$": f"randomInt(0, {2 if mended else 3})"})
+    route = choice("Route", "Ok", Third="$Input.k == 2")
+    return scenario(machine(draw, route, state("Pass", "Third", InputConstructor={"x.$": "$Input.no.such"}), OK))
+
+
 def order_saga(changes):
     return fs.load_scenario(Path(__file__).parents[2] / "flows/order.scenario.yaml").vary(changes)
 

@@ -19,7 +19,7 @@ def test_explore_finds_it_and_its_twists_reproduce_it(bug):
     scenario = bug.build(False)
     found = explore(scenario, bug.invariant, max_faults=4, **bug.options).counterexample
     assert bug.is_minimal(found)
-    again = reproduce(scenario, *found.twists, input=found.input)
+    again = reproduce(scenario, *found.twists, input=found.input, number=found.number)
     assert again.timeline() == found.timeline()
     with pytest.raises(AssertionError):
         verify(again, bug.invariant)

@@ -106,3 +106,63 @@ def test_before_orders_effects_of_one_instant():
 def test_a_misspelt_name_does_not_pass(invariant):
     with pytest.raises(fs.ScenarioError, match=r"has no .*'Z'"):
         invariant(reproduce(scenario(machine(task("A")))))
+
+
+def in_both_dialects(states, steps, input=None, quotas=None, **mocks):
+    return [scenario(flow, input, **mocks).replace(quotas=quotas or {}) for flow in (states, steps)]
+
+
+ONE_TASK = machine(task("A")), stepped(step("task", "A"))
+BIG, HALF = {"x": "x" * 2000}, {"x": "x" * 600}
+DOUBLED = mapped(a="$input.x", b="$input.x")
+TWICE = {"a.$": "$Input.x", "b.$": "$Input.x"}
+NESTING = {"inputMappings": mapped(x="$local"), "outputMappings": mapped(x="$input")}
+SMALL = {"data_bytes": 1000}
+OVERSIZED = [
+    *in_both_dialects(*ONE_TASK, BIG, SMALL),
+    *in_both_dialects(*ONE_TASK, None, SMALL, A={"returns": BIG}),
+    *in_both_dialects(
+        machine(state("Pass", "P", InputConstructor=TWICE)),
+        stepped(step("pass", "P", inputMappings=DOUBLED)),
+        HALF,
+        SMALL,
+    ),
+    *in_both_dialects(
+        machine(task("A", OutputConstructor=TWICE)), stepped(step("pass", "P"), outputMappings=DOUBLED), HALF, SMALL
+    ),
+    scenario(machine(task("A", GlobalConstructor=BIG))).replace(quotas={"global_bytes": 1000}),
+    # Each step nests the data two levels deeper, and JSON here has 255.
+    scenario(stepped(*(step("pass", f"p{k}", **NESTING) for k in range(130)))),
+]
+
+
+@pytest.mark.parametrize("subject", OVERSIZED)
+def test_a_size_quota_is_an_ending_and_no_expression_error(subject):
+    execution = reproduce(subject)
+    assert execution.error == subject.flow.dialect.size_error
+    assert (always_ends(execution), no_expression_error(execution)) == (None, None)
+
+
+@pytest.mark.parametrize(
+    "subject",
+    in_both_dialects(
+        machine(task("A", Retry=[retry(times=50)])),
+        stepped(step("task", "A", retry=[{"errors": ["X"], "maxAttempts": 9, "intervalSeconds": 1}])),
+        quotas={"events": 15},
+        A={"error": "X"},
+    )
+    + in_both_dialects(*ONE_TASK, quotas={"events": 3}),
+)
+def test_the_event_quota_is_no_ending_and_no_expression_error(subject):
+    execution = reproduce(subject)
+    assert (execution.error, no_expression_error(execution)) == (subject.flow.dialect.events_error, None)
+    with pytest.raises(AssertionError, match="never came to an end"):
+        always_ends(execution)
+
+
+def test_the_users_own_words_are_not_taken_for_a_quota():
+    refusal = state("Fail", "F", Code="Full", Detail="the disk is past the quota of 9 GB")
+    assert always_ends(reproduce(scenario(machine(refusal)))) is None
+    misread = state("Pass", "the quota of", InputConstructor={"x.$": "$Input['the quota of'].y"})
+    with pytest.raises(AssertionError, match="an expression failed"):
+        no_expression_error(reproduce(scenario(machine(misread))))

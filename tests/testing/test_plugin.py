@@ -61,6 +61,16 @@ def test_an_expectation_that_would_check_nothing_is_an_error(run_pytest):
     assert "b.scenario.yaml:4:9: expect: expects nothing" in output
 
 
+def test_a_misspelt_or_misplaced_block_is_an_error(run_pytest):
+    keys = ["expects", "Expect", "EXPECT", "expected", "expectations", "exepct", "except"]
+    files = {f"{k}.scenario.yaml": f"{SCENARIO}{key}: {{status: Failed}}" for k, key in enumerate(keys)}
+    files["indented.scenario.yaml"] = "flow: pay.json\nactivities:\n  Charge: {}\n  expect: {status: Failed}"
+    files["data.scenario.yaml"] = "flow: pay.json\ninput: {free: true, expected: 1}"
+    status, output = run_pytest(files)
+    assert (status, "8 errors" in output, "data.scenario" in output) == (2, True, False), output
+    assert all(f"{key}: no such field. Did you mean 'expect'?" in output for key in keys)
+
+
 def test_a_failed_assertion_shows_its_timeline_once(run_pytest):
     tests = """
 import fdlsim as fs

@@ -1,0 +1,52 @@
+"""The random draws that a test run keeps: those of the user's functions, and of ``randomInt``."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fdlsim.language import values
+from fdlsim.runtime.calls import Call
+from fdlsim.scenario.scenario import Scenario
+
+
+class Chance:
+    """Finds out whether an execution's number can change its course.
+
+    Attributes:
+        possible: Something might draw.
+        seen: Something is known to. Most functions never do, and trying them again would only multiply the runs.
+    """
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.possible = self.seen = any(b"randomInt" in values.encode(flow.definition) for flow in scenario.flows)
+
+    def watching(self, function: Callable[[Call], Any]) -> Callable[[Call], Any]:
+        self.possible = True
+
+        def watched(call: Call) -> Any:
+            call.__class__ = _WatchedCall
+            try:
+                return function(call)
+            finally:
+                self.seen |= "drew" in vars(call)
+
+        return watched
+
+
+class _WatchedCall(Call):
+    __slots__ = ()
+
+    @property
+    def rng(self) -> np.random.Generator:
+        vars(self)["drew"] = True
+        return super().rng
+
+    def rng_for(self, key: object) -> np.random.Generator:
+        vars(self)["drew"] = True
+        return super().rng_for(key)
+
+    @property
+    def execution(self) -> int:
+        vars(self)["drew"] = True
+        return super().execution
