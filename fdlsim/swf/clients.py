@@ -53,7 +53,9 @@ def new_client(serve: Serve, region: str) -> Any:
     from botocore import UNSIGNED
     from botocore.config import Config
 
-    config = Config(signature_version=UNSIGNED, defaults_mode="legacy", retries={"total_max_attempts": 1})
+    # Any other mode would add "reached max retries" to the text of every fault.
+    retries = {"mode": "legacy", "total_max_attempts": 1}
+    config = Config(signature_version=UNSIGNED, defaults_mode="legacy", retries=retries)
     client = session.create_client("swf", region, config=config)
     client.meta.events.register_first("before-send.swf", lambda request, **_: _answer(serve, region, request))
     client._fdlsim_hooked = True

@@ -42,13 +42,16 @@ class DecisionTask:
         events: Those that it has not yet decided on, oldest first.
         memory: A dict that it keeps from one task of a run to the next. It is called only for a task that completes,
             so this never runs ahead of the history.
-        settings: The Decider's.
+        settings: The run's own copy of the Decider's, so that nothing passes from one run to the next.
     """
 
     def __init__(self, task: DecisionTaskState, settings: Mapping[str, Any]) -> None:
         self._workflow, self._started_id = task.workflow, task.started_id
         self.events: list[Event] = task.workflow.events[task.previous_id : task.started_id]
-        self.memory, self.settings = task.workflow.memory, settings
+        self.memory, scratch = task.workflow.memory, task.workflow.run.scratch
+        if DecisionTask not in scratch:
+            scratch[DecisionTask] = MappingProxyType(copy.deepcopy(settings))
+        self.settings: Mapping[str, Any] = scratch[DecisionTask]
         self.workflow_id, self.run_id = task.workflow.workflow_id, task.workflow.run_id
 
     @property
@@ -156,7 +159,7 @@ class Decider:
             return f"decider {self.name!r}, on event {task.started_id} of {task.workflow.workflow_id!r}"
 
         try:
-            given = self.decide(DecisionTask(task, MappingProxyType(self.settings)))
+            given = self.decide(DecisionTask(task, self.settings))
             decisions = list(given) if isinstance(given, Iterable) and not isinstance(given, dict | str) else given
         except Exception as bug:
             bug.add_note(f"Raised by {where()}.")

@@ -16,7 +16,8 @@ from fdlsim.swf.rules import attributes_key
 VERSION = "1"
 
 
-def _decision(kind: str, **attributes: Any) -> Members:
+def _decision(kind: str, more: Members | None = None, /, **attributes: Any) -> Members:
+    attributes |= more or {}
     spelt = {name: _spelt(name, value) for name, value in attributes.items() if value is not None}
     return {"decisionType": kind, attributes_key(kind, "Decision"): spelt}
 
@@ -37,7 +38,7 @@ def _text(payload: Json) -> str | None:
 def schedule(name: str, input: Json = None, *, id: str | None = None, version: str = VERSION, **more: Any) -> Members:
     """Schedule an activity. ``id`` defaults to its name, so give one to each of several that are open at once."""
     type = {"name": name, "version": version}
-    return _decision("ScheduleActivityTask", activityType=type, activityId=id or name, input=_text(input), **more)
+    return _decision("ScheduleActivityTask", more, activityType=type, activityId=id or name, input=_text(input))
 
 
 def cancel_activity(id: str) -> Members:
@@ -45,12 +46,12 @@ def cancel_activity(id: str) -> Members:
 
 
 def schedule_lambda(name: str, input: Json = None, *, id: str | None = None, **more: Any) -> Members:
-    return _decision("ScheduleLambdaFunction", name=name, id=id or name, input=_text(input), **more)
+    return _decision("ScheduleLambdaFunction", more, name=name, id=id or name, input=_text(input))
 
 
 def start_timer(id: str, seconds: float, **more: Any) -> Members:
     """Start a timer. SWF takes only whole seconds."""
-    return _decision("StartTimer", timerId=id, startToFireTimeout=seconds, **more)
+    return _decision("StartTimer", more, timerId=id, startToFireTimeout=seconds)
 
 
 def cancel_timer(id: str) -> Members:
@@ -64,16 +65,16 @@ def marker(name: str, details: Json = None) -> Members:
 def start_child(name: str, workflow_id: str, input: Json = None, *, version: str = VERSION, **more: Any) -> Members:
     """Start a child. No other open run of the domain may have its ``workflow_id``."""
     named = {"workflowType": {"name": name, "version": version}, "workflowId": workflow_id}
-    return _decision("StartChildWorkflowExecution", **named, input=_text(input), **more)
+    return _decision("StartChildWorkflowExecution", more, **named, input=_text(input))
 
 
 def signal(workflow_id: str, name: str, input: Json = None, **more: Any) -> Members:
     kind = "SignalExternalWorkflowExecution"
-    return _decision(kind, workflowId=workflow_id, signalName=name, input=_text(input), **more)
+    return _decision(kind, more, workflowId=workflow_id, signalName=name, input=_text(input))
 
 
 def cancel_external(workflow_id: str, **more: Any) -> Members:
-    return _decision("RequestCancelExternalWorkflowExecution", workflowId=workflow_id, **more)
+    return _decision("RequestCancelExternalWorkflowExecution", more, workflowId=workflow_id)
 
 
 def complete(result: Json = None) -> Members:
@@ -90,4 +91,4 @@ def cancel(details: str | None = None) -> Members:
 
 
 def continue_as_new(input: Json = None, **more: Any) -> Members:
-    return _decision("ContinueAsNewWorkflowExecution", input=_text(input), **more)
+    return _decision("ContinueAsNewWorkflowExecution", more, input=_text(input))

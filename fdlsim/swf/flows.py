@@ -78,7 +78,9 @@ class _FlowRun(Workflow):
 
     @property
     def timeout(self) -> float:
-        return min(super().timeout, self.run.decider.timeout)
+        # The flow's own need not be whole seconds, so it stands unless the run was started with another.
+        default = float(self.type.defaults["defaultExecutionStartToCloseTimeout"])
+        return min(default, self.run.decider.timeout) if super().timeout == default else super().timeout
 
     def proceed(self) -> None:
         run = self.run

@@ -4,7 +4,6 @@ import base64
 import math
 from collections.abc import Callable
 from itertools import count
-from typing import Any
 
 from fdlsim.language.integrations import unwrapped
 from fdlsim.language.model import Json
@@ -25,7 +24,7 @@ from fdlsim.swf.host import Host
 from fdlsim.swf.mocking import watched_mock
 from fdlsim.swf.quotas import Quotas
 from fdlsim.swf.registry import ACTIVITY, WORKFLOW, Domain, Type
-from fdlsim.swf.tasks import ignore, payload_of
+from fdlsim.swf.tasks import WatchedAttempt, ignore, payload_of
 from fdlsim.swf.workflows import Workflow
 
 _BLOCK = 256  # runs drawn for at once
@@ -71,10 +70,9 @@ class PolledList(TaskList):
         return self._workers.setdefault(identity, len(self._workers) + 1)
 
 
-class PolledAttempt(Attempt):
+class PolledAttempt(WatchedAttempt):
     """Its work is to be handed to a poller, and ends when that answers."""
 
-    watcher: Any = None  # a Task or a DecisionTaskState, unless it could not be scheduled
     token: str
 
     def work(self) -> None:
@@ -86,11 +84,6 @@ class PolledAttempt(Attempt):
         self.watcher.began(poll.identity)
         self.beat()
         poll.wake()
-
-    def close(self, outcome: str, error: str | None = None, cause: str = "") -> None:
-        super().close(outcome, error, cause)
-        if self.watcher is not None:
-            self.watcher.closed()
 
     @property
     def at_deadline(self) -> bool:

@@ -11,6 +11,10 @@ MOST_DATA = 32_768  # characters of an input or a result
 MOST_REQUEST_BYTES = 1024 * 1024
 MOST_DOMAIN_TAGS = 50
 
+RATED_DECISIONS = (
+    *("ScheduleActivityTask", "ScheduleLambdaFunction", "StartTimer", "ContinueAsNewWorkflowExecution"),
+    *("StartChildWorkflowExecution", "SignalExternalWorkflowExecution", "RequestCancelExternalWorkflowExecution"),
+)
 _RATES = {
     (2000, 200): "PollForActivityTask PollForDecisionTask RespondActivityTaskCanceled RespondActivityTaskCompleted "
     "RespondActivityTaskFailed RespondDecisionTaskCompleted StartWorkflowExecution StartTimer",

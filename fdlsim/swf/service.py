@@ -1,5 +1,6 @@
 """Amazon SWF in this process, in virtual time."""
 
+import inspect
 import math
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -28,10 +29,11 @@ from fdlsim.swf.flows import FlowRunner
 from fdlsim.swf.mocking import watched_mock
 from fdlsim.swf.paging import Listing, Pager
 from fdlsim.swf.polling import PolledHost, ServiceError
-from fdlsim.swf.quotas import LONGEST_POLL, MOST_REQUEST_BYTES, YEAR, Quotas
+from fdlsim.swf.quotas import LONGEST_POLL, MOST_REQUEST_BYTES, RATED_DECISIONS, YEAR, Quotas
 from fdlsim.swf.registry import ACTIVITY, WORKFLOW, own_list_activity, run_by
 from fdlsim.swf.results import ServiceResults
-from fdlsim.swf.threads import Closed, Scheduler, Spawned, Waiter, current
+from fdlsim.swf.rules import check_name
+from fdlsim.swf.threads import Closed, Scheduler, Spawned, Waiter, current_scheduler
 
 if TYPE_CHECKING:
     from fdlsim.history.results import Results
@@ -41,9 +43,9 @@ _intercepting: list["Service"] = []
 
 def _server() -> clients.Serve | None:
     """Return who serves a client that is not a service's own: the caller's spawner, or the innermost interceptor."""
-    spawned = current()
-    if spawned is not None:
-        return spawned.scheduler.serve
+    scheduler = current_scheduler()
+    if scheduler is not None:
+        return scheduler.serve
     return _intercepting[-1]._serve if _intercepting else None
 
 
@@ -80,6 +82,9 @@ class Service:
     ) -> None:
         if not isinstance(quotas, Quotas | None):
             raise ScenarioError(f"quotas: must be an swf.Quotas, not {quotas!r:.60}")
+        limited = [*operations.OPERATIONS, *RATED_DECISIONS]
+        for name in sorted(quotas.rates.keys() - limited) if quotas else ():
+            raise ScenarioError(f"quotas.rates: {name!r} has no rate to limit.{did_you_mean(name, limited)}")
         # The runtime's world needs a scenario, though all that this one holds is the calendar.
         world = World(Scenario(Decider(lambda task: None)).replace(start=start), shared=True)
         world.begin(0)
@@ -131,6 +136,9 @@ class Service:
         if not callable(function):
             raise ScenarioError(f"spawn takes a function, not {function!r:.60}. Pass its arguments after it.")
         name = getattr(function, "__qualname__", None) or repr(function)
+        lazy = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
+        if any(test(function) for test in lazy):
+            raise ScenarioError(f"spawn takes blocking code. {name} is async or a generator, and would not run.")
         spawned = self._scheduler.admit(partial(function, *arguments, **options), name)
         virtual_time.start_thread(threading.Thread(target=spawned.live, name=name, daemon=True))
         return spawned
@@ -166,6 +174,10 @@ class Service:
         """
         if not isinstance(flow, Flow | Decider):
             raise ScenarioError(f"flow: must be a Flow or an swf.Decider, not {flow!r:.60}")
+        if not isinstance(version, str) or not version:
+            raise ScenarioError(f"version: must be text, such as '1', not {version!r:.60}")
+        if not isinstance(task_list, str | Mapping | None):
+            raise ScenarioError(f"task_list: must be a name, or a mapping from tasks to names, not {task_list!r:.60}")
         host = self._host
         lists = dict.fromkeys(flow.requests, task_list) if isinstance(task_list, str) else dict(task_list or {})
         for name in sorted(lists.keys() - flow.requests.keys()):
@@ -179,6 +191,9 @@ class Service:
             with self._scheduler.mutex:
                 home = host.domain(domain)
                 missing = [name for name in flow.requests if (name, version) not in home.types[ACTIVITY]]
+                check_name("version", version)
+                for name in missing:  # or no poll could ever name the list
+                    check_name(f"the task_list of {name!r}", str(lists.get(name, name)))
                 for type in [*types, *(own_list_activity(name, version, lists.get(name)) for name in missing)]:
                     type.created = self.now
                     home.register(type, host.quotas.types)
@@ -255,6 +270,7 @@ class Service:
         poll.wake = waiter.wake
         try:
             if poll.attempt is None:
+                self._scheduler.check_poller()
                 # Last in its instant, so that it takes a task that even a deadline makes ready just then.
                 self._scheduler.wait(LONGEST_POLL, waiter=waiter, rank=HORIZON)
         finally:

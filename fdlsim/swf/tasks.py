@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from fdlsim.language.model import Json
 from fdlsim.language.values import encode
-from fdlsim.runtime.attempts import Attempt, Limits
-from fdlsim.runtime.clock import Alarm, latest
+from fdlsim.runtime.attempts import HEARTBEAT, SCHEDULE_TO_CLOSE, SCHEDULE_TO_START, START_TO_CLOSE, Attempt, Limits
+from fdlsim.runtime.clock import TASK_DEADLINE, Alarm, latest
 from fdlsim.runtime.journal import ABORTED, FAILED, SUCCEEDED, TIMED_OUT
 from fdlsim.runtime.mocks import MockedAttempt
 from fdlsim.swf.events import decode
@@ -20,26 +20,42 @@ if TYPE_CHECKING:
 ACTIVITY_TASK, LAMBDA_FUNCTION = "ActivityTask", "LambdaFunction"
 TASK_CANCELED = "Sim.TaskCanceled"  # what an FDL flow sees if a worker cancels a task that it still wants
 _TIMEOUTS = ("scheduleToStartTimeout", "scheduleToCloseTimeout", "startToCloseTimeout", "heartbeatTimeout")
+_CLOCKS = (SCHEDULE_TO_START, SCHEDULE_TO_CLOSE, START_TO_CLOSE, HEARTBEAT)
 
 
 class Watcher(Protocol):
     """Hears what becomes of an attempt."""
+
+    scheduled_id: int
 
     def began(self, identity: str | None) -> None: ...
 
     def closed(self) -> None: ...
 
 
-class WatchedMockAttempt(MockedAttempt):
+class WatchedAttempt(Attempt):
+    watcher: Any = None  # a Watcher, unless the task could not be scheduled
+
+    def arm(self, time: float, kind: str = "") -> None:
+        """Of the deadlines of one instant, the earlier kind of clock goes first, and then the lower event id."""
+        super().arm(math.inf)
+        if time != math.inf:
+            place = _CLOCKS.index(kind) + self.watcher.scheduled_id / (self.watcher.scheduled_id + 1)
+            rank: Any = TASK_DEADLINE + place / len(_CLOCKS)
+            self._timer = self.clock.deadline(time, lambda: self._expire(kind), rank)
+
+    def close(self, outcome: str, error: str | None = None, cause: str = "") -> None:
+        super().close(outcome, error, cause)
+        if self.watcher is not None:
+            self.watcher.closed()
+
+
+class WatchedMockAttempt(WatchedAttempt, MockedAttempt):
     watcher: Watcher
 
     def work(self) -> None:
         self.watcher.began(None)
         super().work()
-
-    def close(self, outcome: str, error: str | None = None, cause: str = "") -> None:
-        super().close(outcome, error, cause)
-        self.watcher.closed()
 
 
 def ignore(_: object) -> None:

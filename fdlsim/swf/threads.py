@@ -10,8 +10,9 @@ import threading
 import traceback
 from collections import Counter, deque
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, NoReturn
 
 from fdlsim.runtime.clock import ARRIVAL
 from fdlsim.swf.clients import Serve
@@ -32,6 +33,21 @@ class Closed(BaseException):
 def current() -> "Spawned | None":
     """Return the caller, if it is a spawned thread."""
     return getattr(_local, "spawned", None)
+
+
+def current_scheduler() -> "Scheduler | None":
+    """Return the one that spawned the caller, or whose thread gave the caller its job in a pool."""
+    spawned = current()
+    return spawned.scheduler if spawned is not None else getattr(_local, "employer", None)
+
+
+def work_for(scheduler: "Scheduler", job: Callable[[], Any]) -> Any:
+    """Do a job in a pool's thread."""
+    _local.employer = scheduler
+    try:
+        return job()
+    finally:
+        _local.employer = None
 
 
 class Spawned:
@@ -98,7 +114,7 @@ class Spawned:
                 frame = sys._current_frames().get(self._ident or 0)
                 raise ServiceError(
                     f"{self.name} has neither slept nor called SWF for {patience:g} real seconds, and nothing else can "
-                    "run meanwhile. Queues and locks do not wait in virtual time. If it is only slow, or you are in a "
+                    "run meanwhile. Locks do not wait in virtual time. If it is only slow, or you are in a "
                     f"debugger, raise Service(patience=). It is at:\n{''.join(traceback.format_stack(frame, 6))}"
                 )
             calls = self.calls
@@ -113,6 +129,7 @@ class Scheduler:
     Attributes:
         mutex: Guards the service's state from threads that are not in lock step, such as a thread pool's.
         errors: Those that the driver has yet to be told of.
+        jobs: Given to thread pools by spawned code. Time stands still for them, or it would race ahead of their work.
     """
 
     def __init__(
@@ -125,6 +142,8 @@ class Scheduler:
         self._repeats: Counter[object] = Counter()
         self.mutex: AbstractContextManager[Any] = threading.RLock()
         self.errors: deque[BaseException] = deque()
+        self.jobs: deque[Future[Any]] = deque()
+        self._owner = threading.current_thread()
         self._threads: dict[Spawned, Callable[[], None]] = {}
         self._ready: deque[Spawned] = deque()
         self._conditions: dict[Waiter, Condition] = {}
@@ -188,22 +207,33 @@ class Scheduler:
                     alarm.cancel()
         return until is not None and bool(until())
 
+    def check_poller(self) -> None:
+        """Refuse the long poll of a thread that runs beside the test, since it would move the clock as it pleased."""
+        if self.own_thread() is None and threading.current_thread() is not self._owner and self._owner.is_alive():
+            self._refuse_wait()
+
+    def _refuse_wait(self) -> NoReturn:
+        error = ServiceError(
+            "a long poll or a sleep came from a thread that is not in lock step, or from within a mock or a "
+            "decider. Run blocking code with service.spawn, and not in a thread pool or a thread of the test's."
+        )
+        if self._driver == threading.get_ident():
+            raise error
+        self.errors.append(error)
+        raise SystemExit  # which ends that thread, where a loop would catch anything milder and try again
+
     def _drive(self, waiter: "Waiter") -> None:
         if not self._driving.acquire(blocking=False):
-            error = ServiceError(
-                "a long poll or a sleep came from a thread that is not in lock step, or from within a mock or a "
-                "decider. Run blocking code with service.spawn, and not in a thread pool."
-            )
-            if self._driver == threading.get_ident():
-                raise error
-            self.errors.append(error)
-            raise SystemExit  # which ends that thread, where a loop would catch anything milder and try again
+            self._refuse_wait()
         self._driver = threading.get_ident()
         try:
             while True:
                 self.raise_error()
                 if self._ready:
                     self._lend_turn(self._ready.popleft())
+                    continue
+                if self.jobs:
+                    self._see_out(self.jobs.popleft())
                     continue
                 with self.mutex:
                     for each, condition in list(self._conditions.items()):
@@ -217,6 +247,15 @@ class Scheduler:
             self._driver = None
             self._driving.release()
 
+    def _see_out(self, job: Future[Any]) -> None:
+        over = threading.Event()
+        job.add_done_callback(lambda _: over.set())  # so after the callbacks of whoever submitted it
+        if not over.wait(self.patience or None):
+            raise ServiceError(
+                f"a job in a thread pool has run for {self.patience:g} real seconds, and virtual time stands still for "
+                "it. Give code that sleeps or waits a threading.Thread instead, or raise Service(patience=)."
+            )
+
     def _lend_turn(self, spawned: Spawned) -> None:
         if spawned not in self._threads:
             return
@@ -228,7 +267,17 @@ class Scheduler:
             self._threads.pop(spawned)
             raise
         if spawned.done:
-            self._threads.pop(spawned)()
+            self._let_go(spawned)
+
+    def _let_go(self, spawned: Spawned) -> None:
+        release = self._threads.pop(spawned)
+        try:
+            while self.jobs:  # first, so that their clients are still intercepted
+                self._see_out(self.jobs.popleft())
+        except ServiceError as error:
+            self.errors.append(error)
+        else:
+            release()
 
     def raise_error(self) -> None:
         if self.errors:
@@ -244,7 +293,7 @@ class Scheduler:
             except ServiceError as error:
                 self.errors.append(error)
             if spawned in self._threads:  # it would not end, and is left asleep
-                self._threads.pop(spawned)()
+                self._let_go(spawned)
         self.raise_error()
 
 

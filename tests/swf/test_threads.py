@@ -1,6 +1,7 @@
 """Blocking code in virtual time, and the interception of other people's clients."""
 
 import contextlib
+import queue
 import subprocess
 import sys
 import threading
@@ -15,6 +16,7 @@ import botocore.credentials
 import pytest
 from swf.support import EPOCH, Domain
 
+import fdlsim as fs
 from fdlsim import swf
 from fdlsim.swf import decisions as d
 
@@ -202,6 +204,7 @@ sys.modules["boto3"] = sys.modules["botocore"] = None
 import fdlsim.swf.plugin
 assert not {"numpy", "simpy", "pydantic"} & set(sys.modules)
 import fdlsim as fs
+import fdlsim as fs
 from fdlsim import swf
 print(fs.run(swf.Decider(lambda task: [swf.decisions.complete(7)])).output)
 swf.Service().client()
@@ -220,3 +223,113 @@ def test_a_thread_pool_may_make_calls_but_not_wait(shop):
     shop.service.spawn(in_a_pool, shop.take)
     with pytest.raises(swf.ServiceError, match="not in lock step"):
         shop.service.sleep(1)
+
+
+@pytest.mark.parametrize("name", ["time", "monotonic", "perf_counter"])
+def test_every_clock_agrees_with_a_sleep(shop, name):
+    def measure():
+        clocks = getattr(time, name), getattr(time, f"{name}_ns")
+        before = [clock() for clock in clocks]
+        time.sleep(5)
+        return [clock() - then for clock, then in zip(clocks, before, strict=True)]
+
+    assert shop.service.spawn(measure).result() == [5, 5_000_000_000]
+
+
+def test_a_sleep_imported_under_another_name_is_virtual(shop, monkeypatch):
+    module = types.ModuleType("their_worker")
+    module.nap = time.sleep
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    shop.service.spawn(lambda: module.nap(2)).result()
+    assert shop.service.now == 2
+
+
+def test_a_poller_hands_tasks_to_its_threads_through_a_queue(shop):
+    tasks, free = queue.Queue(), threading.Semaphore(2)
+
+    def work():
+        while True:
+            task = tasks.get()
+            time.sleep(100)
+            shop.finish(task)
+            free.release()
+
+    def poll():
+        for _ in range(3):
+            threading.Thread(target=work).start()
+        while free.acquire():
+            task = shop.take()
+            tasks.put(task) if "taskToken" in task else free.release()
+
+    shop.start()
+    shop.decide(*(d.schedule("Work", id=str(number)) for number in range(5)))
+    shop.service.spawn(poll)
+    shop.service.sleep(400)
+    assert shop.service.results.attempts.ended.tolist() == [100, 100, 200, 200, 300]
+
+
+def test_a_queues_timeout_is_virtual(shop):
+    shop.service.spawn(queue.Queue().get, timeout=3)
+    with pytest.raises(queue.Empty):
+        shop.service.sleep(10)
+    assert shop.service.now == 3
+
+
+def test_time_stands_still_for_a_pools_job_whose_client_is_served_too(shop):
+    def handle(task):
+        time.sleep(0.05)  # real, and long enough for an idle poller to use up the run's hour
+        boto3.session.Session().client("swf").respond_activity_task_completed(taskToken=task["taskToken"])
+
+    def poll():
+        with ThreadPoolExecutor(2) as pool:
+            while True:
+                if "taskToken" in (task := shop.take()):
+                    pool.submit(handle, task)
+
+    shop.start()
+    shop.decide(d.schedule("Work", startToCloseTimeout=30))
+    shop.service.spawn(poll)
+    shop.service.sleep(100)
+    assert shop.last("ActivityTaskCompleted")["at"] == 0
+
+
+def test_a_pools_job_that_never_ends_is_reported():
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as pool, swf.Service(patience=1) as service:
+        service.spawn(lambda: (pool.submit(stop.wait), time.sleep(5)))
+        try:
+            with pytest.raises(swf.ServiceError, match="a job in a thread pool"):
+                service.sleep(10)
+        finally:
+            stop.set()
+
+
+def test_waiting_for_a_subprocess_takes_no_virtual_time(shop):
+    def run():
+        return subprocess.Popen([sys.executable, "-S", "-c", "raise SystemExit(3)"]).wait(timeout=60)
+
+    assert (shop.service.spawn(run).result(), shop.service.now) == (3, 0)
+
+
+def test_a_thread_of_the_tests_own_cannot_move_the_clock_by_polling(shop):
+    def poll():
+        with contextlib.suppress(SystemExit):
+            shop.take()
+
+    thread = threading.Thread(target=poll)
+    thread.start()
+    thread.join()
+    with pytest.raises(swf.ServiceError, match="not in lock step"):
+        shop.service.sleep(1)
+    assert shop.service.now == 0
+
+
+def test_spawn_refuses_a_function_whose_body_would_not_run(shop):
+    async def coroutine(): ...
+
+    def generator():
+        yield
+
+    for function in (coroutine, generator):
+        with pytest.raises(fs.ScenarioError, match="would not run"):
+            shop.service.spawn(function)

@@ -1,5 +1,5 @@
 import pytest
-from swf.support import EPOCH, fault
+from swf.support import EPOCH, attributes, fault
 
 from fdlsim.swf import decisions as d
 
@@ -109,3 +109,19 @@ def test_a_closed_run_takes_no_answers_and_hands_out_no_tasks(shop):
     assert "taskToken" not in shop.take()
     assert shop.types()[-2:] == ["ActivityTaskStarted", "WorkflowExecutionTimedOut"]
     assert shop.describe()["openCounts"]["openActivityTasks"] == 2
+
+
+def test_deadlines_of_one_instant_go_by_kind_of_clock_and_then_by_event_id(shop):
+    shop.start()
+    shop.decide(
+        d.schedule("Work", id="5", heartbeatTimeout=10),
+        d.schedule("Work", id="6", startToCloseTimeout=10, taskList="later"),
+        d.schedule("Work", id="7", startToCloseTimeout=10),
+        d.schedule("Work", id="8", scheduleToCloseTimeout=10),
+        d.schedule("Work", id="9", scheduleToStartTimeout=10, taskList="nobody"),
+    )
+    for task_list in ("work", "work", "work", "later"):
+        shop.take(task_list)
+    shop.service.sleep(11)
+    expired = [attributes(event) for event in shop.events() if event["eventType"] == "ActivityTaskTimedOut"]
+    assert [each["scheduledEventId"] for each in expired] == [9, 8, 6, 7, 5]

@@ -262,3 +262,41 @@ def test_a_decider_that_depends_on_something_else_cannot_be_rebuilt():
 def test_a_decider_that_never_lets_time_pass_fills_its_history():
     execution = fs.run(swf.Decider(lambda task: [d.start_timer("t", 0)]), quotas=fs.Quotas(events=100))
     assert (execution.status, execution.error, len(execution.events)) == ("Stopped", "EVENT_LIMIT_EXCEEDED", 100)
+
+
+def test_a_decider_that_changes_its_settings_changes_no_other_run():
+    def count(task):
+        task.settings["seen"].append(task.workflow_id)
+        return [d.complete(len(task.settings["seen"]))]
+
+    scenario = fs.Scenario(swf.Decider(count, settings={"seen": []}))
+    assert [fs.run(scenario).output for _ in range(2)] == [1, 1]
+
+
+def test_any_attribute_of_a_decision_can_be_given_by_its_swf_name():
+    assert d.schedule("Charge", activityId="a") == d.schedule("Charge", id="a")
+
+
+def test_the_execution_timeout_of_a_call_wins_over_a_flows_own(shop):
+    type = shop.service.register("shop", FLOW.vary({"flow.Timeout": 3}))
+    shop.start("default", type)
+    shop.start("longer", type, executionStartToCloseTimeout="8")
+    shop.service.wait()
+    assert [shop.last("WorkflowExecutionTimedOut", id)["at"] for id in ("default", "longer")] == [3, 8]
+
+
+@pytest.mark.parametrize("option", [{"version": 2}, {"version": "a/b"}, {"task_list": "a:b"}, {"task_list": ["a"]}])
+def test_register_refuses_what_no_call_could_name(shop, option):
+    with pytest.raises(fs.ScenarioError, match=next(iter(option))):
+        shop.service.register("shop", FLOW, **option)
+    assert shop.list_workflow_types(name="paying", registrationStatus="REGISTERED")["typeInfos"] == []
+
+
+def test_a_rate_that_would_limit_nothing_is_refused():
+    with pytest.raises(fs.ScenarioError, match="Did you mean 'StartTimer'"):
+        swf.Service(quotas=swf.Quotas(rates={"StartTimers": (1, 1)}))
+
+
+def test_a_faults_text_ends_with_swfs_own_message(shop):
+    with pytest.raises(shop.client.exceptions.UnknownResourceFault, match=r"operation: Unknown domain: none$"):
+        shop.client.describe_domain(name="none")
