@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -71,8 +72,9 @@ def _refusal(file: str, message: str) -> DefinitionError:
 
 
 def _load(text: str, file: str, stem: str, variables: Mapping[str, Any], mode: Mode | None, name: str | None) -> Flow:
-    candidates = find_flows(text, file)
-    fillers = [_Filler(file, variables, each.variables) for each in candidates]
+    asked: set[str] = set()
+    candidates = find_flows(text, file, _Filler(file, asked, variables).find)
+    fillers = [_Filler(file, asked, variables, each.variables) for each in candidates]
     names = [
         [str(filler.fill(written)) for written in each.names] for each, filler in zip(candidates, fillers, strict=True)
     ]
@@ -88,8 +90,23 @@ def _load(text: str, file: str, stem: str, variables: Mapping[str, Any], mode: M
     flow = compile_document(document, mode, next(iter(names[index]), name or stem))
     if name is not None and not names[index] and name != flow.name:
         raise _refusal(file, f"there is no flow {name!r} here, only {flow.name!r}.")
+    if unused := [
+        Problem(Place(file, 1, 1), f"the variable {each!r} matches nothing in this flow.{did_you_mean(each, asked)}")
+        for each in _unasked(variables, asked)
+    ]:
+        flow = replace(flow, warnings=(*unused, *flow.warnings))
     announce(flow.warnings, stacklevel=4)
     return flow
+
+
+def _unasked(variables: Mapping[str, Any], asked: set[str], prefix: str = "") -> Iterator[str]:
+    for key, value in variables.items():
+        if (name := f"{prefix}{key}") in asked:
+            continue
+        if not any(each.startswith(f"{name}.") for each in asked):
+            yield name
+        elif isinstance(value, Mapping):
+            yield from _unasked(value, asked, f"{name}.")
 
 
 def _choose(file: str, names: list[list[str]], wanted: str | None) -> int:
@@ -108,8 +125,9 @@ def _choose(file: str, names: list[list[str]], wanted: str | None) -> int:
 class _Filler:
     """Fills placeholders in parsed values, so that no value can change the structure or move a line."""
 
-    def __init__(self, file: str, *sources: Mapping[str, Any]) -> None:
-        self.file, self.sources = file, sources
+    def __init__(self, file: str, asked: set[str], *sources: Mapping[str, Any]) -> None:
+        """Each name that is looked for is added to ``asked``."""
+        self.file, self.asked, self.sources = file, asked, sources
         self.room = limits.FILE_BYTES
 
     def fill(self, value: Json) -> Json:
@@ -131,6 +149,7 @@ class _Filler:
         return _PLACEHOLDER.sub(written, text)
 
     def find(self, name: str) -> Json:
+        self.asked.add(name)
         for source in self.sources:
             found = source[name] if name in source else lookup(dict(source), tuple(name.split(".")))
             if found is ABSENT:

@@ -24,6 +24,8 @@ _HEREDOC = re.compile(
 )
 _STRING = r'^[ \t]*{}\s*=\s*("(?:\\.|[^"\\\n])*")'
 
+Find = Callable[[str], Json]  # the value of a variable or parameter, or ABSENT
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -35,8 +37,8 @@ class Candidate:
     mode: Json = None
 
 
-def find_flows(text: str, file: str) -> list[Candidate]:
-    """Return the flows in a file, at least one, or raise ``DefinitionError``."""
+def find_flows(text: str, file: str, given: Find) -> list[Candidate]:
+    """Return the flows in a file, at least one, or raise ``DefinitionError``. ``given`` finds the user's variables."""
     if re.search(r'^resource\s+"alicloud_fnf_flow"', text, re.MULTILINE):
         found = list(_in_terraform(text, file))
         if found:
@@ -44,7 +46,7 @@ def find_flows(text: str, file: str) -> list[Candidate]:
     document = parse_document(text, file)
     if dialect_of(document.value):
         return [Candidate((), lambda: document)]
-    found = [*_in_ros(document), *_in_serverless_devs(document), *_in_replies(document)]
+    found = [*_in_ros(document, given), *_in_serverless_devs(document), *_in_replies(document)]
     if not found:
         raise _no_flow(document)
     return found
@@ -71,8 +73,12 @@ def _names(*names: Json) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for name in names if isinstance(name, str) and not name.startswith("!")))
 
 
-def _in_ros(template: Document) -> Iterator[Candidate]:
+def _in_ros(template: Document, given: Find) -> Iterator[Candidate]:
     defaults = {key: entry["Default"] for key, entry in _entries(template, "Parameters") if "Default" in entry}
+
+    def parameter(name: str) -> Json:
+        return defaults.get(name, ABSENT) if (found := given(name)) is ABSENT else found
+
     for key, resource in _entries(template, "Resources"):
         properties = resource.get("Properties")
         if resource.get("Type") not in _FLOW_TYPES or not isinstance(properties, dict):
@@ -81,24 +87,25 @@ def _in_ros(template: Document) -> Iterator[Candidate]:
         if "DefinitionUri" in properties:
             opener = partial(_open_file, template.part((*path, "DefinitionUri")), properties["DefinitionUri"])
         else:
-            opener = partial(_open_ros, template, (*path, "Definition"), defaults)
-        yield Candidate(_names(properties.get("Name"), key), opener, defaults, properties.get("ExecutionMode"))
+            opener = partial(_open_ros, template, (*path, "Definition"), parameter)
+        mode = _ros_value(properties.get("ExecutionMode"), parameter)
+        yield Candidate(_names(properties.get("Name"), key), opener, defaults, mode)
 
 
-def _open_ros(template: Document, path: KeyPath, defaults: Mapping[str, Json]) -> Document:
+def _open_ros(template: Document, path: KeyPath, parameter: Find) -> Document:
     if isinstance(value := lookup(template.value, path), dict) and dialect_of(value):
         return template.part(path)
-    source, text = _ros_text(template, path, defaults)
+    source, text = _ros_text(template, path, parameter)
     return _checked(template.part(source).embedded(text))
 
 
-def _ros_value(value: Json, defaults: Mapping[str, Json]) -> str:
+def _ros_value(value: Json, parameter: Find) -> str:
     """Return an argument of a template function as text. What only a deployment knows stays a placeholder."""
     if isinstance(value, str) and value.startswith("!Ref "):
         value = {"Ref": value.removeprefix("!Ref ")}
     match value:
         case {"Ref": str(name)}:
-            known = defaults.get(name)
+            known = parameter(name)
             return str(known) if type(known) in (str, int, float) else f"${{{name}}}"
         case {"Fn::GetAtt": [str(resource), str(attribute)]}:
             return f"${{{resource}.{attribute}}}"
@@ -112,7 +119,7 @@ def _ros_value(value: Json, defaults: Mapping[str, Json]) -> str:
     return value if isinstance(value, str) else show(value)
 
 
-def _ros_text(template: Document, path: KeyPath, defaults: Mapping[str, Json]) -> tuple[KeyPath, str]:
+def _ros_text(template: Document, path: KeyPath, parameter: Find) -> tuple[KeyPath, str]:
     """Evaluate the template functions around a definition. Return the path of the string inside, and the result."""
     value = lookup(template.value, path)
     if isinstance(value, str) and value.startswith("!Ref "):
@@ -120,18 +127,19 @@ def _ros_text(template: Document, path: KeyPath, defaults: Mapping[str, Json]) -
     match value:
         case str():
             return path, value.removeprefix("!Sub ")
-        case {"Ref": str(name)} if isinstance(defaults.get(name), str):
-            return ("Parameters", name, "Default"), defaults[name]
+        case {"Ref": str(name)} if isinstance(known := parameter(name), str):
+            default = ("Parameters", name, "Default")
+            return default if lookup(template.value, default) == known else path, known
         case {"Fn::Sub": str()}:
-            return _ros_text(template, (*path, "Fn::Sub"), defaults)
+            return _ros_text(template, (*path, "Fn::Sub"), parameter)
         case {"Fn::Sub": [_, dict(given)]}:
-            source, text = _ros_text(template, (*path, "Fn::Sub", 0), defaults)
-            return source, _replaced(text, {f"${{{name}}}": new for name, new in given.items()}, defaults)
+            source, text = _ros_text(template, (*path, "Fn::Sub", 0), parameter)
+            return source, _replaced(text, {f"${{{name}}}": new for name, new in given.items()}, parameter)
         case {"Fn::Replace": [dict(given), _]}:
-            source, text = _ros_text(template, (*path, "Fn::Replace", 1), defaults)
-            return source, _replaced(text, given, defaults)
+            source, text = _ros_text(template, (*path, "Fn::Replace", 1), parameter)
+            return source, _replaced(text, given, parameter)
         case {"Fn::Join": [str(separator), list(parts)]}:
-            return path, separator.join(_ros_value(part, defaults) for part in parts)
+            return path, separator.join(_ros_value(part, parameter) for part in parts)
     found = "missing" if value is ABSENT else show(value)
     advice = "text, a Ref to a parameter with a Default, or Fn::Sub, Fn::Replace or Fn::Join around text"
     raise DefinitionError(
@@ -139,9 +147,9 @@ def _ros_text(template: Document, path: KeyPath, defaults: Mapping[str, Json]) -
     )
 
 
-def _replaced(text: str, given: Mapping[str, Json], defaults: Mapping[str, Json]) -> str:
+def _replaced(text: str, given: Mapping[str, Json], parameter: Find) -> str:
     for old, new in given.items():
-        written = _ros_value(new, defaults)
+        written = _ros_value(new, parameter)
         # Too long a result is refused when it is parsed; this stops it from being built first.
         text = text.replace(old, written, limits.FILE_BYTES // (len(written) + 1) + 1)[: limits.FILE_BYTES + 1]
     return text

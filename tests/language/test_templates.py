@@ -5,7 +5,7 @@ import pytest
 from language.support import refusal
 
 from fdlsim.language.loading import load, loads
-from fdlsim.language.problems import Place
+from fdlsim.language.problems import FlowWarning, Place
 
 FLOW = "version: v1\ntype: flow\nsteps:\n  - type: task\n    name: t\n    resourceArn: acs:fc:${Region}:<fn>\n"
 BLOCK = "|\n" + textwrap.indent(FLOW, " " * 12)
@@ -91,3 +91,31 @@ def test_a_name_picks_one_of_several_and_a_broken_neighbour_does_not_matter():
 def test_terraform(definition, line):
     flow = loads(f'resource "alicloud_fnf_flow" "x" {{\n  name = "shop"\n  definition = {definition}\n}}\n')
     assert (flow.name, flow.states["t"].place.line) == ("shop", line)
+
+
+TIMED = json.dumps(FLOW.replace("${Region}:<fn>", "${T}") + "    timeoutSeconds: ${W}\n")
+
+
+@pytest.mark.parametrize(
+    "definition", [f"{{Fn::Replace: [{{'${{W}}': {{Ref: T}}}}, {TIMED}]}}", f"!Sub [{TIMED}, {{W: !Ref T}}]"]
+)
+@pytest.mark.parametrize(("variables", "seconds"), [({}, 3), ({"T": 8}, 8)])
+def test_a_parameter_has_one_value_however_it_is_reached(definition, variables, seconds):
+    flow = loads(ros(definition).replace("Function: {Default: resize}", "T: {Default: 3}"), variables=variables)
+    request = flow.states["t"].request
+    assert (request.action, request.timeout.evaluate(None)) == (f"acs:fc:{seconds}", seconds)
+    assert not any("variable" in each.message for each in flow.warnings)
+
+
+def test_a_variable_can_be_the_definition_or_the_mode():
+    template = ros("!Ref Text\n      ExecutionMode: !Ref Mode")
+    flow = loads(template, variables={"Text": FLOW.replace("name: t", "name: u"), "Mode": "Express"})
+    assert (list(flow.states), flow.mode) == (["u"], "Express")
+
+
+def test_a_variable_that_matches_nothing_is_a_warning():
+    with pytest.warns(FlowWarning) as given:
+        loads(FLOW.replace("<fn>", "${vars.a}"), variables={"Regoin": "x", "vars": {"a": 1, "other": 2}})
+    first, second = (str(each.message) for each in given)
+    assert "'Regoin' matches nothing in this flow. Did you mean 'Region'?" in first
+    assert "'vars.other' matches nothing" in second
