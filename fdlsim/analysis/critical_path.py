@@ -13,6 +13,8 @@ from fdlsim.analysis.nesting import Stretch, trees
 from fdlsim.estimates.settling import choose_warmup
 from fdlsim.history.execution import Execution
 from fdlsim.history.record import Array, Part, Record
+from fdlsim.history.recorded.model import HistoryError
+from fdlsim.history.recorded.results import UNTIMED
 from fdlsim.history.results import Results
 from fdlsim.history.summary import NotedTable, number_text
 from fdlsim.language.flow import Flow
@@ -107,6 +109,8 @@ def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
 
 
 def tree_of(execution: Execution) -> Stretch:
+    if not execution._timed:
+        raise HistoryError(UNTIMED)
     return next(trees(execution.record, [execution.flow] if execution.flow else []))[1]
 
 

@@ -10,6 +10,7 @@ from scipy import stats
 
 from fdlsim.analysis.survival import KaplanMeier, persistence_of, rounded
 from fdlsim.history.attempts import Attempts
+from fdlsim.history.recorded.results import History
 from fdlsim.history.results import Results
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, TIMED_OUT
 
@@ -36,7 +37,11 @@ def observations(results: Results) -> dict[str, "Observations"]:
     )
     # A retry whose first attempt is not in the history must not pass for a first attempt.
     rows["whole"] = table["attempt"].groupby([rows["place"], rows["visit"]]).transform("min") == 1
-    return {str(state): Observations(own) for state, own in rows.groupby("state", observed=True)}
+    history = results if isinstance(results, History) else None
+    if history is not None and not history.timed:
+        rows["scheduled"] = 0.0  # so that no drift is seen in times that were never measured
+    others = observations(history.others) if history is not None and history.others is not None else {}
+    return others | {str(state): Observations(own) for state, own in rows.groupby("state", observed=True)}
 
 
 def _firsts(rows: pd.DataFrame, bad: "pd.Series[bool]") -> pd.DataFrame:

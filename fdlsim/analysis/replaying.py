@@ -22,41 +22,52 @@ from fdlsim.history.tables import attempts_table
 from fdlsim.language.flow import Flow
 from fdlsim.language.problems import FlowWarning
 from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED
-from fdlsim.scenario.activities import as_script
-from fdlsim.scenario.capacity import Deciders
-from fdlsim.scenario.scenario import Scenario
+from fdlsim.scenario.activities import Activity, Script, as_script
+from fdlsim.scenario.capacity import DECIDERS, Deciders
+from fdlsim.scenario.faults import Disturbance, Windowed
+from fdlsim.scenario.scenario import ANY_TASK, Scenario
 from fdlsim.simulation.api import notes_on, whole_number
 from fdlsim.simulation.rebuilding import Rebuilder
 from fdlsim.simulation.replayer import SLACK, Replayer
 from fdlsim.simulation.simulator import Simulator
 
-SOURCES = ("recorded", "extended", "drawn")
+SOURCES = ("recorded", "extended", "drawn", "struck")
 _KEY = ["execution", "state", "item", "visit", "attempt"]
+_ROUTING = ("task_list", "priority", "heartbeat_every", "timeouts")  # of a mock, and not measured by a history
 
 
 class Replay(Results):
     """The Results of a replay. Executions are numbered as they are in ``history``."""
 
     history: Results
+    _struck: frozenset[tuple[Any, ...]]  # by _KEY
 
     @cached_property
     def attempts(self) -> pd.DataFrame:
         """A row for each attempt. Its ``source`` says how much of it the record gave.
 
-        That is ``recorded``; ``extended`` if the record cut it off sooner, so that the rest is drawn; or ``drawn``.
+        That is ``recorded``; ``extended`` if the record cut it off sooner, so that the rest is drawn; ``drawn``; or
+        ``struck`` if an Outage or a Slowdown of the scenario changed what was recorded.
         """
         both = self._beside_record
         queued = both["started_then"].isna()
         further = np.where(queued, both["elapsed"] - both["elapsed_then"], both["work"] - both["work_then"])
         extended = ~both["outcome_then"].isin([SUCCEEDED, FAILED]) & (further > SLACK)
-        codes = np.where(both["outcome_then"].isna(), 2, extended)
+        struck = pd.MultiIndex.from_frame(both[_KEY]).isin(self._struck) if self._struck else False
+        codes = np.where(both["outcome_then"].isna(), 2, np.where(struck, 3, extended))
         source = pd.Categorical.from_codes(codes, pd.Index(SOURCES, dtype=str))
         return attempts_table(self.record).assign(source=source)
 
     @cached_property
     def _beside_record(self) -> pd.DataFrame:
-        then = _followed(self.history.record).drop_duplicates(_KEY, keep="last")
+        then = self._on_record.drop_duplicates(_KEY, keep="last")
         return _followed(self.record).merge(then, "left", _KEY, suffixes=("", "_then"))
+
+    @cached_property
+    def _on_record(self) -> pd.DataFrame:
+        """The recorded attempts, without those of child executions."""
+        then = _followed(self.history.record)
+        return then[then["execution"] < len(self.history)]
 
     @property
     def _departing(self) -> set[str]:
@@ -67,9 +78,9 @@ class Replay(Results):
 
     @cached_property
     def changes(self) -> pd.DataFrame:
-        """A row for each execution: how it ended in the record and in the replay, and whether anything was drawn."""
+        """A row for each arrival: how it ended in the record and in the replay, and whether anything was drawn."""
         columns = ["status", "end_state", "duration"]
-        now = self.executions.set_index("execution")[columns]
+        now = self.executions[self.executions["parent"].isna()].set_index("execution")[columns]
         then = self.history.executions.set_index("execution")[columns].add_prefix("recorded_")
         guessed = self.attempts["execution"][self.attempts["source"] != SOURCES[0]]
         return then.join(now, how="right").assign(drawn=now.index.isin(guessed)).reset_index()
@@ -110,9 +121,11 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
     unfinished = followed[~followed["outcome"].isin([SUCCEEDED, FAILED])]
     seen = {(tuple(row[:4]), row[4]): row[5] for row in unfinished[[*_KEY, "until"]].itertuples(False, None)}
     latencies = {key[1:]: seconds for key, seconds in overheads(history, fdl).items()}
-    director = Replayer(executions, seen, latencies if any(latencies.values()) else {})
+    suffered = history.scenario.faults if history.scenario else ()
+    director = Replayer(executions, seen, latencies if any(latencies.values()) else {}, suffered)
     if director.visits and fdl.requests and not {place[1] for place in director.visits} & fdl.requests.keys():
         raise HistoryError(f"the history has no attempt of any of the flow's tasks, {', '.join(fdl.requests)}.")
+    scenario, on_children = _without_children(scenario, fdl, history, {place[1] for place in director.visits})
     scenario = _staged(scenario, history, executions, director).vary(changes or {})
 
     simulator = Simulator(scenario, seed, director)
@@ -121,7 +134,7 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
     record = Record.of((0, pages) for pages in harvest.pages)
     rebuild = Rebuilder(copy.copy(simulator), record, shared, n, None)
     replayed = Replay(record, rebuild, scenario=scenario, seed=seed, shared=shared, warmup=0.0 if shared else None)
-    replayed.history = history
+    replayed.history, replayed._struck = history, frozenset((*place, number) for place, number in director.struck)
     drawn = replayed._departing
     # What is doubtful about a mock that was never asked does not matter.
     unasked = tuple(
@@ -129,7 +142,7 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
         for task in fdl.requests.keys() - drawn
         for mark in (" is a", " was", " reaches", ":")
     )
-    notes = [*(notes if drawn else ()), *notes_on(scenario, harvest.guesses, harvest.touched)]
+    notes = [*on_children, *(notes if drawn else ()), *notes_on(scenario, harvest.guesses, harvest.touched)]
     notes = [*_on_replay(replayed, executions, director), *(note for note in notes if not note.startswith(unasked))]
     if any(address.startswith("activities") for address in changes or ()):
         notes.append("A changed mock alters only what is drawn: recorded attempts keep their durations and errors.")
@@ -137,6 +150,34 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
     for note in notes[1:]:
         warnings.warn(note, FlowWarning, stacklevel=2)
     return replayed
+
+
+def _without_children(scenario: Scenario, fdl: Flow, history: Results, seen: set[str]) -> tuple[Scenario, list[str]]:
+    """Mock each recorded task that starts a child flow as a plain one, since its recorded time includes the child's."""
+    starters = [task for task in fdl.requests if task in seen and any(each.flow for each in scenario.script(task))]
+    if not starters:
+        return scenario, []
+    plain = fitted(fdl, history, None)[0]
+    mocks: dict[str, Activity | Script] = dict(scenario.activities)
+    for task in starters:
+        mocks[task] = plain.script(task)[0].replace(**{key: getattr(scenario.script(task)[0], key) for key in _ROUTING})
+
+    # What only those children used must go too. A child that the record never started is still simulated.
+    tasks = list(fdl.requests)
+    for task in tasks:
+        flows = (each.flow for each in as_script(mocks.get(task, ())) if each.flow)
+        tasks += [name for flow in flows for name in flow.requests if name not in tasks]
+    mocks = {name: mock for name, mock in mocks.items() if name in (ANY_TASK, *tasks)}
+    bare = scenario.replace(activities=mocks, workers=None, faults=None)
+    workers = {name: own for name, own in scenario.workers.items() if name in bare.task_lists}
+    targets = {ANY_TASK, DECIDERS, *tasks, *bare.task_lists}
+    lost = [fault for fault in scenario.faults if isinstance(fault, Windowed) and fault.target not in targets]
+    notes = [
+        f"The child flows of {', '.join(starters)} are not run: each is replayed as the task that started it, so their "
+        "own mocks and workers have no effect.",
+        *(f"{fault!r} is on a child flow's task, and so has no effect." for fault in lost),
+    ]
+    return bare.replace(workers=workers, faults=[fault for fault in scenario.faults if fault not in lost]), notes
 
 
 def _staged(scenario: Scenario, history: Results, executions: list[Execution], director: Replayer) -> Scenario:
@@ -148,22 +189,24 @@ def _staged(scenario: Scenario, history: Results, executions: list[Execution], d
         fields["input"] = [each.input if isinstance(each.input, dict) else spare for each in executions]
     if scenario.deciders is None and (director.overheads or director.stops):
         fields["deciders"] = Deciders()  # so that the director is asked at each state
-    if children := [name for name, mock in scenario.activities.items() if any(each.flow for each in as_script(mock))]:
-        raise HistoryError(
-            f"activities.{children[0]} starts a child flow, which its recorded time includes. Mock it plainly."
-        )
     return scenario.replace(**fields)
 
 
 def _on_replay(replayed: Replay, executions: list[Execution], director: Replayer) -> Iterator[str]:
     counts, scenario = replayed.attempts["source"].value_counts(), replayed.scenario
     assert scenario is not None
-    unused = len(replayed.history.attempts) - counts["recorded"] - counts["extended"]
+    unused = len(replayed._on_record) - counts["recorded"] - counts["extended"] - counts["struck"]
     yield (
         f"Of {counts.sum():,} attempts, {counts['recorded']:,} are as recorded, {counts['extended']:,} go on past "
         f"where the record cut them off, and {counts['drawn']:,} are drawn. "
         f"{unused:,} of the record's were not reached. Intervals treat what is drawn as observed."
     )
+    if counts["struck"]:
+        added = [each for each in scenario.faults if isinstance(each, Disturbance) and each not in director.suffered]
+        yield (
+            f"{counts['struck']:,} more were recorded, but struck by {' or '.join(map(repr, added))}. That comes on "
+            "top of what went wrong in the record: remove any fault that stands for the incident itself."
+        )
     if running := sum(each.status == RUNNING for each in executions):
         yield f"{running:,} executions were still running in the record, and were run to their end."
     if not all(isinstance(each.input, dict) for each in executions):

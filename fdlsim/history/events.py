@@ -84,7 +84,7 @@ def _of_part(record: Record, types: list[str]) -> dict[str, Array]:
     events.of(attempts.rows)
     events.opens("TaskScheduled")
     events.opens("TaskStarted", started, attempts.started)
-    events.opens("TaskSubmitted", started & submits, attempts.started)
+    events.opens("TaskSubmitted", submits & (attempts.work_ended <= attempts.ended), attempts.work_ended)
     for outcome in (SUCCEEDED, FAILED, TIMED_OUT):
         events.closes(f"Task{outcome}", outcome)
 

@@ -13,8 +13,9 @@ from fdlsim.language.addresses import parse_address
 from fdlsim.language.display import Shown
 from fdlsim.language.model import Json
 from fdlsim.language.problems import did_you_mean
-from fdlsim.runtime.journal import SUCCEEDED, Kind
+from fdlsim.runtime.journal import RUNNING, SUCCEEDED, Kind
 from fdlsim.runtime.runs import Visit
+from fdlsim.scenario.schema import ScenarioError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +25,10 @@ if TYPE_CHECKING:
 
 
 class CallRecord(NamedTuple):
-    """An attempt of a task. ``result`` is what the flow was given, and None unless it succeeded."""
+    """An attempt of a task. ``result`` is what the flow was given, and None unless it succeeded.
+
+    ``took_effect`` is None where a real history does not tell.
+    """
 
     state: str
     item: tuple[int, ...]
@@ -37,7 +41,7 @@ class CallRecord(NamedTuple):
     error: str | None
     cause: str
     timeout: str | None
-    took_effect: bool
+    took_effect: bool | None
     scheduled: float
     started: float
     ended: float
@@ -91,7 +95,7 @@ class Execution(Tables):
 
     Attributes:
         error: The code, unless it succeeded.
-        ended: NaN if it was still running.
+        ended: NaN if it was still running, or if its history has no times.
         store: What its mocks left in ``call.store``.
         retries: The state and the position of the Retry rule, for each retry.
         children: The executions that it started.
@@ -134,6 +138,10 @@ class Execution(Tables):
         return self.ended - self.started
 
     @property
+    def _timed(self) -> bool:
+        return self.status == RUNNING or self.ended == self.ended
+
+    @property
     def succeeded(self) -> bool:
         return self.status == SUCCEEDED
 
@@ -161,19 +169,33 @@ class Execution(Tables):
         ]
 
     @overload
-    def effects(self, state: str) -> int: ...
+    def effects(self, state: str, *, unknown: bool | None = None) -> int: ...
     @overload
-    def effects(self, state: str, *, key: str | Callable[[CallRecord], Any]) -> Counter[Any]: ...
-    def effects(self, state: str, *, key: str | Callable[[CallRecord], Any] | None = None) -> int | Counter[Any]:
+    def effects(
+        self, state: str, *, key: str | Callable[[CallRecord], Any], unknown: bool | None = None
+    ) -> Counter[Any]: ...
+    def effects(
+        self, state: str, *, key: str | Callable[[CallRecord], Any] | None = None, unknown: bool | None = None
+    ) -> int | Counter[Any]:
         """Return how many attempts of a task took effect, whether or not the flow heard of it.
 
         With ``key``, return a count for each key. That is a field of the task's input, such as ``"order.id"``, or a
         function of the call.
+
+        A real history does not tell whether an attempt that was cut off took effect. If there is one, ``unknown`` must
+        say whether to count it.
         """
+        calls = self._of_state(self._calls, state, tasks_only=True) if key is None else self.calls(state)
+        if unknown is None and (doubtful := sum(call.took_effect is None for call in calls)):
+            raise ScenarioError(
+                f"the history does not tell whether {doubtful} of the {len(calls)} attempts of {state!r} took effect. "
+                "Give unknown=True to count them, or unknown=False to leave them out."
+            )
+        done = [call for call in calls if call.took_effect or (unknown and call.took_effect is None)]
         if key is None:
-            return sum(call.took_effect for call in self._of_state(self._calls, state, tasks_only=True))
+            return len(done)
         read = key if callable(key) else lambda call: _field(call, key)
-        keys = (read(call) for call in self.calls(state) if call.took_effect)
+        keys = map(read, done)
         return Counter(values.encode(each).decode() if isinstance(each, dict | list) else each for each in keys)
 
     def timeline(self, most_lines: int = 60) -> str:
@@ -189,9 +211,9 @@ class Execution(Tables):
             known: Collection[str] = self.flow.requests if tasks_only else self.flow.states
             if state not in known:
                 noun = "task" if tasks_only else "state"
-                raise ValueError(f"flow {self.flow.name!r} has no {noun} {state!r}.{did_you_mean(state, known)}")
+                raise ScenarioError(f"flow {self.flow.name!r} has no {noun} {state!r}.{did_you_mean(state, known)}")
         elif not found and tasks_only and self.scenario is not None and state not in self.scenario.requests:
-            raise ValueError(f"there is no task {state!r}.{did_you_mean(state, self.scenario.requests)}")
+            raise ScenarioError(f"there is no task {state!r}.{did_you_mean(state, self.scenario.requests)}")
         return found
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
@@ -199,6 +221,7 @@ class Execution(Tables):
 
     def __repr__(self) -> str:
         when = f"since {self.started:g} s" if self.ended != self.ended else f"after {self.duration:.6g} s"
+        when = when if self._timed else "after an unknown time"
         error = f" with {self.error}" if self.error else ""
         path = self.path
         shown = path if len(path) <= 12 else [*path[:6], f"({len(path) - 11} more)", *path[-5:]]
@@ -210,6 +233,8 @@ def _field(call: CallRecord, address: str) -> Json:
     try:
         for step in (address,) if isinstance(value, dict) and address in value else parse_address(address):
             value = value[step]
-    except (LookupError, TypeError):
-        raise ValueError(f"the input of {call.state!r} has no field {address!r}: it is {call.input!r:.200}") from None
+    except (LookupError, TypeError, ValueError):
+        raise ScenarioError(
+            f"the input of {call.state!r} has no field {address!r}: it is {call.input!r:.200}"
+        ) from None
     return value

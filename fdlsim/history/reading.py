@@ -22,6 +22,7 @@ from fdlsim.language.extras import require
 from fdlsim.language.flow import Flow
 from fdlsim.language.loading import loads
 from fdlsim.language.problems import DefinitionError, FlowWarning, did_you_mean
+from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.scenario.arrivals import as_moment
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".parquet")
@@ -57,21 +58,28 @@ def read_history(
         origin = None if start is None else as_moment(start)
     except ValueError as error:
         raise HistoryError(f"start {error}.") from None
-    found = list(_parts(source, layout, remarks))
-    read = _from_pages([part for part in found if isinstance(part, pages.Page)], remarks)
-    read += from_sheets([part for part in found if isinstance(part, sheets.Sheet)], remarks)
-    if not read:
-        where = os.fspath(source) if isinstance(source, str | os.PathLike) else "this history"
-        raise HistoryError(" ".join([f"there is no execution in {where}.", *remarks]))
-    history = History(read, flow or _flow_in(read, remarks), origin, remarks)
+    with seldom_collecting():
+        found = list(_parts(source, layout, remarks))
+        read = _from_pages([part for part in found if isinstance(part, pages.Page)], remarks)
+        read += from_sheets([part for part in found if isinstance(part, sheets.Sheet)], remarks)
+        if not read:
+            where = os.fspath(source) if isinstance(source, str | os.PathLike) else "this history"
+            raise HistoryError(" ".join([f"there is no execution in {where}.", *remarks]))
+        history = History(read, flow or _flow_in(read, remarks), origin, remarks)
     for note in history.notes:
         warnings.warn(note, FlowWarning, stacklevel=2)
     return history
 
 
 def as_results(history: Any, flow: Flow | None) -> Results:
-    """Return Results as they are, and read anything else."""
-    return history if isinstance(history, Results) else read_history(history, flow if isinstance(flow, Flow) else None)
+    """Return the Results of the flow's own executions, reading them if need be."""
+    flow = flow if isinstance(flow, Flow) else None
+    if not isinstance(history, Results):
+        return read_history(history, flow)
+    own = history.of(flow) if flow and isinstance(history, History) else history
+    for note in own.notes[len(history.notes) :]:
+        warnings.warn(note, FlowWarning, stacklevel=3)
+    return own
 
 
 def _layout(columns: Mapping[str, str], time_format: str | None, unit: str | None) -> sheets.Layout:

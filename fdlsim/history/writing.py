@@ -13,12 +13,13 @@ from fdlsim.history.events import derive_events
 from fdlsim.history.execution import Execution
 from fdlsim.history.record import Record, pair_keys
 from fdlsim.history.recorded.model import HistoryError
-from fdlsim.history.recorded.results import History
+from fdlsim.history.recorded.results import UNTIMED, History
 from fdlsim.history.recorded.times import cloudflow_time
 from fdlsim.history.results import Results
 from fdlsim.language.flow import Flow
 from fdlsim.language.output import write_whole
 from fdlsim.runtime.attempts import SCHEDULE_TO_CLOSE
+from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.runtime.journal import FAILED, RUNNING, STOPPED, SUCCEEDED, TIMED_OUT, Kind, Label
 
 Reply = dict[str, Any]
@@ -38,7 +39,8 @@ def write_history(source: Results | Execution, path: str | os.PathLike[str], *, 
             raise HistoryError(f"{target} exists already, and was left as it is. Give overwrite=True to replace it.")
     elif target.exists() and (not target.is_dir() or (any(target.iterdir()) and not overwrite)):
         raise HistoryError(f"{target} is not an empty folder. Name a new one, or a .json file, or give overwrite=True.")
-    replies = [orjson.dumps(reply, str) for reply in _replies(source)]
+    with seldom_collecting():
+        replies = [orjson.dumps(reply, str) for reply in _replies(source)]
     if suffix == ".jsonl" or (suffix == ".json" and isinstance(source, Execution)):
         files = {target: b"".join(reply + b"\n" for reply in replies)}
     elif suffix == ".json":
@@ -54,6 +56,8 @@ def write_history(source: Results | Execution, path: str | os.PathLike[str], *, 
 def _replies(source: Results | Execution) -> Iterator[Reply]:
     if not isinstance(source, Results | Execution):
         raise HistoryError(f"write_history takes Results or an Execution, then a path, not {source!r:.60}.")
+    if _on_swf(source):
+        raise HistoryError("these executions ran on SWF, which CloudFlow's events cannot tell of. Export their tables.")
     start = source.scenario.start if source.scenario else getattr(source, "start", None) or _START
     events = _Derived(source.record)
     if isinstance(source, Execution):
@@ -70,6 +74,12 @@ def _replies(source: Results | Execution) -> Iterator[Reply]:
                 yield {"Name": name, "FlowName": recorded.flow, "Events": [each.fields for each in recorded.events]}
             else:
                 yield _reply(execution, name, events, start)
+
+
+def _on_swf(source: Results | Execution) -> bool:
+    if isinstance(source, Results):
+        return not source._on_cloudflow
+    return source.flow is None and (source.scenario is not None or len(source.decisions) > 0)
 
 
 class _Derived:
@@ -95,6 +105,8 @@ class _Derived:
 def _reply(execution: Execution, name: str, derived: _Derived, start: datetime) -> Reply:
     if execution.status not in (SUCCEEDED, FAILED, TIMED_OUT, STOPPED, RUNNING):
         raise HistoryError(f"{name} ended as {execution.status}, for which CloudFlow has no event.")
+    if not execution._timed:
+        raise HistoryError(f"{name}: {UNTIMED}")
     details, links = _Details(execution), _Links(execution.flow)
     events = [
         {

@@ -15,6 +15,7 @@ from fdlsim.runtime.mocks import MockedAttempt
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
 from fdlsim.scenario.distributions import Distribution, Floats
+from fdlsim.scenario.faults import Fault
 from fdlsim.scenario.plans import Plan
 
 SLACK = 0.002  # seconds by which two readings of a millisecond clock may be out together
@@ -22,11 +23,13 @@ Place = tuple[int, str, str, int]  # execution, state, item as the tables write 
 
 
 class Replayer:
-    """It keeps nothing between calls, so an execution can be rebuilt.
+    """No answer depends on an earlier call, so an execution can be rebuilt.
 
     Attributes:
         visits: The recorded attempts of each visit, by number.
         seen: For each of them that did not finish, the time until which it was followed.
+        suffered: The faults that the record shows already, which must not strike it twice.
+        struck: The recorded attempts that any other fault has changed.
     """
 
     def __init__(
@@ -34,10 +37,14 @@ class Replayer:
         executions: Sequence[Execution],
         seen: Mapping[tuple[Place, int], float],
         overheads: Mapping[Place, float],
+        suffered: Sequence[Fault] = (),
     ) -> None:
-        self.seen, self.overheads = seen, overheads
+        self.seen, self.overheads, self.suffered = seen, overheads, suffered
+        self.struck: set[tuple[Place, int]] = set()
         self.stops = {
-            each.number: (each.duration, each.error, each.cause or "") for each in executions if each.status == STOPPED
+            each.number: (each.duration, each.error, each.cause or "")
+            for each in executions
+            if each.status == STOPPED and each._timed
         }
         self.visits: dict[Place, dict[int, CallRecord]] = {}
         waits: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
@@ -104,24 +111,36 @@ class Replayer:
             )
             seconds = allowed if allowed < seconds <= allowed + SLACK else seconds  # it was in time, but for rounding
             error = call.error or "" if call.outcome == FAILED else None
-            return Plan(seconds, error, call.cause, call.took_effect or error is None, raw_result=drawn.raw_result)
+            wait = min(seconds, call.ended - call.work_ended) if call.work_ended < call.ended else 0.0  # for a callback
+            plan = Plan(seconds - wait, error, call.cause, call.took_effect or error is None, callback_delay=wait)
+            return self._disturbed(attempt, plan._replace(raw_result=drawn.raw_result))
         if call is None or math.isnan(call.started):
-            if drawn.error and not drawn.duration:
+            if (drawn.error and not drawn.duration) or (again := self._retry(attempt, calls)) is None:
                 return drawn
-            return drawn._replace(duration=self._retry(attempt, calls, drawn.duration))
+            return self._disturbed(attempt, drawn._replace(duration=again))
         seconds = self._length(attempt, calls, call)
         # It was seen at work, so it was not refused at once.
-        return drawn._replace(duration=seconds) if drawn.duration else Plan(seconds, raw_result=drawn.raw_result)
+        plan = drawn._replace(duration=seconds) if drawn.duration else Plan(seconds, raw_result=drawn.raw_result)
+        return self._disturbed(attempt, plan)
 
-    def _retry(self, attempt: MockedAttempt, calls: dict[int, CallRecord], drawn: float) -> float:
-        """Return the seconds of an attempt that the record lacks, which may follow the first as in any mock."""
+    def _disturbed(self, attempt: MockedAttempt, plan: Plan) -> Plan:
+        """Apply outages and slowdowns to a plan whose duration is not the drawn one, which has met them already."""
+        for disturbance in attempt.mock.disturbances:
+            if disturbance.fault not in self.suffered:
+                before, plan = plan, disturbance.apply(plan, attempt.run, attempt.site)
+                if plan is not before:
+                    self.struck.add((_place(attempt), attempt.site.attempt))
+        return plan
+
+    def _retry(self, attempt: MockedAttempt, calls: dict[int, CallRecord]) -> float | None:
+        """Return the seconds of an attempt that the record lacks, if it may follow the first as in any mock."""
         activity = attempt.mock.activity
         first = _first_to_work(attempt, calls)
         if not activity.persistence or first is None or not isinstance(activity.duration, Distribution):
-            return drawn
+            return None
         if _share(attempt, attempt.site.attempt, "repeats") < activity.persistence:
             return self._length(attempt, calls, first)
-        # Not `drawn`, which may follow a first attempt that never was.
+        # Not the mock's own draw, which may follow a first attempt that never was.
         return self._longer_than(activity.duration, 0.0, _share(attempt, attempt.site.attempt, "length"))[0]
 
     def _length(self, attempt: MockedAttempt, calls: dict[int, CallRecord], call: CallRecord) -> float:

@@ -1,5 +1,6 @@
 """Ready invariants. Each takes an execution and asserts. They see into child executions, and build no DataFrame."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -80,12 +81,14 @@ def at_most_once(task: str, *, key: Key = None, idempotency_key: Key = None) -> 
 
     def check(execution: Execution) -> None:
         distinct: dict[Any, set[Any]] = {}
-        for effect in _effects(execution, task, key):
+        found = _effects(execution, task, key, doubtful=lambda call: call.started)
+        for effect in found:
             sent = None if idempotency_key is None else _key_of(effect.call, idempotency_key)
             distinct.setdefault(effect.subject, set()).add(effect.position if sent is None else (sent,))
         for subject, effects in distinct.items():
             if len(effects) > 1:
-                raise AssertionError(f"{task!r} took effect {len(effects)} times{_for(subject, key)}")
+                took = "took" if all(e.call.took_effect for e in found if e.subject == subject) else "may have taken"
+                raise AssertionError(f"{task!r} {took} effect {len(effects)} times{_for(subject, key)}")
 
     return _named(check, "at_most_once", _text(task), key=key, idempotency_key=idempotency_key)
 
@@ -99,7 +102,7 @@ def compensated(task: str, by: str, *, key: Key = None, good: str | Collection[s
     ends = None if good is None else [good] if isinstance(good, str) else list(good)
 
     def check(execution: Execution) -> None:
-        done, undone = _effects(execution, task, key), _effects(execution, by, key)
+        done, undone = _effects(execution, task, key, doubtful=lambda call: math.inf), _effects(execution, by, key)
         if ends and execution.flow is not None:
             for name in ends:
                 require_name(name, execution.flow.root.states, "top-level state", ("good",))
@@ -111,8 +114,7 @@ def compensated(task: str, by: str, *, key: Key = None, good: str | Collection[s
             last = max((undoing for undoing in undone if _related(work, undoing, key)), default=None)
             if last is None or last < work:
                 how = "never did" if last is None else f"last did before that, at {last.time:.10g} s"
-                landed = f"{task!r} took effect{_for(work.subject, key)} at {work.time:.10g} s"
-                raise AssertionError(f"{landed}, but {by!r} {how}")
+                raise AssertionError(f"{_landed(work, key)}, but {by!r} {how}")
 
     return _named(check, "compensated", _text(task), _text(by), key=key, good=ends)
 
@@ -122,10 +124,9 @@ def before(first: str, then: str, *, key: Key = None) -> Check:
 
     def check(execution: Execution) -> None:
         earlier = _effects(execution, first, key)
-        for later in _effects(execution, then, key):
+        for later in _effects(execution, then, key, doubtful=lambda call: call.started):
             if not any(_related(later, each, key) and each < later for each in earlier):
-                landed = f"{then!r} took effect{_for(later.subject, key)} at {later.time:.10g} s"
-                raise AssertionError(f"{landed}, before {first!r} had")
+                raise AssertionError(f"{_landed(later, key)}, before {first!r} had")
 
     return _named(check, "before", _text(first), _text(then), key=key)
 
@@ -159,17 +160,32 @@ class _Effect(NamedTuple):
     call: CallRecord
 
 
-def _effects(execution: Execution, task: str, key: Key) -> list[_Effect]:
+def _effects(
+    execution: Execution, task: str, key: Key, doubtful: Callable[[CallRecord], float] | None = None
+) -> list[_Effect]:
+    """An attempt whose effect a real history does not tell counts if ``doubtful`` gives the worst time for it."""
     calls = [(k, item, call) for k, (item, call) in enumerate(_calls(execution, ())) if call.state == task]
     if not calls and execution.scenario is not None:
         require_name(task, execution.scenario.requests, "task")
     elif not calls:
         execution.calls(task)  # refuses a name that its flow lacks
     return [
-        _Effect(call.work_ended, position, item if key is None else _key_of(call, key), call)
+        _Effect(
+            doubtful(call) if doubtful and not call.took_effect else call.work_ended,
+            position,
+            item if key is None else _key_of(call, key),
+            call,
+        )
         for position, item, call in calls
-        if call.took_effect
+        if call.took_effect or (doubtful and call.took_effect is None)
     ]
+
+
+def _landed(effect: _Effect, key: Key) -> str:
+    task, subject = effect.call.state, _for(effect.subject, key)
+    if effect.call.took_effect:
+        return f"{task!r} took effect{subject} at {effect.time:.10g} s"
+    return f"{task!r} may have taken effect{subject} at any time from {effect.call.started:.10g} s"
 
 
 def _key_of(call: CallRecord, key: str | Callable[[CallRecord], Any]) -> Any:

@@ -36,7 +36,7 @@ def use(source):
         assert isinstance(history.execution(0).timeline(), str)
         assert history.events["execution"].isin(history.executions["execution"]).all()
         assert len(history.summary(1)) > 0
-        assert len(fs.replay(one_task(2, 1), history)) == len(history)
+        assert len(fs.replay(one_task(2, 1), history)) == len(history.of(one_task()))
 
 
 @seeded

@@ -101,3 +101,61 @@ def test_a_name_is_no_formula_in_the_file_and_reads_back_as_itself(tmp_path, err
     fs.simulate(fs.Scenario(one_task(), activities={"Work": {"error": error}}), 1).export(tmp_path)
     assert f",'{error}," in (tmp_path / "attempts.csv").read_text("utf-8-sig")
     assert fs.read_history(tmp_path / "attempts.csv").attempts["error"].tolist() == [error]
+
+
+def untimed(**columns):
+    return pd.DataFrame({"execution": "e", "state": ["A", "A", "B"], "duration": [3, 2, 1]} | columns)
+
+
+def test_without_times_the_order_of_rows_gives_the_retries_and_the_ending():
+    history = fs.read_history(untimed(status=["timeout", "ok", "ok"]))
+    assert rows(history.attempts, "state", "visit", "attempt") == [("A", 1, 1), ("A", 1, 2), ("B", 1, 1)]
+    assert rows(history.executions, "status", "end_state") == [("Succeeded", "B")]
+    assert (history.attempts["ended"] - history.attempts["started"]).tolist() == [3, 2, 1]
+    assert fs.read_history(untimed(status=["ok", "ok", "error"])).execution(0).status == "Failed"
+    numbered = fs.read_history(untimed(status=["ok", "timeout", "ok"], attempt=[2, 1, 1]))
+    assert rows(numbered.attempts, "attempt", "outcome")[:2] == [(1, "TimedOut"), (2, "Succeeded")]
+
+
+def test_without_times_no_latency_is_made_up(tmp_path):
+    history = fs.read_history(untimed(status=["timeout", "ok", "ok"]))
+    summary = history.summary(within=10)
+    assert summary.loc[["success_rate", "attempts"], "estimate"].tolist() == [1, 3]
+    assert summary.loc[["on_time", "mean", "p50"]].isna().all(axis=None)
+    assert said(summary.notes, "no latency")
+    assert rows(history.executions, "duration") == [(None,)]
+    for use in (fs.why_slow, lambda h: fs.critical_path(h.execution(0)), lambda h: fs.write_history(h, tmp_path)):
+        with pytest.raises(fs.HistoryError, match="no times"):
+            use(history)
+    alone = fs.read_history(untimed(execution=["a", "b", "c"]))  # one attempt is the whole of its execution
+    assert alone.summary().loc["mean", "estimate"] == 2
+
+
+def test_without_times_a_replay_supplies_the_backoff():
+    replayed = fs.replay(one_task(3, 1), untimed(state="Work", status=["timeout", "ok", "ok"])[:2])
+    assert rows(replayed.changes, "recorded_duration", "duration") == [(None, 3 + 2 + 2)]
+
+
+@pytest.mark.parametrize("kind", [int, float, str])
+def test_a_date_in_bare_digits_needs_its_format(kind):
+    table = pd.DataFrame({"state": "Work", "started": [kind(20240101120059)], "ended": [kind(20240101120101)]})
+    history = fs.read_history(table, time_format="%Y%m%d%H%M%S")
+    assert (history.start.year, history.execution(0).duration) == (2024, 2)
+    with pytest.raises(fs.HistoryError, match="a date or a count since 1970"):
+        fs.read_history(table)
+
+
+@pytest.mark.parametrize(
+    ("columns", "unit"),
+    [
+        ({"started": [1704110400, 1704110460], "duration": 1500}, "ms"),
+        ({"started": [1704110400000, 1704110460000], "duration": 1500}, "ms"),
+        ({"started": [0, 60000], "duration": 1500}, "ms"),
+        ({"started_ms": [1704110400, 1704170400], "duration": 1500}, "ms"),
+        ({"started": [0, 60], "duration_ms": pd.Timedelta(seconds=1.5)}, None),
+        ({"started": pd.to_timedelta([0, 60], "s"), "duration": 1500}, "ms"),
+    ],
+)
+def test_a_unit_scales_only_what_has_none_of_its_own(columns, unit):
+    attempts = fs.read_history(pd.DataFrame({"state": "Work", **columns}), unit=unit).attempts
+    assert (attempts["ended"] - attempts["started"][0]).tolist() == pytest.approx([1.5, 61.5])

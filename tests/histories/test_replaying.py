@@ -70,3 +70,20 @@ def test_the_commands(tmp_path, monkeypatch):
     rate = json.loads(result.stdout)["summary"]["success_rate"]
     assert rate["recorded"] < rate["replayed"] == 1
     assert call("replay", "one.json", "absent.json").stderr == "absent.json: there is no such file.\n"
+
+
+def test_added_faults_strike_the_recorded_attempts_in_their_windows():
+    history = simulated(one_task(), 3, world={"arrivals": [0, 10, 20]}, duration=2)
+    faults = [fs.Slowdown("Work", factor=3, start=5, duration=10), fs.Outage("Work", error="Down", start=15)]
+    replayed = fs.replay(one_task(), history, {"faults": faults})
+    expected = [(2, None, "recorded"), (16, None, "struck"), (22, "Down", "struck")]
+    assert rows(replayed.attempts, "ended", "error", "source") == expected
+    assert said(replayed.notes, "2 more were recorded, but struck")
+
+
+def test_a_slowdown_strikes_each_attempt_once():
+    slow = [fs.Slowdown("Work", factor=2)]
+    replayed = fs.replay(mocked(0.5).replace(faults=slow), simulated(one_task(), 1, duration=2))
+    assert rows(replayed.attempts, "started", "ended", "source") == [(0, 3, "struck"), (5, 6, "drawn")]
+    suffered = simulated(one_task(), 1, world={"faults": slow}, duration=2)
+    assert rows(fs.replay(suffered.scenario, suffered).attempts, "ended", "source") == [(4, "recorded")]

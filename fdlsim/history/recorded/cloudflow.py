@@ -287,7 +287,10 @@ class _Matcher:
         return visit
 
     def task_submitted(self, event: Event, detail: Detail) -> _Open | None:
-        return self._visit(lambda each: each.attempt)
+        visit = self._visit(lambda each: each.attempt)
+        if visit is not None and visit.attempt:
+            visit.attempt.submitted = event.time
+        return visit
 
     def task_ended(self, event: Event, detail: Detail) -> _Open | None:
         visit = self._visit(lambda each: each.attempt)

@@ -61,9 +61,10 @@ class Span:
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class Try(Span):
-    """An attempt. ``start`` is when it was scheduled."""
+    """An attempt. ``start`` is when it was scheduled, and ``submitted`` when it began to wait for a callback."""
 
     started: float = nan
+    submitted: float = nan
     work_ended: float = nan
     timeout: str | None = None
     took_effect: bool | None = None
@@ -116,6 +117,7 @@ class Recorded:
     spans: list[Span] = field(default_factory=list)
     decisions: list[Try] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
+    timed: bool = True  # or else its attempts were laid end to end, and its own duration is unknown
 
     def tries(self) -> Iterator[Try]:
         for visit in self.visits:

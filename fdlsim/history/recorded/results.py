@@ -1,5 +1,6 @@
 """Recorded executions as the Results that a simulation would give."""
 
+import copy
 import math
 import re
 import unicodedata
@@ -9,18 +10,26 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from fdlsim.estimates import Prices, Sample
+from fdlsim.estimates.sample import QUANTILES
 from fdlsim.history.execution import CallRecord, Execution
 from fdlsim.history.record import Record
 from fdlsim.history.recorded.model import HistoryError, Recorded, Remarks, Span, Stay, Try
 from fdlsim.history.recorded.times import EARLIEST_CALENDAR, EPOCH
-from fdlsim.history.results import Results
+from fdlsim.history.results import Good, Results
 from fdlsim.language.flow import Flow
 from fdlsim.runtime import journal
-from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED, Journal, Label, Site, StoredEvent
+from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, TIMED_OUT, Journal, Label, Site, StoredEvent
 from fdlsim.runtime.runs import Visit
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from fdlsim.history.summary import NotedTable
+
+UNTIMED = "attempts that have durations but no times do not tell how long an execution took. Add a started column."
 
 
 class History(Results):
@@ -29,9 +38,17 @@ class History(Results):
     Attributes:
         start: The calendar time of second 0, if the history has calendar times.
         notes: What could not be matched up.
+        others: The executions that have none of the flow's states, such as its children, which are not its arrivals.
+        timed: Whether the duration of every execution is known.
     """
 
     def __init__(self, read: list[Recorded], flow: Flow | None, start: datetime | None, remarks: Remarks) -> None:
+        foreign = _foreign(read, flow)
+        for each in foreign:
+            remarks.add("Executions with none of the flow's states, such as its children, were set aside", each.name)
+        self.others = History(list(foreign), None, None, Remarks()) if foreign else None
+        read = [each for each in read if each not in foreign]
+        self.timed = all(each.timed for each in read)
         _complete(read, flow, remarks)
         _look_alikes(read, flow, remarks)
         self.start = _shift(read, start)
@@ -53,6 +70,38 @@ class History(Results):
     @property
     def _on_cloudflow(self) -> bool:
         return not any(each.source == "SWF" for each in self._numbers)
+
+    def of(self, flow: Flow) -> "History":
+        """Return the history without the executions that are not this flow's."""
+        if not _foreign(list(self._numbers), flow):
+            return self
+        own = History(copy.deepcopy(list(self._numbers)), flow, self.start, Remarks())
+        own.notes = tuple(dict.fromkeys((*self.notes, *own.notes)))
+        return own
+
+    @cached_property
+    def executions(self) -> "pd.DataFrame":
+        """A row for each execution. Its ``ended`` and ``duration`` are NaN if the history does not tell them."""
+        table: pd.DataFrame = self._tables().executions_table(self.record)
+        if self.timed:
+            return table
+        known = np.array([each.timed for each in self._numbers], bool)
+        return table.assign(ended=table["ended"].where(known), duration=table["duration"].where(known))
+
+    def sample(self, good: Good = None, prices: Prices | None = None) -> Sample:
+        if not self.timed:
+            raise HistoryError(UNTIMED)
+        return super().sample(good, prices)
+
+    def summary(self, within: float | None = None, *, good: Good = None, prices: Prices | None = None) -> "NotedTable":
+        if self.timed:
+            return super().summary(within, good=good, prices=prices)
+        laid_out = copy.copy(self)
+        laid_out.timed = True
+        table = laid_out.summary(within, good=good, prices=prices)
+        by_time = ["cost"] if self.flow and self.flow.mode == "Express" else []
+        table.loc[table.index.isin(["on_time", "mean", *QUANTILES, *by_time])] = math.nan
+        return table
 
     @cached_property
     def names(self) -> "pd.Series[str]":
@@ -78,7 +127,7 @@ class History(Results):
             error=one.error,
             cause=None if one.status in (SUCCEEDED, RUNNING) else one.cause,
             started=one.start,
-            ended=math.nan if one.status == RUNNING else one.end,
+            ended=one.end if one.timed and one.status != RUNNING else math.nan,
             flow=self.flow if self.flow and self.flow.name == one.flow else None,
             _input=one.input,
             _output=one.output,
@@ -90,7 +139,7 @@ class History(Results):
     def _call(self, one: Try) -> CallRecord:
         return CallRecord(
             one.state, one.item, one.visit, one.attempt, one.input, one.input, one.output, one.outcome, one.error,
-            one.cause, one.timeout, bool(one.took_effect), one.start, one.started, _ended(one), one.work_ended,
+            one.cause, one.timeout, one.took_effect, one.start, one.started, _ended(one), one.work_ended,
             one.task_list or one.state, self._workers.get((one.task_list, one.worker)),
         )  # fmt: skip
 
@@ -113,6 +162,22 @@ def natural(name: str) -> list[Any]:
 
 def _rank(one: Recorded) -> tuple[float, list[Any]]:
     return 0.0 if one.parent else one.start, natural(one.name)
+
+
+def _foreign(read: list[Recorded], flow: Flow | None) -> dict[Recorded, None]:
+    """Return the executions that stand alone and are not the flow's, unless none is the flow's."""
+    if flow is None:
+        return {}
+    related = {one for each in read if each.parent for one in (each, each.parent)}
+    found = dict.fromkeys(
+        each
+        for each in read
+        if each.visits
+        and each.flow != flow.name
+        and each not in related
+        and not any(stay.state in flow.states for stay in each.visits)
+    )
+    return found if len(found) < len(read) else {}
 
 
 def _complete(read: list[Recorded], flow: Flow | None, remarks: Remarks) -> None:
@@ -138,11 +203,15 @@ def _complete(read: list[Recorded], flow: Flow | None, remarks: Remarks) -> None
                 one.type, one.top_level = stay.type, stay.top_level
                 if one.state in startless and math.isnan(one.started):
                     one.started = one.start
+                request = own.requests.get(one.state) if own else None
+                if request and request.mode != "RequestComplete" and one.outcome != FAILED:
+                    one.submitted = one.started if math.isnan(one.submitted) else one.submitted
         for one in (*recorded.tries(), *recorded.decisions):
             one.task_list = one.task_list or one.state
-            one.took_effect = one.outcome == SUCCEEDED if one.took_effect is None else one.took_effect
-            if one.outcome in (SUCCEEDED, FAILED) and math.isnan(one.work_ended) and not math.isnan(one.started):
-                one.work_ended = one.end
+            if one.took_effect is None and (one.outcome in (SUCCEEDED, FAILED) or math.isnan(one.started)):
+                one.took_effect = one.outcome == SUCCEEDED
+            if one.outcome not in (TIMED_OUT, ABORTED) and math.isnan(one.work_ended) and not math.isnan(one.started):
+                one.work_ended = _ended(one) if math.isnan(one.submitted) else max(one.submitted, one.started)
         if recorded.status == RUNNING:
             remarks.add(
                 "Executions that are unfinished, or whose history is cut short, count as Running", recorded.name
@@ -220,7 +289,7 @@ class _Writer:
         for row in recorded.rows():
             head = number, self._site(flow, row), row.opened, row.closed, row.start, row.end
             if isinstance(row, Try):
-                note = book.note(row.outcome, row.error, -1, row.timeout, row.took_effect, row.task_list)
+                note = book.note(row.outcome, row.error, -1, row.timeout, bool(row.took_effect), row.task_list)
                 worker = self.workers.get((row.task_list, row.worker), 0)
                 book.attempts += journal.attempt_row(*head, note, worker, row.started, row.work_ended)
             else:

@@ -73,6 +73,7 @@ class _Gathered:
         self.found: dict[tuple[int, str], Recorded] = {}
         self.tries: defaultdict[Recorded, dict[object, Try]] = defaultdict(dict)
         self.listed: dict[Recorded, str | None] = {}  # those of an executions table, with their parents' names
+        self.placeless: set[Try] = set()  # those of a table that has durations and no times
 
     def _owners(self, sheet: Sheet) -> list[Recorded]:
         names = [f"{sheet.file}:{line}" for line in sheet.lines]
@@ -146,6 +147,10 @@ class _Gathered:
                 raise sheet.refusal(row, "this row's start is not between its scheduling and its end.")
             if one.error == TASK_TIMEOUT:
                 one.outcome = TIMED_OUT
+            if not one.took_effect and "work_ended" in sheet and isnan(one.work_ended):
+                one.took_effect = None  # an exported table says false where it is unknown
+            if not begins and "ended" not in sheet:
+                self.placeless.add(one)
             one.timeout = timeout if timeout in TIMEOUTS else None
             # Rows with no times of their own may be alike and still be different attempts.
             key = (one.state, one.item, one.visit, one.attempt, one.start, str(one.end), one.outcome) if begins else one
@@ -188,7 +193,11 @@ class _Gathered:
 
     def finished(self) -> Iterator[Recorded]:
         for recorded in self.found.values():
-            tries = sorted(self.tries[recorded].values(), key=lambda one: (one.start, one.visit, one.attempt))
+            tries = list(self.tries[recorded].values())
+            if self.placeless.isdisjoint(tries):
+                tries.sort(key=lambda one: (one.start, one.visit, one.attempt))
+            else:
+                tries = self._end_to_end(recorded, tries)
             _into_visits(recorded, tries)
             times = [time for row in recorded.rows() for time in (row.start, row.end) if time == time]
             times += [one.started for one in tries if one.started == one.started]
@@ -202,6 +211,23 @@ class _Gathered:
             _put_in_order(recorded)
             yield recorded
 
+    def _end_to_end(self, recorded: Recorded, tries: list[Try]) -> list[Try]:
+        """Give times to attempts that have only durations, so that they follow one another as their rows do."""
+        if not self.placeless.issuperset(tries):
+            raise HistoryError(f"execution {recorded.name} has attempts with times and without. Read the tables apart.")
+        tries, now = _by_number(tries), recorded.start if recorded in self.listed else 0.0
+        for one in tries:
+            one.start, one.started, one.end = now, now, now + one.end
+            now = now if isnan(one.end) else one.end
+        if len(tries) > 1:
+            recorded.timed = recorded in self.listed
+            self.remarks.add(
+                "With no times, attempts were laid end to end in the order of their rows. Their durations are "
+                "measured, but not when they ran, so they give no latency for an execution",
+                recorded.name,
+            )
+        return tries
+
     def _guess_ending(self, recorded: Recorded, tries: list[Try], times: list[float]) -> None:
         recorded.start, recorded.end = min(times), max(times)
         if tries and all(one.outcome != RUNNING for one in tries):
@@ -213,6 +239,18 @@ class _Gathered:
             "and to end as that did, which makes a compensated failure a success",
             recorded.name,
         )
+
+
+def _by_number(tries: list[Try]) -> list[Try]:
+    """Keep the order of the rows, but for those of one state and item whose numbers give theirs."""
+    places: defaultdict[object, list[Try]] = defaultdict(list)
+    for one in tries:
+        places[one.state, one.item].append(one)
+    for own in places.values():
+        if len({(one.visit, one.attempt) for one in own}) == len(own):
+            own.sort(key=lambda one: (one.visit, one.attempt))
+    queues = {place: iter(own) for place, own in places.items()}
+    return [next(queues[one.state, one.item]) for one in tries]
 
 
 def _into_visits(recorded: Recorded, tries: list[Try]) -> None:

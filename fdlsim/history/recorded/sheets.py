@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import islice
 from statistics import median
 from typing import Any, TypeVar
@@ -49,6 +49,8 @@ _TIMES = ("scheduled", "started", "ended", "duration")
 _BLANKS = {"", "-", "--", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n"}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+# As a count since 1970 in any unit, a number of one of these lengths would be in the 1970s or after 2500.
+_RUN_TOGETHER = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d(\d\d(\d{3}){0,2})?([.,]\d+)?")
 
 
 def plain(name: object) -> str:
@@ -122,10 +124,16 @@ class Sheet:
         """Return a column of times or of durations, with NaN for blanks."""
         if column not in self._found:
             return [math.nan] * len(self.lines)
-        scale = UNITS[self._found[column][1] or self.layout.unit or "s"]
-        comma = self._decimal_comma()
+        own_unit, comma = self._found[column][1], self._decimal_comma()
+        scale = UNITS[own_unit or self.layout.unit or "s"]
+        # A unit that the durations need says nothing against times that are plainly counted from 1970.
+        may_be_epoch = not own_unit and "duration" in self._found and not self._found["duration"][1]
 
         def convert(cell: Any) -> float:
+            if isinstance(cell, timedelta):
+                return checked(cell, cell.total_seconds())
+            if column != "duration" and self.layout.time_format:
+                return self._calendar(cell)
             if comma is None and self.semicolons and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", str(cell)):
                 raise ValueError("its point may mark decimals or thousands. Save the table with commas between cells")
             number = _number(cell, comma)
@@ -133,14 +141,20 @@ class Sheet:
                 raise ValueError("it must be a number. Head the column duration_ms for milliseconds")
             if number is None:
                 return self._calendar(cell)
-            if not 0 <= number < 1e20 or (column == "duration" and number * scale > EARLIEST_CALENDAR):
-                raise ValueError("it is out of range")
             if column == "duration":
-                return number * scale
+                return checked(cell, number * scale)
+            if number > 1e11 and _RUN_TOGETHER.fullmatch(_text(cell)):
+                raise ValueError("it may be a date or a count since 1970. Give a time format, such as '%Y%m%d%H%M%S'")
             if isinstance(cell, str) and number > 1e6 and re.fullmatch(r"\d[.,]\d{1,6}E\+\d\d", cell):
                 raise ValueError("a spreadsheet has rounded its digits away. Export the column as text")
-            self._on_clock("a number of seconds" if number * scale < EARLIEST_CALENDAR else "a time with a zone", cell)
-            return seconds_of(number * scale)
+            return checked(cell, number if may_be_epoch and number >= EARLIEST_CALENDAR else number * scale)
+
+        def checked(cell: Any, seconds: float) -> float:
+            if not 0 <= seconds < (EARLIEST_CALENDAR if column == "duration" else 1e20):
+                raise ValueError("it is out of range")
+            if column != "duration":
+                self._on_clock("a number of seconds" if seconds < EARLIEST_CALENDAR else "a time with a zone", cell)
+            return seconds_of(seconds)
 
         return self.read(column, convert, math.nan)
 
@@ -157,7 +171,7 @@ class Sheet:
         form = self.layout.time_format
         try:
             if not isinstance(cell, datetime):
-                cell = datetime.strptime(str(cell), form) if form else moment_of(str(cell))
+                cell = datetime.strptime(_text(cell), form) if form else moment_of(str(cell))
             seconds = seconds_of(cell)
         except (ValueError, re.error):
             if form:
@@ -201,8 +215,6 @@ def _text(cell: Any) -> str:
 
 def _number(cell: Any, comma: bool | None) -> float | None:
     if not isinstance(cell, str):
-        if isinstance(cell, pd.Timedelta):
-            return cell.total_seconds()
         return float(cell) if isinstance(cell, int | float) and not isinstance(cell, bool) else None
     if _GROUPED.fullmatch(cell) and comma is None and cell.count(",") == 1:
         raise ValueError("its comma may mark decimals or thousands. Write it with a decimal point")

@@ -113,6 +113,8 @@ class _Matcher:
         event.about = None if row.kind == Kind.DECISION else row
         if isinstance(row, Try) and step == "Started":
             row.started, row.worker = event.time, text_of(fields.get("identity")) or None
+            if event.type == "ChildWorkflowExecutionStarted":
+                row.submitted = event.time
             return True
         del self.open[opener]
         outcome = _OUTCOMES.get(step, ABORTED)
