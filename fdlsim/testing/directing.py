@@ -109,6 +109,10 @@ class Stage:
         except Exception as bug:
             bug.add_note(self._circumstances(input, number))
             raise
+        for attempt in self.reached.values():
+            if not isinstance(attempt, int):
+                attempt.run.trace = None  # it has been read, and its cycles would be left to the slow collector
+                break
         # In the order of the run, and without those that it never came to.
         happened = tuple([twists[spot] for spot in self.reached if spot in twists])
         directed = object.__new__(DirectedExecution)
@@ -144,7 +148,7 @@ class Stage:
         call = self._calls[task] = self._calls.get(task, 0) + 1
         spot = state, item, call
         self.reached[spot] = attempt
-        if drawn.raw_result and label.loops and (recorded := self.recorded(attempt)):
+        if self._recorded and label.loops and (recorded := self.recorded(attempt)):
             # A poll's likeliest answer is "not yet", which would never end its loop.
             drawn = drawn._replace(raw_result=(recorded[(attempt.site.visit - 1) % len(recorded)],))
         if self._races:

@@ -10,7 +10,6 @@ from fdlsim.language.display import Shown
 from fdlsim.language.flow import Flow
 from fdlsim.language.model import Json
 from fdlsim.language.problems import FlowWarning
-from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.scenario.faults import Stop
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
@@ -126,14 +125,13 @@ def explore(
     depths = whole_number("max_faults", max_faults, 0), whole_number("max_variations", max_variations, 0)
     walk = _Walk(space, *depths, whole_number("draws", draws, 1, MOST_NUMBER + 1))
     budget = whole_number("max_runs", max_runs, 1)
-    with seldom_collecting():
-        for count, run in enumerate(walk):
-            if count == budget:
-                report = judge.report(walk.covered(finished=False), complete=False)
-                warnings.warn(f"explore is incomplete. {report.covered[0]} Raise max_runs.", FlowWarning, stacklevel=2)
-                return report
-            if not judge.holds(space.stage.run(*run)):
-                return judge.report(walk.covered(finished=False))
+    for count, run in enumerate(walk):
+        if count == budget:
+            report = judge.report(walk.covered(finished=False), complete=False)
+            warnings.warn(f"explore is incomplete. {report.covered[0]} Raise max_runs.", FlowWarning, stacklevel=2)
+            return report
+        if not judge.holds(space.stage.run(*run)):
+            return judge.report(walk.covered(finished=False))
     return judge.report(walk.covered(finished=True))
 
 
