@@ -135,7 +135,7 @@ def _gaps(rows: dict[str, Estimate], chosen: Selection, intervals: Intervals, st
     if "on_time" in rows and not rows["on_time"].n:
         notes.append("No execution arrived early enough before the horizon to tell whether it was on time.")
     notes += [
-        f"{name} is unknown for {arrivals - rows[name].n:,} executions, which its mean leaves out."
+        f"{name} is unknown for {arrivals - rows[name].n:,} of the executions, which its mean leaves out."
         for name in chosen.extras
         if rows[name].n < arrivals
     ]

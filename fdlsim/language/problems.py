@@ -57,6 +57,8 @@ class EvaluationError(Exception):
 
 def did_you_mean(word: object, choices: Iterable[str]) -> str:
     """Return " Did you mean 'X'?" for the nearest choice, or "" if none is near."""
-    by_folded = {choice.casefold(): choice for choice in choices}
+    # Of choices that differ only in case, the one that begins as the word does.
+    alike_last = sorted(choices, key=lambda choice: choice[:1] == str(word)[:1])
+    by_folded = {choice.casefold(): choice for choice in alike_last}
     nearest = difflib.get_close_matches(str(word).casefold()[:200], by_folded, n=1)
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""

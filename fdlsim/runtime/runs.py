@@ -76,6 +76,7 @@ class Run:
     )
 
     depth = descendants = 0
+    ancestor: "Run | None" = None
     origin = 0  # a child's salt, had the first try of its task started it
     map_runs: Sequence[Any] = ()  # the decider's, for the quota on them
     error: str | None = None
@@ -105,10 +106,7 @@ class Run:
     @property
     def root(self) -> "Run":
         """The arrival that this execution descends from."""
-        run = self
-        while run.parent is not None:
-            run = run.parent
-        return run
+        return self.ancestor or self
 
     @property
     def key(self) -> int:

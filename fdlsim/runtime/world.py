@@ -139,6 +139,7 @@ class World:
         self.children_started += 1
         child = Run(self, decider, -self.children_started, input, parent.block, parent.row)
         child.parent, child.depth, child.salt = parent, parent.depth + 1, draws.salt_of(site.salt & draws.MASK)
+        child.ancestor = parent.root
         child.origin = draws.salt_of(origin_of(site) & draws.MASK)
         if parent.trace is not None:
             child.trace = Trace()
