@@ -1,11 +1,14 @@
-"""How cost grows, and what start-up and memory cost. Usage: python scale.py [growth|memory|imports|jobs|calls ...]"""
+"""How cost grows, and what start-up and memory cost. Usage: python scale.py [PART ...]"""
 
 import gc
+import io
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import workloads as w
@@ -100,6 +103,9 @@ def imports():
         "import fdlsim and its simulate": "from fdlsim import simulate",
         "fdlsim check": cli(["check", str(FLOWS / "order.yaml")]),
         "fdlsim run": cli(["run", order]),
+        "fdlsim draw": cli(["draw", order]),
+        "fdlsim explore": cli(["explore", order, "--skip", "no_unhandled_error", "--skip", "always_ends"]),
+        "fdlsim sweep of 4": cli(["sweep", order, "--vary", "states.Charge.Timeout=2,3,5,8"]),
         "fdlsim simulate -n 100000": cli(["simulate", order, "-n", "100000"]),
     }
 
@@ -149,8 +155,50 @@ def calls():
             print(f"{world}, {n:,}: {line}")
 
 
+def studies():
+    """Seconds of CPU for each study and picture of the order saga, small and then large."""
+    import matplotlib.pyplot as plt
+
+    from fdlsim import testing
+
+    plt.switch_backend("Agg")
+    order = fs.load_scenario(FLOWS / "order.scenario.yaml")
+    storm = fs.load_scenario(FLOWS / "storm-cured.scenario.yaml")
+    timeouts, quiet = {"states.Charge.Timeout": [2, 3, 5, 8]}, {"within": 10, "progress": False}
+
+    def drawn(plot, *arguments):
+        plot(*arguments).figure.savefig(io.BytesIO())
+        plt.close("all")
+
+    def report(results):
+        with tempfile.TemporaryDirectory() as folder:
+            fs.write_report(results, Path(folder, "report.html"), within=10)
+
+    for scale in (1, 1, 100):  # the first pays for imports
+        results, busy = simulate(order, 10_000 * scale), simulate(storm, 10_000 * scale)
+        cases = {
+            "compare": lambda: fs.compare(order, {"states.Charge.Timeout": 3}, 1000 * scale, **quiet),
+            "sweep of 4": lambda: fs.sweep(order, timeouts, 1000 * scale, **quiet),
+            "tune over 4": lambda: fs.tune(order, timeouts, 1000 * scale, target=0.98, **quiet),
+            "advise_timeout": lambda: fs.advise_timeout(order, "Charge", n=1000 * scale, **quiet),
+            "explore": lambda: testing.explore(order, testing.no_expression_error, max_faults=1 if scale == 1 else 3),
+            "search": lambda: testing.search(order, testing.no_expression_error, examples=20 * scale),
+            "diagram": lambda: fs.diagram(results).svg,
+            "report": lambda: report(results),
+        }
+        cases |= {
+            name: partial(drawn, getattr(fs.plot, name), results)
+            for name in ("latency", "tail", "outcomes", "why_slow")
+        }
+        cases |= {name: partial(drawn, getattr(fs.plot, name), busy) for name in ("backlog", "utilisation", "goodput")}
+        print(f"x{scale}:", ", ".join(f"{name} {seconds(case, repeats=1):.2f}" for name, case in cases.items()))
+    panel, values = fs.sliders(order, {"states.Charge.Timeout": range(1, 21)}, within=10), iter("345")
+    move = seconds(lambda: setattr(panel.controls["states.Charge.Timeout"], "label", next(values)))
+    print(f"a slider's move: {move:.2f}")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fs.FlowWarning)
-    for part in sys.argv[1:] or ["growth", "memory", "imports", "jobs", "calls"]:
+    for part in sys.argv[1:] or ["growth", "memory", "imports", "jobs", "calls", "studies"]:
         print(f"# {part}: {globals()[part].__doc__}")
         globals()[part]()

@@ -124,6 +124,9 @@ class Execution(Tables):
     def record(self) -> Record:
         return self._family().only(self.replication, lambda rows: rows["execution"] == self.number)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"record": self.record, "_family": None}  # a closure would not pickle
+
     @cached_property
     def input(self) -> Json:
         return values.copy(self._input)

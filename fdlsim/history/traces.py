@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 
 from fdlsim.history.execution import CallRecord, Execution
 from fdlsim.history.record import Record
 from fdlsim.runtime.journal import RUNNING, SUCCEEDED, Kind
 from fdlsim.runtime.mocks import MockedAttempt
 from fdlsim.runtime.runs import Run, Visit
+
+_BY_ENTRY = attrgetter("entered", "order")
 
 
 def family_of(run: Run) -> Iterator[Run]:
@@ -19,34 +22,36 @@ def family_of(run: Run) -> Iterator[Run]:
 
 def execution_of(run: Run, replication: int, family: Callable[[], Record], first_child: int) -> Execution:
     """Descendants are numbered from ``first_child`` in the order in which they started, as they are in a Record."""
-    descendants = sorted((each.number for each in family_of(run) if each is not run), reverse=True)
-    numbers = {number: first_child + rank for rank, number in enumerate(descendants)}
+    numbers = {}
+    if run.trace and run.trace.children:
+        descendants = sorted((each.number for each in family_of(run) if each is not run), reverse=True)
+        numbers = {number: first_child + rank for rank, number in enumerate(descendants)}
+    return _built(run, replication, family, numbers)
 
-    def build(run: Run) -> Execution:
-        trace = run.trace
-        assert trace is not None
-        visits = sorted(trace.visits, key=lambda visit: (visit.entered, visit.order))
-        return Execution(
-            number=numbers.get(run.number, run.number),
-            replication=replication,
-            status=run.status,
-            error=run.error,
-            cause=None if run.status in (SUCCEEDED, RUNNING) else run.cause,
-            started=run.started,
-            ended=math.nan if run.status == RUNNING else run.ended,
-            flow=getattr(run.decider, "flow", None),
-            scenario=run.world.scenario,
-            store=run.store,
-            retries=trace.retries,
-            children=[build(child) for child in trace.children],
-            _input=run.input,
-            _output=run.output,
-            _visits=[*map(_unfinished, visits)] if run.status == RUNNING else visits,
-            _calls=[_call_of(attempt) for attempt in trace.attempts if attempt.site.label.kind == Kind.STATE],
-            _family=family,
-        )
 
-    return build(run)
+def _built(run: Run, replication: int, family: Callable[[], Record], numbers: dict[int, int]) -> Execution:
+    trace = run.trace
+    assert trace is not None
+    visits = sorted(trace.visits, key=_BY_ENTRY)
+    return Execution(
+        number=numbers.get(run.number, run.number),
+        replication=replication,
+        status=run.status,
+        error=run.error,
+        cause=None if run.status in (SUCCEEDED, RUNNING) else run.cause,
+        started=run.started,
+        ended=math.nan if run.status == RUNNING else run.ended,
+        flow=getattr(run.decider, "flow", None),
+        scenario=run.world.scenario,
+        store=run.store,
+        retries=trace.retries,
+        children=[_built(child, replication, family, numbers) for child in trace.children],
+        _input=run.input,
+        _output=run.output,
+        _visits=[*map(_unfinished, visits)] if run.status == RUNNING else visits,
+        _calls=[_call_of(attempt) for attempt in trace.attempts if attempt.site.label.kind == Kind.STATE],
+        _family=family,
+    )
 
 
 def member_of(execution: Execution, number: int) -> Execution:

@@ -12,7 +12,8 @@ def covered(flow: Flow, coverage: Coverage) -> Marks:
     targets = [target for target in coverage.targets if target.flow == flow.name]
     by_state: defaultdict[str, list[Target]] = defaultdict(list)
     for target in targets:
-        by_state[target.state].append(target)
+        if target.state:  # the flow's own timeout has none
+            by_state[target.state].append(target)
     states: dict[str, Mark] = {}
     ways: dict[Way, Mark] = {}
     for name, own in by_state.items():

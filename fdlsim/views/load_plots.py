@@ -47,7 +47,9 @@ class _Worlds:
     def finish(self, ax: Axes, entries: Entries, title: str, y: str, note: str) -> Axes:
         counts = [len({part.replication for part in each.record.parts}) for each in self.results.values()]
         which = f"; replication {self.replication} of {max(counts)}" * (max(counts) > 1)
-        if (last := max(float(load.executions["end"].max(initial=0)) for load in self.loads.values())) > 1.02 * self.end:
+        if (
+            last := max(float(load.executions["end"].max(initial=0)) for load in self.loads.values())
+        ) > 1.02 * self.end:
             which += f". Nothing more starts or succeeds, though the run lasts {seconds(last)}"
         style.label(ax, title, "time (s)", y, f"{note} {seconds(self.step)}{which}")
         if not entries:

@@ -1,5 +1,6 @@
 """What mocks can do, and what happens when they are wrong."""
 
+import pickle
 import random
 import warnings
 
@@ -258,3 +259,9 @@ def test_a_guess_is_told_once_for_a_flow_and_only_if_a_run_depends_on_it():
 def test_a_raw_result_of_none_is_null_only_where_nothing_else_is_given():
     assert fs.run(ONE, activities={"Work": Activity(raw_result=None)}).output is None
     assert fs.run(ONE, activities={"Work": Activity(returns=1, raw_result=None)}).output == {"Body": 1}
+
+
+def test_results_and_executions_survive_pickling():
+    results = simulate(fs.Scenario(ONE, activities={"Work": {"duration": fs.exponential(mean=1)}}), 5)
+    copies = pickle.loads(pickle.dumps(results)).execution(3), pickle.loads(pickle.dumps(results.execution(3)))
+    assert [each.attempts["ended"].tolist() for each in copies] == [[results.executions["duration"][3]]] * 2
