@@ -31,6 +31,7 @@ class Owner(Protocol):
 # The owner, the execution, its context, the scope, its input, and the owner's number for it.
 Job = tuple[Owner, Run, Any, Lane, Json, int]
 
+_MOST_IDLE = 4096
 _NO_COLUMNS: dict[Any, Any] = {}
 
 
@@ -238,7 +239,10 @@ class Strand(Detours):
             self.owner, self.site = None, visit
             job = None if type(failure) is Abort else owner.finish(self, index, data, failure)
             if job is None:
-                idle.append(self)
+                if len(idle) < _MOST_IDLE:
+                    idle.append(self)
+                else:  # with its cycles broken, it is freed as soon as it has yielded
+                    del self._life, self.send, self.wake, wake
                 job = yield
 
 

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_ALLOCATIONS = 100_000
+_ALLOCATIONS, _YOUNG_PASSES = 100_000, 100
 
 
 @contextmanager
@@ -14,7 +14,7 @@ def seldom_collecting() -> Iterator[None]:
     if not 0 < before[0] < _ALLOCATIONS:  # switched off, or already slowed by an enclosing run or another thread
         yield
         return
-    gc.set_threshold(_ALLOCATIONS, *before[1:])
+    gc.set_threshold(_ALLOCATIONS, _YOUNG_PASSES)
     try:
         yield
     finally:

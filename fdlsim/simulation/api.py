@@ -15,6 +15,7 @@ from fdlsim.history.record import Record
 from fdlsim.history.results import Good, Results
 from fdlsim.language.flow import Flow
 from fdlsim.language.problems import FlowWarning, Problem
+from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.scenario.evidence import beyond_observed
 from fdlsim.scenario.plans import BLOCK
 from fdlsim.scenario.scenario import Scenario
@@ -34,7 +35,8 @@ def run(scenario: Scenario | Flow, *, seed: int = 0, **fields: Any) -> Execution
     """
     scenario = as_scenario(scenario, **fields)
     simulator = Simulator(scenario, whole_number("seed", seed, 0))
-    execution = simulator.run()
+    with seldom_collecting():
+        execution = simulator.run()
     announce(scenario, notes_on(scenario, simulator.guesses))
     return execution
 

@@ -12,6 +12,7 @@ from fdlsim.history.execution import Execution
 from fdlsim.history.record import Record
 from fdlsim.history.traces import execution_of, member_of
 from fdlsim.language.problems import FdlsimError
+from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.runtime.journal import Kind, Pages
 from fdlsim.runtime.runs import Run, Trace
 from fdlsim.simulation.simulator import Simulator
@@ -29,6 +30,7 @@ class Rebuilder:
     n: int | None
     until: float | None
 
+    @seldom_collecting()
     def __call__(self, number: int, replication: int) -> Execution:
         own = self.record.only(replication, lambda rows: rows["execution"] == number)
         root = int(own.parts[0].executions["root"][0])

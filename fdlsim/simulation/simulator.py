@@ -117,7 +117,6 @@ class Simulator:
         world.run_together([float(arrival["start"][0])], arriving(), horizon)
         return traced[0], world.journal.take()
 
-    @seldom_collecting()
     def trace_together(self, number: int, replication: int, n: int | None, until: float | None) -> tuple[Run, Pages]:
         """Run a replication again, as far as it takes to see all of one arrival, whose payloads are kept."""
         world, times, runs = self._shared_world(replication, n, until, None)

@@ -407,3 +407,10 @@ def test_a_recurring_loss_of_workers_keeps_its_windows_while_nothing_is_there_to
     last = windows.iloc[windows["start"].searchsorted(attempts["scheduled"][1:], "right") - 1]
     assert (attempts["started"][1:] == np.maximum(attempts["scheduled"][1:], last["end"].to_numpy())).all()
     assert near((attempts["started"] > attempts["scheduled"]).mean(), 10 / 40, 0.44, 1000)
+
+
+@pytest.mark.parametrize(("timeout", "served"), [(0, 5000), (700, 700)])
+def test_thousands_can_wait_at_once_and_again_later(timeout, served):
+    scenario = world(fs.bursts(size=5000, every=10_000), of=flow(task("Work", Timeout=timeout)), duration=1)
+    executions = simulate(scenario, 10_000).executions
+    assert executions.query("status == 'Succeeded'")["duration"].tolist() == list(range(1, served + 1)) * 2
