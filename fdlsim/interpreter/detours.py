@@ -119,6 +119,7 @@ class Detours(Frame):
 
     def catch(self, node: Node, error: StateError) -> tuple[Node | None, Json, StateError | None, int]:
         """Return the next state and its data, or the error that leaves this scope; and the visit's note."""
+        error.__traceback__ = None  # a cycle through its frames would keep a whole block of draws alive
         position = _first_match(node.state.catch, error)
         if position is not None:
             self._handled(error)

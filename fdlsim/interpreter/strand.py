@@ -116,10 +116,11 @@ class Strand(Detours):
                                 workers = mock.task_list
                                 # A routine attempt only takes time, and no deadline or fault can reach it. It needs
                                 # no Attempt object unless it is aborted.
+                                scheduled = started = clock._now
                                 if (
                                     isinstance(plan, float)
                                     and plan <= timeout
-                                    and clock._now < mock.calm_until
+                                    and scheduled < mock.calm_until
                                     and (
                                         workers is None
                                         or workers.idle
@@ -130,26 +131,21 @@ class Strand(Detours):
                                         )
                                     )
                                 ):
-                                    scheduled = started = clock._now
                                     stamp, worker = context.events, 0
                                     try:
-                                        if workers is None:
+                                        if workers is None or (workers.idle and (worker := heappop(workers.idle))):
                                             if must_sleep(started + plan, self.alarm, wake):
                                                 yield
-                                        elif workers.idle:
-                                            worker = heappop(workers.idle)
-                                            if must_sleep(started + plan, self.alarm, wake):
-                                                yield
-                                            workers.release(worker)
-                                        else:
+                                        else:  # it is in the queue, and `start` will set its alarm
                                             self.seconds, self.worker, worker = plan, -1, -1
                                             yield
                                             worker, started = self.worker, self.started
-                                            workers.release(worker)
                                     except Abort as abort:
                                         call = self.call(node, mock, site, parameters, given, incoming)
                                         self.abandon(call, plan, scheduled, stamp, worker, abort.outcome)
                                         raise
+                                    if worker:
+                                        workers.release(worker)
                                     ended = clock._now
                                     try:
                                         if type(plan) is not float:
