@@ -5,8 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
-from fdlsim.history.record import Array, Record
+from fdlsim.history.record import Array, Part, Record
 from fdlsim.runtime.journal import ABORTED, RUNNING, TIMED_OUT, Kind
+
+
+def unawaited(record: Record, executions: Array, notes: Array, parts: Sequence[Part]) -> Array:
+    """Return which attempts of these parts were given up on, by themselves or with the child flow that made them."""
+    given_up = record.by_note(lambda note: note.outcome in (TIMED_OUT, ABORTED), bool)[notes]
+    abandoned = record.by_note(lambda note: note.abandoned, bool)
+    if not abandoned.any():
+        return given_up
+    children = np.concatenate([part.executions["execution"][abandoned[part.executions["note"]]] for part in parts])
+    return np.asarray(given_up | np.isin(executions, children))
 
 
 class Attempts:
@@ -57,7 +67,8 @@ class Attempts:
 
     @property
     def unawaited(self) -> Array:
-        return self.has_outcome(TIMED_OUT, ABORTED)
+        """Only for a record of one replication."""
+        return unawaited(self.record, self.rows["execution"], self.note, self.record.parts)
 
     @property
     def dequeued(self) -> Array:

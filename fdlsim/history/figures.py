@@ -3,6 +3,7 @@
 import numpy as np
 
 from fdlsim.estimates import Prices, express_cost, standard_cost
+from fdlsim.history.attempts import unawaited
 from fdlsim.history.record import Array, Part, Record, pair_keys
 from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, TIMED_OUT, Kind
 
@@ -40,26 +41,29 @@ class Figures:
     def work(self) -> dict[str, Array]:
         """Return each arrival's attempts, its seconds of work that nobody awaited, and its effects beyond the first."""
         record = self.record
-        wasted = record.by_note(lambda note: note.outcome in (TIMED_OUT, ABORTED), bool)
         effective = record.by_note(lambda note: note.took_effect, bool)
         again = record.by_site(lambda label: label.attempt > 1 or (label.visit > 1 and not label.loops), bool)
+        in_child = record.by_site(lambda label: bool(label.origin), bool)
         pieces: dict[object, int] = {}
         piece_of_work = record.by_site(
-            lambda label: pieces.setdefault((label.state, label.item, label.loops and label.visit), len(pieces)),
+            lambda label: pieces.setdefault(
+                (label.origin, label.state, label.item, label.loops and label.visit), len(pieces)
+            ),
             np.int32,
         )
         columns: dict[str, list[Array]] = {"attempts": [], "wasted_work": [], "repeated_effects": []}
         for part in record.parts:
             attempts, arrival = record.select(part.attempts, [Kind.STATE]), _Arrival(part)
-            columns["attempts"].append(arrival.total(attempts["execution"]))
-            lost = attempts[wasted[attempts["note"]]]
-            seconds = np.nan_to_num(
-                np.where(np.isnan(lost["work_ended"]), lost["end"], lost["work_ended"]) - lost["started"]
-            )
+            numbers, sites = attempts["execution"], attempts["site"]
+            columns["attempts"].append(arrival.total(numbers))
+            lost = attempts[unawaited(record, numbers, attempts["note"], [part])]
+            until = np.where(np.isnan(lost["work_ended"]), lost["end"], lost["work_ended"])
+            seconds = np.where(lost["note"] == 0, lost["end"] - lost["start"], np.nan_to_num(until - lost["started"]))
             columns["wasted_work"].append(arrival.total(lost["execution"], seconds))
-            suspects = attempts["execution"][again[attempts["site"]]]
-            done = attempts[np.isin(attempts["execution"], suspects) & effective[attempts["note"]]]
-            keys = np.sort(pair_keys(done["execution"], piece_of_work[done["site"]]))
+            done = attempts[(np.isin(numbers, numbers[again[sites]]) | in_child[sites]) & effective[attempts["note"]]]
+            # A child that is started again does the same work under another number.
+            doers = np.where(in_child[done["site"]], arrival.roots(done["execution"]), done["execution"])
+            keys = np.sort(pair_keys(doers, piece_of_work[done["site"]]))
             columns["repeated_effects"].append(arrival.total(keys[1:][keys[1:] == keys[:-1]] >> 32))
         return {name: np.concatenate(parts) for name, parts in columns.items()}
 
@@ -98,10 +102,13 @@ class _Arrival:
 
     def __init__(self, part: Part) -> None:
         numbers, roots = part.executions["execution"], part.executions["root"]
-        arrivals = np.sort(numbers[numbers == roots])
+        self._arrivals = arrivals = np.sort(numbers[numbers == roots])
         self._count, self._first = len(arrivals), int(numbers.min()) if len(numbers) else 0
         self._positions = np.zeros(numbers.max(initial=0) - self._first + 1, np.intp)
         self._positions[numbers - self._first] = np.searchsorted(arrivals, roots)
+
+    def roots(self, executions: Array) -> Array:
+        return np.asarray(self._arrivals[self._positions[executions - self._first]])
 
     def total(self, executions: Array, weights: Array | None = None) -> Array:
         return np.bincount(self._positions[executions - self._first], weights, self._count).astype(float)

@@ -56,9 +56,7 @@ class Load:
     def _worlds(self) -> Array:
         if self.shared:
             return np.zeros(len(self.attempts.site), np.intp)
-        return np.asarray(
-            self.executions["root"][np.searchsorted(self.executions["execution"], self.attempts.rows["execution"])]
-        )
+        return self._roots_of(self.attempts.rows["execution"])
 
     @cached_property
     def busy_until(self) -> Array:
@@ -129,21 +127,35 @@ class Load:
     def _enforces(self) -> bool:
         return self.scenario is not None and self.scenario.quotas.enforce
 
+    def _transition_times(self, rate: float) -> Array:
+        """Return when states were entered. Separate worlds follow one another, with time for the bucket to fill."""
+        visits = self.record.visits()
+        if self.shared:
+            return np.sort(visits["start"])
+        worlds, starts = self._roots_of(visits["execution"]), visits["start"]
+        order = np.lexsort((starts, worlds))
+        refill = max(1, 1 / rate)
+        gaps = np.where(np.diff(worlds[order]), refill, np.diff(starts[order]).clip(max=refill))
+        return np.cumsum(np.append(0, gaps))
+
+    def _roots_of(self, executions: Array) -> Array:
+        return np.asarray(self.executions["root"][np.searchsorted(self.executions["execution"], executions)])
+
     def quotas_passed(self) -> Iterator[tuple[str, str]]:
         """Yield each of the account's quotas that the load passes, and a sentence about it."""
-        if not self.shared or self.scenario is None or self.scenario.fdl is None or self._enforces:
+        if self.scenario is None or self.scenario.fdl is None or self._enforces:
             return
-        quotas = self.scenario.quotas
-        starts = np.sort(self.executions["start"])
-        start_rate = quotas.start_rate(self.scenario.flow.mode == "Express")
-        running = level(starts, self.executions["end"])[1].max(initial=0)
-        passed = {
-            f"{quotas.running_executions:,} running executions": running > quotas.running_executions,
-            f"{start_rate:g} starts a second": _empties_bucket(starts, start_rate),
-            f"{quotas.transitions_per_second:g} transitions a second": _empties_bucket(
-                np.sort(self.record.visits()["start"]), quotas.transitions_per_second
-            ),
-        }
+        quotas, executions = self.scenario.quotas, self.executions
+        start_rate, rate = quotas.start_rate(self.scenario.flow.mode == "Express"), quotas.transitions_per_second
+        passed = {}
+        if self.shared:
+            starts = np.sort(executions["start"])
+            running = level(starts, executions["end"])[1].max(initial=0)
+            passed[f"{quotas.running_executions:,} running executions"] = running > quotas.running_executions
+            passed[f"{start_rate:g} starts a second"] = _empties_bucket(starts, start_rate)
+        # An execution that is alone can pass this one by itself, with a wide Map.
+        if self.shared or np.bincount(executions["root"], executions["transitions"]).max(initial=0) > rate:
+            passed[f"{rate:g} transitions a second"] = _empties_bucket(self._transition_times(rate), rate)
         advice = "These figures ignore that. Set quotas to your own, and quotas.enforce to see the effect."
         for quota in filter(passed.__getitem__, passed):
             yield quota, f"The load passes CloudFlow's account quota of {quota}. {advice}"

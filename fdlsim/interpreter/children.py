@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from fdlsim.language.model import Json, TaskMode
-from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED
+from fdlsim.language.model import Json, State, TaskMode
+from fdlsim.language.problems import Problem
+from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, TIMED_OUT
 from fdlsim.runtime.mocks import Mock, MockedAttempt
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
@@ -19,11 +20,13 @@ class ChildMock(Mock):
     """The mock of a task whose Activity names a flow. Its own duration and errors are those of starting the child."""
 
     parent: "FlowDecider"
+    state: State
     mode: TaskMode
 
 
 class ChildAttempt(MockedAttempt):
     mock: ChildMock
+    child: Run | None = None
 
     @property
     def answers_later(self) -> bool:
@@ -37,15 +40,27 @@ class ChildAttempt(MockedAttempt):
             limits = f"{MOST_GENERATIONS} generations or {MOST_DESCENDANTS:,} descendants"
             raise mock.refusal("flow", f"children keep starting children, past {limits}", call)
         decider = mock.parent.decider_for(mock.activity.flow)  # type: ignore[arg-type]
-        child = run.world.start_child(run, self.site, decider, call.input)
+        child = self.child = run.world.start_child(run, self.site, decider, call.input)
         if mock.mode == "WaitForSystemCallback":
             child.on_close = self._child_closed
         asked = call.parameters if isinstance(call.parameters, dict) else {}
+        name = asked.get("executionName") or asked.get("ExecutionName") or child.name
+        taken = root.scratch.setdefault("child names", set())
+        if (child.flow_name, str(name)) in taken and decider.flow.mode != "Express":
+            message = "it started a second child under one name, which CloudFlow may refuse."
+            run.world.guesses.add(Problem(mock.state.place, f"{mock.state.name!r}: {message}"))
+        taken.add((child.flow_name, str(name)))
+        child.abandoned = self.answers_later and self.outcome is not None
         return {
             "FlowName": child.flow_name,
-            "ExecutionName": asked.get("executionName") or asked.get("ExecutionName") or child.name,
+            "ExecutionName": name,
             "RequestID": draws.entropy(run.key + self.site.salt, "request", 16).hex(),
         }
+
+    def close(self, outcome: str, error: str | None = None, cause: str = "") -> None:
+        if self.child is not None and outcome in (TIMED_OUT, ABORTED) and self.answers_later:
+            self.child.abandoned = True
+        super().close(outcome, error, cause)
 
     def _child_closed(self, child: Run) -> None:
         if child.status == RUNNING or self.plan.lost or self.plan.error is not None:

@@ -64,7 +64,7 @@ class FlowDecider:
                 return
             if run.salt:  # a child, whose draws are keyed by where it was started
                 if run.salt not in self._child_lanes:
-                    self._child_lanes[run.salt] = Lane(self, self.program, (), run.salt, run.origin)
+                    self._child_lanes[run.salt] = Lane(self, self.program, (), run.salt, run.origin, origin=run.origin)
                 lane = self._child_lanes[run.salt]
         strand.send((self, run, run, lane, data, 0))
 
@@ -116,7 +116,8 @@ class FlowDecider:
             mock = kind(self.world, state.name, activity, request.payload, request.wrap, takes_reports=reports)
             mock.timeout_error = TASK_TIMEOUT
             if isinstance(mock, ChildMock):
-                mock.attempt_class, mock.parent, mock.mode = ChildAttempt, self, request.mode
+                mock.attempt_class, mock.parent = ChildAttempt, self
+                mock.state, mock.mode = state, request.mode
             mocks.append(mock)
             # The short row of a routine attempt has no room for another list's name, nor is its result measured.
             mock.routine &= mock.list_name == mocks[0].list_name and mock.size <= self.data_limit

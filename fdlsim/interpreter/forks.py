@@ -10,9 +10,12 @@ from fdlsim.runtime.clock import EXECUTION_DEADLINE, Deadline, latest
 from fdlsim.runtime.journal import ABORTED
 from fdlsim.runtime.runs import NOTHING
 from fdlsim.scenario.activities import Failure
+from fdlsim.scenario.schema import ScenarioError
 
 if TYPE_CHECKING:
     from fdlsim.interpreter.strand import Job, Strand
+
+_MAPS_WORTH = 25
 
 
 class Fork:
@@ -136,6 +139,11 @@ class DistributedFork(Fork):
             if used > quota:
                 cause = f"{node.state.name!r} makes {used:,} {what}, over the quota of {quota:,}"
                 raise QuotaExceeded("Sim.MapQuotaExceeded", cause)
+        run, most = parent.run, _MAPS_WORTH * quotas.map_items
+        run.map_children += len(inputs)
+        if run.map_children > most:  # CloudFlow would go on, for a loop or a nest of Maps is held by no quota
+            message = f"{node.state.name!r} takes one execution past fdlsim's limit of {most:,} distributed children"
+            raise ScenarioError(f"{node.state.place}: {message}. That is {_MAPS_WORTH} times quotas.map_items.")
         context.map_runs.append(self)
         super().__init__(parent, node, lanes, inputs, width)
 

@@ -193,6 +193,7 @@ class Lane:
         root: int,
         site: Site | None = None,
         mode: str = "",
+        origin: int = 0,
     ) -> None:
         self.start, self.site = program.start, site
         journal, top_level = decider.world.journal, program is decider.program
@@ -202,7 +203,7 @@ class Lane:
                 Label(
                     decider.name, node.state.name, node.state.type, item, 1, 1, Kind.STATE, 0, top_level,
                     node.script[0].list_name if node.script else None,
-                    node.attempt_events > ATTEMPT_EVENTS, node.kind == TASK, node.loops, mode,
+                    node.attempt_events > ATTEMPT_EVENTS, node.kind == TASK, node.loops, mode, origin,
                 ),
                 salt + node.salt,
                 root + node.salt,
@@ -220,7 +221,7 @@ def lanes_within(decider: "FlowDecider", node: Node, site: Site, count: int) -> 
     if node.kind != MAP:
         for index in range(len(lanes), count):
             own = Site(journal, label._replace(kind=Kind.BRANCH, branch=index), 0) if node.kind == PARALLEL else None
-            lanes.append(Lane(decider, node.scopes[index], site.item, *salts, own, label.mode))
+            lanes.append(Lane(decider, node.scopes[index], site.item, *salts, own, label.mode, label.origin))
     elif len(lanes) < count:
         # From the item's path alone, so that wrapping or renaming a container leaves its tasks' draws as they were.
         salt, root = (draws.salt_of(each & draws.MASK) for each in salts)
@@ -228,5 +229,7 @@ def lanes_within(decider: "FlowDecider", node: Node, site: Site, count: int) -> 
         for index in range(len(lanes), count):
             item, step = (*site.item, index), index * draws.PER_ITEM
             own = Site(journal, label._replace(item=item, kind=Kind.ITERATION, mode=mode), 0)
-            lanes.append(Lane(decider, node.scopes[0], item, salt + step, root + step, own, mode or label.mode))
+            lanes.append(
+                Lane(decider, node.scopes[0], item, salt + step, root + step, own, mode or label.mode, label.origin)
+            )
     return lanes

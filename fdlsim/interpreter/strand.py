@@ -62,19 +62,19 @@ class Strand(Detours):
             self.scope_input = data
             number, row, trace = run.number, run.row, run.trace
             columns = run.block.routine if trace is None else _NO_COLUMNS
-            sites, node, event_limit = lane.sites, lane.start, context.event_limit
+            sites, node = lane.sites, lane.start
             if accumulates:
                 data = NOTHING
             began = clock._now
             visit: Any = None
             failure: Any = None
             transitions = lane_opened = 0
-            if lane.site is not None and context.events + LANE_EVENTS <= event_limit:
+            if lane.site is not None and context.events + LANE_EVENTS <= context.event_limit:
                 lane_opened = context.events = context.events + LANE_EVENTS
 
             while node is not None:
                 opened = context.events + node.events
-                if opened > event_limit:
+                if opened > context.event_limit:
                     failure = self.out_of_events(node)
                     break
                 context.events = opened

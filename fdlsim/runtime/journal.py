@@ -51,6 +51,7 @@ class Label(NamedTuple):
     implied: bool = False  # a first attempt that has no visit row stands for its whole visit
     loops: bool = False  # a later visit may be new work, not a container's retry of the same
     mode: str = ""  # of the distributed Map's child that this state is in, or that this iteration is
+    origin: int = 0  # in a child flow: the same for all the children that the retries of one task start
     continues: bool = False  # where a run ended that carries on its arrival, which continued as new
 
 
@@ -63,6 +64,7 @@ class Note(NamedTuple):
     timeout: str | None = None
     took_effect: bool = False
     task_list: str | None = None
+    abandoned: bool = False  # a child execution that its parent stopped waiting for
 
 
 class Site:

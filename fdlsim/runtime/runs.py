@@ -75,7 +75,8 @@ class Run:
         *("visits", "world"),
     )
 
-    depth = descendants = 0
+    depth = descendants = map_children = 0
+    abandoned = False  # a child that its parent has stopped waiting for
     ancestor: "Run | None" = None
     origin = 0  # a child's salt, had the first try of its task started it
     map_runs: Sequence[Any] = ()  # the decider's, for the quota on them
@@ -151,6 +152,8 @@ class Run:
         if self.parent is not None:
             parent, root = self.parent.number, self.root.number
             del world.children[number]
+            if self.abandoned or self.parent.abandoned:
+                note = world.journal.note(status, error, -1, None, False, None, True)
         else:
             del world.open[number]
         world.journal.executions += execution_row(

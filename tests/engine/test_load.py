@@ -414,3 +414,23 @@ def test_thousands_can_wait_at_once_and_again_later(timeout, served):
     scenario = world(fs.bursts(size=5000, every=10_000), of=flow(task("Work", Timeout=timeout)), duration=1)
     executions = simulate(scenario, 10_000).executions
     assert executions.query("status == 'Succeeded'")["duration"].tolist() == list(range(1, served + 1)) * 2
+
+
+@pytest.mark.parametrize(("count", "passed"), [(99, False), (100, True)])
+def test_an_execution_that_is_alone_can_pass_the_quota_of_transitions(count, passed):
+    fanned = flow(wait("Before", 5), each("Each", state("Pass", "P")))  # the Map and its items start at one instant
+    notes = simulate(fs.Scenario(fanned, input=items(count)), 3).summary().notes
+    assert any("100 transitions a second" in note for note in notes) == passed
+
+
+@pytest.mark.parametrize(
+    ("timeout", "wasted", "repeated"), [(5, 30, 2 + 2), (10, 0, 0)]
+)  # two more of Start and of Work
+def test_a_child_that_is_given_up_on_is_waste_and_its_retry_repeats_its_effects(timeout, wasted, repeated):
+    start = starting("WaitForSystemCallback", Timeout=timeout, Retry=retry(2))
+    start["Parameters"] = start["Parameters"] | {"executionName": "same"}
+    mocks = {"Start": {"flow": CHILD}, "Work": {"duration": 10}}
+    results = simulate(fs.Scenario(flow(start), input={"n": 1}, activities=mocks), 2)
+    assert results.summary().loc[["wasted_work", "repeated_effects"], "estimate"].tolist() == [wasted, repeated]
+    assert results.task_lists.loc["Work", "wasted_share"] == bool(wasted)
+    assert any("second child under one name" in note for note in results.notes) == bool(repeated)

@@ -266,3 +266,20 @@ def test_the_events_of_a_retried_task_in_a_branch():
         (2, "StepSucceeded", "A"), (2, "StepExited", "A"), (2, "BranchExited", "Both"), (2, "StepSucceeded", "Both"),
         (2, "StepExited", "Both"), (2, "ExecutionSucceeded", None),
     ]  # fmt: skip
+
+
+def test_distributed_childrens_events_never_count_against_their_parent():
+    one_at_a_time = distributed("Each", task("Work"), MaxConcurrency=1, OutputConstructor={})
+    beside = parallel("Both", [one_at_a_time], [wait("First", 300), wait("Second", 300), wait("Third", 300)])
+    scenario = fs.Scenario(
+        flow(beside, state("Succeed", "Done")), input=items(800), activities={"Work": {"duration": 1}}
+    )
+    # The parent has 2 events, 4 for each of its six states, and 2 for each branch.
+    assert fs.run(scenario, quotas={"events": 30}).path == ["Both", "Done"]
+    assert fs.run(scenario, quotas={"events": 29}).error.startswith("Sim.Event")
+
+
+def test_an_endless_loop_of_distributed_maps_is_refused():
+    again = distributed("Each", state("Pass", "P"), items="$Context.Execution.Input.items", Next="Each")
+    with pytest.raises(fs.ScenarioError, match="past fdlsim's limit of 250 distributed children"):
+        fs.run(flow(again), input=items(10), quotas={"map_items": 10})
