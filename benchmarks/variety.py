@@ -230,6 +230,18 @@ def troubled():
     return model, scenario
 
 
+def with_varied_inputs(name, n):
+    """The same workload on a hundred different inputs, which is too many for shaped data to be reused."""
+    model, build, _ = WORKLOADS[name]
+    scenario = build()
+    varied = scenario.replace(input=[scenario.input | {"id": number} for number in range(100)])
+    WORKLOADS[f"{name}_varied"] = model, lambda: varied, n
+
+
+with_varied_inputs("expressions", 10_000)
+with_varied_inputs("large_payloads", 2000)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fs.FlowWarning)
     print(", ".join(f"{name} {speedup(*WORKLOADS[name]):.2f}x" for name in sys.argv[1:] or WORKLOADS))

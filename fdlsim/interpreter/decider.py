@@ -6,10 +6,10 @@ from fdlsim.interpreter.children import ChildAttempt, ChildMock
 from fdlsim.interpreter.errors import STATE_ERRORS, StateError
 from fdlsim.interpreter.program import Lane, Program
 from fdlsim.interpreter.shaping import measurer
+from fdlsim.interpreter.sizes import Sizes
 from fdlsim.interpreter.strand import Strand
 from fdlsim.language.flow import Flow
 from fdlsim.language.model import FLOW_TIMEOUT, TASK_TIMEOUT, Json, Request, State
-from fdlsim.language.values import encode
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, Label, Site
 from fdlsim.runtime.mocks import Mock
 from fdlsim.runtime.runs import Run
@@ -35,6 +35,9 @@ class FlowDecider:
         self.overhead = self.decision is not None or world.transitions is not None
         self.outset = Site(world.journal, Label(flow.name, "", ""), 0)
         self.shapes = any(state.shape_input or state.shape_output for state in flow.root.walk())
+        inputs = world.scenario.input
+        listed = [] if callable(inputs) else inputs if isinstance(inputs, list) else [inputs]
+        self.sizes = Sizes(listed)
         self._measured_input = measurer(self, "the execution's input")
         self._measured_output = measurer(self, "the execution's output")
         self.idle: list[Strand] = []
@@ -44,12 +47,11 @@ class FlowDecider:
         self._child_lanes: dict[int, Lane] = {}
 
         # Whether each execution's input must be measured or shaped as it starts.
-        inputs = world.scenario.input
         self._inputs_vary = (
             family is not None
             or flow.shape_input is not None
             or callable(inputs)
-            or any(len(encode(each)) > self.data_limit for each in (inputs if isinstance(inputs, list) else [inputs]))
+            or self.sizes.largest_input > self.data_limit
         )
 
     def start(self, run: Run) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from orjson import dumps
 
 from fdlsim.interpreter.errors import QuotaExceeded
+from fdlsim.interpreter.sizes import LARGE
 from fdlsim.language import model
 from fdlsim.language.model import Json
 from fdlsim.language.problems import Problem
@@ -21,11 +22,13 @@ _LONGEST_GLOBAL_KEY = 128
 def measurer(decider: "FlowDecider", subject: str, allowance: int = 0) -> Callable[[Json], Json]:
     """Return a function that passes a value through, or fails the execution if it is over the quota."""
     limit, code = decider.data_limit, decider.flow.dialect.size_error
-    most = limit + allowance
+    most, by_parts = limit + allowance, decider.sizes.by_parts
+    size = 0  # the last one measured, as a guess at the next
 
     def measured(value: Json) -> Json:
+        nonlocal size
         try:
-            size = len(dumps(value))
+            size = len(dumps(value)) if size < LARGE else by_parts(value)
         except TypeError:
             raise QuotaExceeded(code, f"{subject} is nested too deep") from None
         if size > most:

@@ -1,10 +1,10 @@
 """Bound trees to closures. These run for every state of every execution, so the common forms are specialised."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from fdlsim.language import limits, operators, paths, tree
-from fdlsim.language.functions import BUILTINS
+from fdlsim.language.functions import BUILTINS, EXACT_TYPES
 from fdlsim.language.model import Formula, Frame, Json
 from fdlsim.language.problems import EvaluationError, Problem, did_you_mean
 from fdlsim.language.site import Evaluate, Site
@@ -113,27 +113,46 @@ def _call(name: str, operands: Sequence[Formula], site: Site) -> Evaluate:
     evaluators = [operand.evaluate for operand in operands]
     guess = site.guess(f"{name} {builtin.guess}") if builtin.guess else None
     purpose = site.purpose() if builtin.random else None
+    run, guesses = builtin.run, builtin.guesses
+    typed = [(position, EXACT_TYPES[kind]) for position, kind in enumerate(builtin.takes) if kind in EXACT_TYPES]
 
     def apply(frame: Frame, arguments: list[Json]) -> Json:
         try:
-            builtin.checked(name, arguments)
-            result = builtin.run(frame.entropy(purpose), *arguments) if purpose else builtin.run(*arguments)
+            for position, exact in typed:
+                if type(arguments[position]) is not exact:
+                    builtin.checked(name, arguments)
+            result = run(frame.entropy(purpose), *arguments) if purpose else run(*arguments)
         except EvaluationError as error:
             raise site.error(error.cause) from None
-        if guess and builtin.guesses(*arguments):
+        if guess and guesses(*arguments):
             frame.guessed(guess)
         return result
 
     match name, [operand.tree for operand in operands]:
-        case "format", [tree.Literal(str(template)), _] if template.count("{}") == 1:
-            before, after = template.split("{}")
-            only, room = evaluators[1], limits.COMPUTED_CHARACTERS - len(template)
-
-            def fill(frame: Frame) -> Json:
-                value = only(frame)
-                if type(value) is int or (type(value) is str and len(value) < room):
-                    return f"{before}{value}{after}"
-                return apply(frame, [template, value])
-
-            return fill
+        case "format", [tree.Literal(str(template)), *values] if template.count("{}") == len(values) > 0:
+            return _filler(template, evaluators[1:], apply)
+        case _, [_]:
+            (only,) = evaluators
+            return lambda frame: apply(frame, [only(frame)])
+        case _, [_, _]:
+            first, second = evaluators
+            return lambda frame: apply(frame, [first(frame), second(frame)])
     return lambda frame: apply(frame, [each(frame) for each in evaluators])
+
+
+Apply = Callable[[Frame, list[Json]], Json]
+
+
+def _filler(template: str, evaluators: list[Evaluate], apply: Apply) -> Evaluate:
+    """Return ``format`` with a literal template, which short texts and integers fill with no more ado."""
+    pattern = template.replace("%", "%%").replace("{}", "%s")
+    room = (limits.COMPUTED_CHARACTERS - len(template)) // len(evaluators)
+
+    def fill(frame: Frame) -> Json:
+        values, plain = [], True
+        for evaluate in evaluators:
+            values.append(value := evaluate(frame))
+            plain = plain and (type(value) is int or (type(value) is str and len(value) < room))
+        return pattern % tuple(values) if plain else apply(frame, [template, *values])
+
+    return fill

@@ -16,6 +16,7 @@ from fdlsim.language.values import equal, fits, is_number, kind, show, unique
 
 _ALGORITHMS = {"MD5": "md5", "SHA-1": "sha1", "SHA-256": "sha256", "SHA-512": "sha512"}
 ANY, STRING, ARRAY, OBJECT, INTEGER = "anything", "a string", "an array", "an object", "an integer"
+EXACT_TYPES = {STRING: str, ARRAY: list, OBJECT: dict, INTEGER: int}
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ def in_range(number: float) -> float:
 
 
 def contains(array: list[Json], value: Json) -> bool:
+    if type(value) is str:  # only numbers and booleans are equal in Python but not in JSON
+        return value in array
     return value in array and any(equal(each, value) for each in array)
 
 
@@ -112,7 +115,7 @@ def _hash(text: str, algorithm: str) -> str:
 
 
 def _length(value: Json) -> int:
-    if not isinstance(value, str | list | dict):
+    if not isinstance(value, (str, list, dict)):
         raise EvaluationError(f"length needs an array, an object or a string, but has {show(value)}")
     return len(value)
 

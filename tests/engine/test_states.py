@@ -283,3 +283,10 @@ def test_an_endless_loop_of_distributed_maps_is_refused():
     again = distributed("Each", state("Pass", "P"), items="$Context.Execution.Input.items", Next="Each")
     with pytest.raises(fs.ScenarioError, match="past fdlsim's limit of 250 distributed children"):
         fs.run(flow(again), input=items(10), quotas={"map_items": 10})
+
+
+def test_the_size_quota_stays_exact_for_a_large_value_that_is_handed_on():
+    grow = state("Pass", "Grow", OutputConstructor={"big.$": "$Input.big", "tail.$": 'format("{}%", $Input.tail)'})
+    # {"big":"...","tail":"..."} adds 20 bytes, so the tail may reach 16 characters.
+    execution = fs.run(flow(grow | {"Next": "Grow"}), input={"big": "x" * 65_500, "tail": ""})
+    assert (len(execution.path), execution.visits()[-1].input["tail"]) == (17, "%" * 16)

@@ -1,0 +1,46 @@
+"""The size of JSON values, for the quota. A large part that is handed from state to state is measured only once."""
+
+from collections.abc import Iterable
+
+from orjson import dumps
+
+from fdlsim.language.model import Json
+
+LARGE = 4096  # bytes from which looking a value up costs less than measuring it
+_MOST_KEPT = 16
+_MOST_KEYS = 16  # an object with more is measured whole
+
+
+class Sizes:
+    """Values are kept beside their sizes, so that nothing else can take their identities."""
+
+    def __init__(self, inputs: Iterable[Json]) -> None:
+        self._recent: dict[int, tuple[int, Json]] = {}
+        self._lasting: dict[int, tuple[int, Json]] = {}
+        self.largest_input = 0
+        for each in inputs:  # the scenario holds these anyway
+            size = len(dumps(each))
+            self.largest_input = max(self.largest_input, size)
+            if size >= LARGE:
+                self.by_parts(each)
+                self._lasting |= self._recent
+                self._recent.clear()
+
+    def by_parts(self, value: Json, depth: int = 3) -> int:
+        """Return ``len(dumps(value))``. A tuple stands for an array."""
+        known = self._recent.get(id(value)) or self._lasting.get(id(value))
+        if known is not None:
+            return known[0]
+        if type(value) is tuple:
+            return 1 + sum([self.by_parts(each, depth) + 1 for each in value])
+        if type(value) is dict and depth and 0 < len(value) <= _MOST_KEYS:
+            size = 1
+            for key, each in value.items():
+                size += len(dumps(key)) + 2 + self.by_parts(each, depth - 1)
+            return size
+        size = len(dumps(value))
+        if size >= LARGE:
+            if len(self._recent) == _MOST_KEPT:
+                self._recent.clear()
+            self._recent[id(value)] = size, value
+        return size
