@@ -152,7 +152,6 @@ class _Numbering:
     def __init__(self) -> None:
         self.entries: list[Any] = []
         self._numbers: dict[Any, int] = {}
-        self._indexed = 0
         self._first: list[Any] | None = None
         self._last: tuple[list[Any], list[int]] = [], []
 

@@ -434,3 +434,9 @@ def test_a_child_that_is_given_up_on_is_waste_and_its_retry_repeats_its_effects(
     assert results.summary().loc[["wasted_work", "repeated_effects"], "estimate"].tolist() == [wasted, repeated]
     assert results.task_lists.loc["Work", "wasted_share"] == bool(wasted)
     assert any("second child under one name" in note for note in results.notes) == bool(repeated)
+
+
+def test_a_mock_can_fail_the_task_whose_token_it_was_handed():
+    refuse = Activity(duration=2, returns=lambda call: call.report_failed(call.input["token"], "Declined", "too dear"))
+    execution = fs.run(flow(callback()), activities={"Work": refuse})
+    assert (execution.error, execution.cause, execution.duration) == ("Declined", "too dear", 2)
