@@ -64,7 +64,7 @@ class Node:
         self.events = STATE_EVENTS + self.attempt_events
 
         shapes = bool(state.shape_output or self.write_globals or decider.accumulates)
-        fixed_object = all(isinstance(mock.result, dict) for mock in self.script)
+        fixed_object = all(isinstance(mock.result, dict) and not mock.activity.raw_results for mock in self.script)
         unknown = shapes or not fixed_object or decider.world.director is not None
         self.largest = math.inf if unknown else self._largest_result()
         self.finishes = unknown or (bool(self.scopes) and self.largest > decider.data_limit)

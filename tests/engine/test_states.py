@@ -290,3 +290,9 @@ def test_the_size_quota_stays_exact_for_a_large_value_that_is_handed_on():
     # {"big":"...","tail":"..."} adds 20 bytes, so the tail may reach 16 characters.
     execution = fs.run(flow(grow | {"Next": "Grow"}), input={"big": "x" * 65_500, "tail": ""})
     assert (len(execution.path), execution.visits()[-1].input["tail"]) == (17, "%" * 16)
+
+
+def test_recorded_results_that_fit_apart_may_not_fit_together():
+    mock = {"raw_results": [{"weight": 1, "value": {"Body": "x" * 40_000}}]}
+    scenario = fs.Scenario(flow(parallel("Both", [task("A")], [task("B")])), activities={"*": mock})
+    assert "'Both' is 80,045 bytes" in fs.run(scenario).cause
