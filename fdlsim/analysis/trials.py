@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from fdlsim.estimates import Estimate, Prices, Summary, summarize
 from fdlsim.history.results import Good, Results
 from fdlsim.language.problems import FlowWarning
+from fdlsim.scenario.distributions import optional_seconds
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.api import gather, job_count, progress_bar
-from fdlsim.simulation.extent import Extent, seconds
+from fdlsim.simulation.extent import Extent
 from fdlsim.simulation.simulator import Progress
 
 
@@ -26,7 +27,7 @@ class Question:
     prices: Prices | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "within", seconds("within", self.within))
+        object.__setattr__(self, "within", optional_seconds("within", self.within))
 
     @property
     def rate(self) -> str:

@@ -58,10 +58,6 @@ class Attempts:
         return self.record.by_note(lambda note: note.outcome in outcomes, bool)[self.note]
 
     @property
-    def took_effect(self) -> Array:
-        return self.record.by_note(lambda note: note.took_effect, bool)[self.note]
-
-    @property
     def running(self) -> Array:
         return self.has_outcome(RUNNING)
 

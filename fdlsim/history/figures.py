@@ -13,7 +13,7 @@ class Figures:
 
     def __init__(self, record: Record) -> None:
         self.record = record
-        self._rows = rows = record.rows("executions")
+        rows = record.rows("executions")
         self.is_arrival = arrivals = rows["root"] == rows["execution"]
         self.replication, self.started = (rows[name][arrivals] for name in ("replication", "start"))
         self.site, notes, ended = (rows[name][arrivals] for name in ("site", "note", "end"))

@@ -17,10 +17,9 @@ from fdlsim.history.figures import Figures
 from fdlsim.history.load import Load, unstaffed
 from fdlsim.history.record import Part, Record
 from fdlsim.language.problems import did_you_mean
-from fdlsim.scenario.distributions import checked_seconds
+from fdlsim.scenario.distributions import optional_seconds
 from fdlsim.scenario.reach import unmet
 from fdlsim.scenario.schema import ScenarioError
-from fdlsim.scenario.schema import within as under
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -121,10 +120,7 @@ class Results(Tables):
 
         from fdlsim.history.summary import NotedTable
 
-        try:
-            within = None if within is None else checked_seconds(within)
-        except ValueError as error:
-            raise under(("within",), error) from None
+        within = optional_seconds("within", within)
         summary = summarize(self.sample(good, prices), within=within)
         rows = {name: (row.estimate, row.low, row.high) for name, row in summary.rows.items()}
         table = pd.DataFrame.from_dict(rows, "index", float, ["estimate", "low", "high"])

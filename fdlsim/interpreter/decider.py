@@ -9,6 +9,7 @@ from fdlsim.interpreter.shaping import measurer
 from fdlsim.interpreter.sizes import Sizes
 from fdlsim.interpreter.strand import Strand
 from fdlsim.language.flow import Flow
+from fdlsim.language.integrations import unwrapped, whole_request
 from fdlsim.language.model import FLOW_TIMEOUT, TASK_TIMEOUT, Json, Request, State
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, Label, Site
 from fdlsim.runtime.mocks import Mock
@@ -137,4 +138,4 @@ def decision_mock(world: World) -> Mock | None:
         restart_after=deciders.restart_after,
         timeouts=Timeouts(start_to_close=deciders.timeout),
     )
-    return Mock(world, DECIDERS, activity, lambda parameters, _: parameters, lambda result: result)
+    return Mock(world, DECIDERS, activity, whole_request, unwrapped)

@@ -26,7 +26,7 @@ class _Active:
     """One fault. Its draws are keyed by what it is, so adding another fault before it changes nothing."""
 
     def __init__(self, world: "World", position: int, fault: Fault, earlier: tuple[Fault, ...]) -> None:
-        self.world, self.position = world, position
+        self.world, self.position, self.fault = world, position, fault
         kinds = [(each.tag, getattr(each, "target", None)) for each in (*earlier, fault)]
         self.salt = draws.salt_of(kinds[-1], kinds.count(kinds[-1]))
 
@@ -165,7 +165,6 @@ class Faults:
         for position, fault in enumerate(faults):
             kind = {Stop: _ActiveStop, WorkerLoss: _ActiveLoss}.get(type(fault), ActiveDisturbance)
             active = kind(world, position, fault, faults[:position])
-            active.fault = fault  # type: ignore[attr-defined]
             (self.stops if isinstance(active, _ActiveStop) else self.windowed).append(active)  # type: ignore[arg-type]
 
     def losses_on(self, list_name: str) -> list[_ActiveLoss]:

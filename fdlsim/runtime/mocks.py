@@ -7,6 +7,7 @@ from zlib import crc32
 
 from orjson import loads
 
+from fdlsim.language.integrations import unwrapped
 from fdlsim.language.model import Json
 from fdlsim.language.values import encode
 from fdlsim.runtime.attempts import Attempt, EventCounter, Limits, Route
@@ -72,7 +73,7 @@ class Mock(Route):
         # None is both raw_result's default and JSON's null, which it means if it is all that was given.
         is_null = activity.model_fields_set.intersection(activity.alternatives) == {"raw_result"}
         self.field = "raw_result" if activity.raw_result is not None or is_null else "returns"
-        self.wrap = wrap if self.field == "returns" else _as_it_is
+        self.wrap = wrap if self.field == "returns" else unwrapped
         given = getattr(activity, self.field)
         self.function: Callable[[Call], Json] | None = given if callable(given) else None
         self.perform: Callable[[Call], Json] | None = None
@@ -140,10 +141,6 @@ class Mock(Route):
         if self.takes_reports:
             run.world.awaiting[call.token] = attempt
         return attempt
-
-
-def _as_it_is(value: Json) -> Json:
-    return value
 
 
 class MockedAttempt(Attempt):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
 from fdlsim.language.problems import did_you_mean
-from fdlsim.scenario.schema import Number, Positive, Probability, Seconds, Spec, tagged
+from fdlsim.scenario.schema import Number, Positive, Probability, Seconds, Spec, tagged, within
 
 Floats = NDArray[np.float64]
 
@@ -37,6 +37,14 @@ def checked_seconds(value: object) -> float:
     ):
         raise ValueError(f"must be a finite number of seconds, 0 or more, not {reprlib.repr(value)}")
     return float(value)
+
+
+def optional_seconds(name: str, value: float | None) -> float | None:
+    """Check an argument that may be left out, and name it in the error."""
+    try:
+        return None if value is None else checked_seconds(value)
+    except ValueError as error:
+        raise within((name,), error) from None
 
 
 def as_duration(value: Any) -> "float | Distribution":

@@ -16,11 +16,12 @@ from fdlsim.history.results import Good, Results
 from fdlsim.language.flow import Flow
 from fdlsim.language.problems import FlowWarning, Problem
 from fdlsim.runtime.collector import seldom_collecting
+from fdlsim.scenario.distributions import optional_seconds
 from fdlsim.scenario.evidence import beyond_observed
 from fdlsim.scenario.plans import BLOCK
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
-from fdlsim.simulation.extent import Extent, Growth, extent_of, seconds, usual_n
+from fdlsim.simulation.extent import Extent, Growth, extent_of, usual_n
 from fdlsim.simulation.extent import whole_number as whole_number
 from fdlsim.simulation.precision import Precision, until_precise
 from fdlsim.simulation.rebuilding import Rebuilder
@@ -81,7 +82,9 @@ def simulate(
         if precision is None:
             results = run(extent)
         else:
-            results = until_precise(run, Growth(scenario, extent, cap), precision, seconds("within", within), good)
+            results = until_precise(
+                run, Growth(scenario, extent, cap), precision, optional_seconds("within", within), good
+            )
     announce(scenario, results.notes)
     return results
 

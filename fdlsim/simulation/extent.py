@@ -5,10 +5,10 @@ import numbers
 from typing import Any, NamedTuple
 
 from fdlsim.scenario.arrivals import MOST_ARRIVALS
-from fdlsim.scenario.distributions import checked_seconds
+from fdlsim.scenario.distributions import optional_seconds
 from fdlsim.scenario.reach import arrivals_to_cover, arrivals_to_recur, input_cycle
 from fdlsim.scenario.scenario import Scenario
-from fdlsim.scenario.schema import ScenarioError, within
+from fdlsim.scenario.schema import ScenarioError
 
 # Fewer replications give a poor idea of how they differ, and a shorter run of a queue misses its slow spells.
 FEWEST_REPLICATIONS = 10
@@ -46,7 +46,7 @@ def extent_of(
     """Check a user's arguments, and fill in those that were left out."""
     n = usual_n(scenario, until) if n is None else whole_number("n", n, 0, MOST_ARRIVALS)
     count = whole_number("replications", 1 if replications is None else replications, 1, MOST_ARRIVALS // (n or 1))
-    until, warmup = seconds("until", until), seconds("warmup", warmup)
+    until, warmup = optional_seconds("until", until), optional_seconds("warmup", warmup)
     if warmup and scenario.arrivals is None:
         raise ScenarioError("warmup: has no meaning without arrivals, since each execution is then alone")
     return Extent(n, count, until, warmup, whole_number("seed", seed, 0))
@@ -101,10 +101,3 @@ def whole_number(name: str, value: Any, least: int, most: float = float("inf")) 
         bounds = f"{least} or more" if most == float("inf") else f"from {least} to {most:,}"
         raise ScenarioError(f"{name}: must be a whole number, {bounds}, not {value!r:.60}")
     return int(value)
-
-
-def seconds(name: str, value: float | None) -> float | None:
-    try:
-        return None if value is None else checked_seconds(value)
-    except ValueError as error:
-        raise within((name,), error) from None

@@ -1,6 +1,6 @@
 """Okabe and Ito's colours, which readers with any common colour blindness can tell apart."""
 
-BLUE, SKY, GREEN, YELLOW = "#0072B2", "#56B4E9", "#009E73", "#F0E442"
+BLUE, SKY, GREEN = "#0072B2", "#56B4E9", "#009E73"
 ORANGE, VERMILION, PURPLE = "#E69F00", "#D55E00", "#CC79A7"
 INK, GREY, PALE = "#222222", "#767676", "#C8C8C8"
 

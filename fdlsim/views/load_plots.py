@@ -12,9 +12,10 @@ from fdlsim.history.record import Array, Record
 from fdlsim.history.results import Good, Results
 from fdlsim.runtime.journal import SUCCEEDED
 from fdlsim.scenario.arrivals import steps_of
+from fdlsim.scenario.distributions import optional_seconds
 from fdlsim.views import style
 from fdlsim.views.colours import GREY, ORANGE
-from fdlsim.views.population import Several, deadline, named
+from fdlsim.views.population import Several, named
 from fdlsim.views.text import ViewError, printable, seconds
 
 Entries = list[tuple[Any, str]]
@@ -177,7 +178,7 @@ def goodput(
     ax: Axes | None = None,
 ) -> Axes:
     """Plot the executions that succeed each second, ``within`` so many seconds if given, beside those that arrive."""
-    worlds, within, ax = _Worlds(results, replication, step, 80), deadline(within), style.axes(ax)
+    worlds, within, ax = _Worlds(results, replication, step, 80), optional_seconds("within", within), style.axes(ax)
     word = ("succeeded" if good is None else "good ends") + ("" if within is None else f" within {seconds(within)}")
     entries: Entries = []
     arrivals: list[Array] = []

@@ -8,8 +8,7 @@ import numpy as np
 from fdlsim.estimates.selection import select
 from fdlsim.estimates.settling import choose_warmup, keeps_rising
 from fdlsim.history.results import Good, Results
-from fdlsim.scenario.distributions import checked_seconds
-from fdlsim.scenario.schema import within as under
+from fdlsim.scenario.distributions import optional_seconds
 from fdlsim.views.text import ViewError, counted, seconds
 
 Several = Results | Mapping[str, Results]
@@ -29,20 +28,13 @@ def one(results: Results) -> Results:
     return results
 
 
-def deadline(within: float | None) -> float | None:
-    try:
-        return None if within is None else checked_seconds(within)
-    except ValueError as error:
-        raise under(("within",), error) from None
-
-
 class Population:
     """Each attribute that is an array has an entry for each arrival that counts. ``chosen`` holds their positions."""
 
     def __init__(self, results: Results, within: float | None = None, good: Good = None) -> None:
         sample = replace(one(results).sample(good), extras={})
         self.warmup = choose_warmup(sample)
-        selection = select(sample, np.arange(len(sample)), self.warmup, deadline(within))
+        selection = select(sample, np.arange(len(sample)), self.warmup, optional_seconds("within", within))
         self.chosen = selection.rates["success_rate"].slot
         self.duration, self.good = sample.duration[self.chosen], sample.good[self.chosen]
         self.running = sample.running[self.chosen]
