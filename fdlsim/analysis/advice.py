@@ -118,7 +118,7 @@ class _Knob:
             self.address = format_address(("activities", task, "timeouts", "schedule_to_close"))
             self.current = min((each.schedule_to_close or math.inf for each in self.clocks), default=math.inf)
         else:
-            self.key = "Timeout" if self.flow.dialect.name == "states" else "timeoutSeconds"
+            self.key = self.flow.dialect.timeout_key
             self.address = format_address(("states", task, self.key))
             formula = self.flow.requests[task].timeout
             self.current = formula.evaluate(None) if formula.constant else None  # type: ignore[arg-type]

@@ -81,9 +81,10 @@ class _Fitter:
             self.notes.append("The base's faults were kept, and come on top of whatever went wrong in the history.")
         fields: dict[str, Any] = {"activities": {task: self._mock(task) for task in tasks}}
         if "input" not in base.model_fields_set:
-            inputs = self.payloads.inputs() or [self.made_up.input]
+            recorded = self.payloads.inputs()
+            inputs = recorded or [self.made_up.input]
             fields["input"] = inputs if len(inputs) > 1 else inputs[0]
-            if not self.payloads.inputs() and self.made_up.input:
+            if not recorded and self.made_up.input:
                 self.notes.append(
                     "The history has no inputs, so one was made up. It decides a Map's size and a Choice."
                 )

@@ -77,6 +77,11 @@ def value_of(text: str, option: str) -> Any:
     return parse_document(text, option).value
 
 
+def changes_of(texts: Iterable[str], option: str = "--set") -> dict[str, Any]:
+    """Read each ``ADDRESS=VALUE``."""
+    return {address: value_of(text, option) for address, text in assignments(texts, option).items()}
+
+
 def load_options(mode: str | None, name: str | None, variables: Iterable[str]) -> dict[str, Any]:
     """Return the arguments of ``load`` that were given."""
     options = {"mode": mode, "name": name, "variables": assignments(variables, "--var")}
@@ -104,7 +109,7 @@ def open_scenario(file: Path, settings: Iterable[str] = (), **options: Any) -> "
         raise click.UsageError(f"{file} is a scenario file: give {' and '.join(options)} in it, under flow")
     else:
         scenario = load_scenario(file)
-    changes = {address: value_of(text, "--set") for address, text in assignments(settings, "--set").items()}
+    changes = changes_of(settings)
     return scenario.vary(changes) if changes else scenario
 
 

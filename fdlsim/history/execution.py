@@ -197,9 +197,7 @@ class Execution(Tables):
         done = [call for call in calls if call.took_effect or (unknown and call.took_effect is None)]
         if key is None:
             return len(done)
-        read = key if callable(key) else lambda call: _field(call, key)
-        keys = map(read, done)
-        return Counter(values.encode(each).decode() if isinstance(each, dict | list) else each for each in keys)
+        return Counter(key_of(call, key) for call in done)
 
     def timeline(self, most_lines: int = 60) -> str:
         """Return what happened as text: each line has a start, an end, and a state or attempt."""
@@ -229,6 +227,12 @@ class Execution(Tables):
         path = self.path
         shown = path if len(path) <= 12 else [*path[:6], f"({len(path) - 11} more)", *path[-5:]]
         return f"<Execution {self.number}: {self.status}{error} {when}; {' > '.join(shown)}>"
+
+
+def key_of(call: CallRecord, key: str | Callable[[CallRecord], Any]) -> Any:
+    """Return a field of the call's input, or what a function makes of the call, in a form that can be counted."""
+    value = key(call._replace(input=values.copy(call.input))) if callable(key) else _field(call, key)
+    return values.encode(value).decode() if isinstance(value, dict | list) else value
 
 
 def _field(call: CallRecord, address: str) -> Json:

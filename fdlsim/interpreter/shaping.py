@@ -10,13 +10,12 @@ from fdlsim.interpreter.sizes import LARGE
 from fdlsim.language import model
 from fdlsim.language.model import Json
 from fdlsim.language.problems import Problem
+from fdlsim.language.states import LONGEST_GLOBAL_KEY
 
 if TYPE_CHECKING:
     from fdlsim.interpreter.decider import FlowDecider
 
 Evaluator = Callable[[Any], Any]
-
-_LONGEST_GLOBAL_KEY = 128
 
 
 def measurer(decider: "FlowDecider", subject: str, allowance: int = 0) -> Callable[[Json], Json]:
@@ -88,12 +87,12 @@ def globals_writer(decider: "FlowDecider", state: model.State) -> Evaluator | No
         written = write(frame)
         for key, value in written.items():
             try:
-                fits = len(dumps(value)) <= limit and len(key.encode()) <= _LONGEST_GLOBAL_KEY
+                fits = len(dumps(value)) <= limit and len(key.encode()) <= LONGEST_GLOBAL_KEY
             except TypeError:
                 fits = False
             if not fits:
                 cause = f"{state.name!r} writes the global {key!r:.140}, which is over the quota"
-                limits = f"{_LONGEST_GLOBAL_KEY} bytes for a key and {limit:,} for a value"
+                limits = f"{LONGEST_GLOBAL_KEY} bytes for a key and {limit:,} for a value"
                 raise QuotaExceeded(decider.flow.dialect.size_error, f"{cause} of {limits}")
         return frame.context.globals | written
 

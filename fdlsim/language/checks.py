@@ -51,10 +51,6 @@ def _called(flow: Flow, state: State) -> str:
     return f"{flow.dialect.name[:-1]} {state.name!r}"
 
 
-def _timeout_key(flow: Flow) -> str:
-    return "timeoutSeconds" if flow.dialect.accumulates else "Timeout"
-
-
 def _check_scope(flow: Flow, scope: Scope, start: float) -> Iterator[Finding]:
     reached, entered = graph.reachable(scope, scope.start), durations.earliest(flow, scope)
     ends = (name for name, state in scope.states.items() if graph.completes(state) or _can_give_up(state))
@@ -108,7 +104,7 @@ def _check_retries(flow: Flow, state: State, start: float) -> Iterator[Finding]:
 
 
 def _check_task(flow: Flow, task: Task) -> Iterator[Finding]:
-    request, called, key = task.request, _called(flow, task), _timeout_key(flow)
+    request, called, key = task.request, _called(flow, task), flow.dialect.timeout_key
     timeout = durations.task_timeout(task)
     if request.mode != "RequestComplete" and request.timeout.constant and timeout == math.inf:
         message = f"{called} waits for a callback with no {key}, so a lost one holds the flow until that times out."
@@ -160,7 +156,7 @@ def _outside_result(flow: Flow, origin: Origin) -> str | None:
 
 def _check_duration(flow: Flow) -> Iterator[Finding]:
     best, worst = durations.duration_bounds(flow)
-    place, limit = flow.place((_timeout_key(flow),)), f"{flow.timeout:.10g} s"
+    place, limit = flow.place((flow.dialect.timeout_key,)), f"{flow.timeout:.10g} s"
     if best == math.inf:
         yield Finding(flow.place(), "never-succeeds", "warning", "no way through this flow ends in success.")
     elif best > flow.timeout:

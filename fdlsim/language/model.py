@@ -246,3 +246,4 @@ class Dialect:
     data_limit: int  # bytes
     size_error: str
     events_error: str
+    timeout_key: str  # of a flow and of a task

@@ -19,6 +19,7 @@ DIALECT = model.Dialect(
     data_limit=64 * 1024,
     size_error="Sim.DataLimitExceeded",
     events_error="Sim.EventLimitExceeded",
+    timeout_key="Timeout",
 )
 LONGEST_WAIT = {"Standard": 300, "Express": 20}
 LONGEST_TASK = 604800

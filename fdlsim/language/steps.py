@@ -19,6 +19,7 @@ DIALECT = model.Dialect(
     data_limit=32 * 1024,
     size_error="FnF.RuntimeError",
     events_error="FnF.RuntimeError",
+    timeout_key="timeoutSeconds",
 )
 LONGEST_WAIT = 2 * 86400
 MOST_BRANCHES = 100

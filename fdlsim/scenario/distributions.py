@@ -39,12 +39,16 @@ def checked_seconds(value: object) -> float:
     return float(value)
 
 
-def optional_seconds(name: str, value: float | None) -> float | None:
-    """Check an argument that may be left out, and name it in the error."""
+def named_seconds(name: str, value: object) -> float:
+    """Check an argument, and name it in the error."""
     try:
-        return None if value is None else checked_seconds(value)
+        return checked_seconds(value)
     except ValueError as error:
         raise within((name,), error) from None
+
+
+def optional_seconds(name: str, value: float | None) -> float | None:
+    return None if value is None else named_seconds(name, value)
 
 
 def as_duration(value: Any) -> "float | Distribution":

@@ -16,9 +16,9 @@ from fdlsim.language.problems import did_you_mean
 from fdlsim.runtime.clock import HORIZON
 from fdlsim.runtime.world import World
 from fdlsim.scenario.activities import Activity
-from fdlsim.scenario.distributions import checked_seconds
+from fdlsim.scenario.distributions import named_seconds, optional_seconds
 from fdlsim.scenario.scenario import Scenario
-from fdlsim.scenario.schema import ScenarioError, within
+from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.api import whole_number
 from fdlsim.swf import clients, operations, virtual_time
 from fdlsim.swf.coordination import Coordinator
@@ -91,7 +91,7 @@ class Service:
         world.clock.pinned = 1  # the clock is the driver's to move, so an FDL flow may not skip ahead
         self._host = PolledHost(world, quotas or Quotas(), whole_number("seed", seed, 0))
         self._clock, self._pager = world.clock, Pager(world.clock)
-        patience = None if patience is None else _seconds("patience", patience)
+        patience = optional_seconds("patience", patience)
         self._scheduler = Scheduler(self._host, patience, _surround_thread, self._serve)
         self._closed = False
 
@@ -146,13 +146,13 @@ class Service:
     def sleep(self, seconds: float) -> None:
         """Let time pass. It returns before the deadlines of its last instant, so a response made then is in time."""
         self._check_open()
-        self._scheduler.wait(_seconds("seconds", seconds))
+        self._scheduler.wait(named_seconds("seconds", seconds))
 
     def wait(self, timeout: float = 86_400) -> None:
         """Let time pass until no run is open. Raise TimeoutError if that takes more virtual seconds than given."""
         self._check_open()
         world = self._host.world
-        if not self._scheduler.wait(_seconds("timeout", timeout), lambda: not world.open and not world.children):
+        if not self._scheduler.wait(named_seconds("timeout", timeout), lambda: not world.open and not world.children):
             ids = [repr(name) for domain in self._host.domains.values() for name in domain.open]
             raise TimeoutError(f"still open after {timeout:g} virtual seconds: {', '.join(ids)[:500]}")
 
@@ -286,10 +286,3 @@ def _read(body: bytes) -> Members:
         return orjson.loads(body)  # type: ignore[no-any-return]
     except orjson.JSONDecodeError as error:
         raise Fault("SerializationException", str(error)) from None
-
-
-def _seconds(name: str, value: float) -> float:
-    try:
-        return checked_seconds(value)
-    except ValueError as error:
-        raise within((name,), error) from None

@@ -177,7 +177,7 @@ class Coverage(Shown):
         timed_out = self._counts[flow.name].timed_out
         # A timeout that the flow's own limits keep out of reach would put full coverage out of reach too.
         if is_declared(flow.timeout) and (timed_out or duration_bounds(flow).worst >= flow.timeout):
-            place = flow.place(("timeoutSeconds" if flow.dialect.accumulates else "Timeout",))
+            place = flow.place((flow.dialect.timeout_key,))
             found["", TIMEOUT, -1] = Target(flow.name, "", TIMEOUT, -1, timed_out, "the flow's timeout", place)
         return list(found.values())
 

@@ -5,12 +5,11 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from fdlsim.history.execution import CallRecord, Execution, _field
+from fdlsim.history.execution import CallRecord, Execution, key_of
 from fdlsim.history.story import item_text
-from fdlsim.language import values
 from fdlsim.runtime.journal import FAILED, RUNNING, TIMED_OUT
-from fdlsim.scenario.distributions import checked_seconds
-from fdlsim.scenario.schema import ScenarioError, within
+from fdlsim.scenario.distributions import named_seconds
+from fdlsim.scenario.schema import ScenarioError
 from fdlsim.testing.outline import require_name
 from fdlsim.testing.verdicts import source_of
 
@@ -60,10 +59,7 @@ def no_expression_error(execution: Execution) -> None:
 
 def ends_within(seconds: float) -> Check:
     """It ends, well or badly, within so many seconds, to the millisecond."""
-    try:
-        limit = checked_seconds(seconds)
-    except ValueError as error:
-        raise within(("ends_within",), error) from None
+    limit = named_seconds("ends_within", seconds)
 
     def check(execution: Execution) -> None:
         if not execution.duration < limit + _RESOLUTION:
@@ -83,7 +79,7 @@ def at_most_once(task: str, *, key: Key = None, idempotency_key: Key = None) -> 
         distinct: dict[Any, set[Any]] = {}
         found = _effects(execution, task, key, doubtful=lambda call: call.started)
         for effect in found:
-            sent = None if idempotency_key is None else _key_of(effect.call, idempotency_key)
+            sent = None if idempotency_key is None else key_of(effect.call, idempotency_key)
             distinct.setdefault(effect.subject, set()).add(effect.position if sent is None else (sent,))
         for subject, effects in distinct.items():
             if len(effects) > 1:
@@ -173,7 +169,7 @@ def _effects(
         _Effect(
             doubtful(call) if doubtful and not call.took_effect else call.work_ended,
             position,
-            item if key is None else _key_of(call, key),
+            item if key is None else key_of(call, key),
             call,
         )
         for position, item, call in calls
@@ -186,11 +182,6 @@ def _landed(effect: _Effect, key: Key) -> str:
     if effect.call.took_effect:
         return f"{task!r} took effect{subject} at {effect.time:.10g} s"
     return f"{task!r} may have taken effect{subject} at any time from {effect.call.started:.10g} s"
-
-
-def _key_of(call: CallRecord, key: str | Callable[[CallRecord], Any]) -> Any:
-    value = key(call._replace(input=values.copy(call.input))) if callable(key) else _field(call, key)
-    return values.encode(value).decode() if isinstance(value, dict | list) else value
 
 
 def _related(one: _Effect, other: _Effect, key: Key) -> bool:

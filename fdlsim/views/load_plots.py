@@ -88,10 +88,7 @@ class _Worlds:
 
     def _mark_last_arrival(self, ax: Axes) -> Entries:
         """Any backlog drains once arrivals stop, which must not be taken for a recovery."""
-        lasts = {
-            float(load.executions["start"][load.executions["root"] == load.executions["execution"]].max(initial=0))
-            for load in self.loads.values()
-        }
+        lasts = {float(load.arrivals.max(initial=0)) for load in self.loads.values()}
         lines = [ax.axvline(last, color=GREY, linestyle=":") for last in lasts if last < 0.98 * self.end]
         return [(line, "last arrival") for line in lines[:1]]
 

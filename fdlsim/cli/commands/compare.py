@@ -40,8 +40,8 @@ def command(
         options = common.load_options(given["mode"], given["name"], given["variables"])
         options.setdefault("mode", a.flow.mode)
         flow = fdlsim.load(other, **options)
-        b = a.replace(flow=flow).vary(_settings(given["settings"], "--set"))
-    b = b.vary(_settings(change, "--change"))
+        b = a.replace(flow=flow).vary(common.changes_of(given["settings"]))
+    b = b.vary(common.changes_of(change, "--change"))
     with quietly():
         comparison = fdlsim.compare(a, b, **arguments)
     sampling.write_table(comparison.rename_axis("figure"), out)
@@ -55,7 +55,3 @@ def command(
     if len(changed):
         table = changed.head(_SHOWN).to_string(index=False, float_format="{:.4g}".format, na_rep="-")
         common.echo(f"\nThe first that changed:\n{table}")
-
-
-def _settings(texts: list[str], option: str) -> dict[str, Any]:
-    return {address: common.value_of(text, option) for address, text in common.assignments(texts, option).items()}

@@ -51,9 +51,7 @@ def command(
 
     options = common.load_options(**flow)
     scenario = common.open_scenario(file, settings, **options)
-    changes = {
-        address: common.value_of(text, "--set") for address, text in common.assignments(settings, "--set").items()
-    }
+    changes = common.changes_of(settings)
     invariants = ready(within=within, once=once, undone=compensated, ordered=before, skip=skip)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "explore is incomplete", FlowWarning)  # the report says so

@@ -47,9 +47,7 @@ def command(
     if out is not None and out.resolve() in folders and any(out.glob(f"*.{format}")):
         raise click.BadParameter(f"{out} holds the history, whose tables could be replaced", param_hint="--out")
     scenario = common.open_scenario(file, **common.load_options(**flow))
-    changes = {
-        address: common.value_of(text, "--set") for address, text in common.assignments(settings, "--set").items()
-    }
+    changes = common.changes_of(settings)
     source = scenario if common.is_scenario_file(file) or scenario.fdl is None else scenario.fdl
     with warnings.catch_warnings(action="ignore", category=fdlsim.FlowWarning):  # the notes show them
         recorded = histories.read(history, scenario.fdl, columns, time_format, unit)
