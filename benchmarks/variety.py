@@ -10,6 +10,7 @@ from math import inf, log
 from random import expovariate, lognormvariate, random
 
 import handwritten
+import numpy as np
 import pandas as pd
 import simpy
 import workloads as w
@@ -88,9 +89,13 @@ def five_steps(step=lambda data: data, first=dict):
     return alone(process)
 
 
-def five_tasks(**attributes):
+def five_states(**attributes):
     steps = [w.task(name, Next=following, **attributes) for name, following in zip("ABCD", "BCDE", strict=True)]
-    return w.flow(*steps, w.task("E", End=True, **attributes))
+    return *steps, w.task("E", End=True, **attributes)
+
+
+def five_tasks(**attributes):
+    return w.flow(*five_states(**attributes))
 
 
 @workload(10_000)
@@ -228,6 +233,146 @@ def troubled():
         )
 
     return model, scenario
+
+
+@workload(10_000)
+def drawn_inputs():
+    """Each execution's input comes from a function of a NumPy generator, and a Choice reads it."""
+    rng = np.random.default_rng(0)
+
+    def order(rng):
+        return {"amount": rng.random() * 100}
+
+    def process(env, execution, rows):
+        for state in "ABCDE" if order(rng)["amount"] > 20 else "BCDE":
+            yield from handwritten.task(env, execution, rows, state, 0.0, 0.5)
+
+    def scenario():
+        large = [{"Condition": "$Input.amount > 20", "Next": "A"}]
+        choice = {"Type": "Choice", "Name": "Large", "Branches": large, "Default": "B"}
+        return fs.Scenario(w.flow(choice, *five_states()), input=order, activities={"*": w.lognormal(1, 0.5)})
+
+    return alone(process), scenario
+
+
+@workload(10_000)
+def drawn_results():
+    """Every mock is a function that draws from call.rng, so no two answers are the same."""
+    rng = np.random.default_rng(0)
+
+    def scenario():
+        return fs.Scenario(
+            five_tasks(), activities={"*": w.lognormal(1, 0.5, lambda call: {"score": call.rng.random()})}
+        )
+
+    return five_steps(lambda data: {"score": rng.random()}), scenario
+
+
+@workload(10_000)
+def retries():
+    """Three attempts in ten fail, and one in ten times out."""
+
+    def process(env, execution, rows):
+        for state in "ABCDE":
+            if not (yield from handwritten.task(env, execution, rows, state, 0.0, 0.55, 2, 0.3, 4)):
+                return
+
+    def scenario():
+        mock = w.lognormal(1, 0.55, errors={"Busy": 0.3})
+        return fs.Scenario(five_tasks(Timeout=2, Retry=w.retry(4)), activities={"*": mock})
+
+    return alone(process), scenario
+
+
+@workload(20_000)
+def queue_with_timeouts():
+    """Three pools at 90% load, whose tasks have a timeout that covers the queue."""
+
+    def model(n):
+        env, rows = simpy.Environment(), []
+        pools = [(state, simpy.Resource(env, 10)) for state in "ABC"]
+
+        def hold(pool, request, seconds):
+            yield env.timeout(seconds)
+            pool.release(request)
+
+        def process(execution):
+            for state, pool in pools:
+                scheduled, request = env.now, pool.request()
+                if not request.triggered:
+                    yield request | env.timeout(10)
+                started, work = env.now, expovariate(1.0)
+                in_time = request.triggered and started + work <= scheduled + 10
+                if in_time:
+                    yield env.timeout(work)
+                    pool.release(request)
+                elif request.triggered:
+                    env.process(hold(pool, request, work))
+                    yield env.timeout(scheduled + 10 - started)
+                else:
+                    request.cancel()
+                rows.append((execution, state, 1, scheduled, started, env.now, "Succeeded" if in_time else "TimedOut"))
+                if not in_time:
+                    return
+
+        def arrivals():
+            for execution in range(n):
+                yield env.timeout(expovariate(8.5))
+                env.process(process(execution))
+
+        env.process(arrivals())
+        env.run()
+        return pd.DataFrame(rows, columns=handwritten.COLUMNS)
+
+    def scenario():
+        states = w.task("A", Timeout=10, Next="B"), w.task("B", Timeout=10, Next="C"), w.task("C", Timeout=10, End=True)
+        mock = fs.Activity(duration=fs.exponential(mean=1))
+        return fs.Scenario(
+            w.flow(*states), activities={"*": mock}, workers=dict.fromkeys("ABC", 10), arrivals=fs.poisson(rate=8.5)
+        )
+
+    return model, scenario
+
+
+@workload(10_000)
+def overhead():
+    """The service takes 20 ms to decide each transition."""
+
+    def process(env, execution, rows):
+        for state in "ABCDE":
+            yield env.timeout(0.02)
+            yield from handwritten.task(env, execution, rows, state, 0.0, 0.5)
+
+    return alone(process), lambda: fs.Scenario(
+        five_tasks(), activities={"*": w.lognormal(1, 0.5)}, deciders={"latency": 0.02}
+    )
+
+
+@workload(10_000)
+def callbacks():
+    """Every task waits for a callback."""
+
+    def scenario():
+        return fs.Scenario(five_tasks(TaskMode="WaitForCustomCallback"), activities={"*": w.lognormal(1, 0.5)})
+
+    return five_steps(), scenario
+
+
+@workload(10_000)
+def scripts():
+    """Each task fails once and then succeeds."""
+
+    def process(env, execution, rows):
+        for state in "ABCDE":
+            yield from handwritten.task(env, execution, rows, state, 0.0, 0.5)
+            yield env.timeout(1)
+            yield from handwritten.task(env, execution, rows, state, 0.0, 0.5)
+
+    def scenario():
+        script = [fs.Activity(duration=fs.lognormal(median=1, sigma=0.5), error="Busy"), w.lognormal(1, 0.5)]
+        return fs.Scenario(five_tasks(Retry=w.retry(1)), activities={"*": script})
+
+    return alone(process), scenario
 
 
 def with_varied_inputs(name, n):
