@@ -30,8 +30,6 @@ class FlowDecider:
         self._family = {} if family is None else family
         self.accumulates = flow.dialect.accumulates
         self.data_limit = world.scenario.quotas.data_bytes or flow.dialect.data_limit
-        # Wrapping adds a few keys, and at worst escapes the text, so a result of this size need not be measured.
-        self.surely_small = self.data_limit // 8 - 64
         self.decision = decision_mock(world)
         self.overhead = self.decision is not None or world.transitions is not None
         self.outset = Site(world.journal, Label(flow.name, "", ""), 0)
@@ -118,6 +116,8 @@ class FlowDecider:
             reports = request.mode == "WaitForCustomCallback"
             mock = kind(self.world, state.name, activity, request.payload, request.wrap, takes_reports=reports)
             mock.timeout_error = TASK_TIMEOUT
+            # Wrapping adds a few keys, and at worst escapes the text, so a result of this size need not be measured.
+            mock.surely_small = self.data_limit // 8 - 64
             if isinstance(mock, ChildMock):
                 mock.attempt_class, mock.parent = ChildAttempt, self
                 mock.state, mock.mode = state, request.mode

@@ -21,36 +21,28 @@ _MAPS_WORTH = 25
 class Fork:
     """Runs one lane for each input, so many at a time. The first error aborts the rest."""
 
-    __slots__ = (
-        "failure",
-        "inputs",
-        "lanes",
-        "node",
-        "outputs",
-        "parent",
-        "strands",
-        "unfinished",
-        "upcoming",
-        "waiting",
-    )
+    __slots__ = ("data", "failure", "lanes", "node", "parent", "strands", "unfinished", "upcoming", "waiting")
 
-    def __init__(self, parent: "Strand", node: Node, lanes: list[Lane], inputs: list[Json], width: int) -> None:
-        """Start the lanes. If any is ``unfinished`` after that, the parent waits, and the last to end resumes it."""
+    def __init__(self, parent: "Strand", node: Node, lanes: list[Lane], data: list[Json], width: int) -> None:
+        """Start the lanes. If any is ``unfinished`` after that, the parent waits, and the last to end resumes it.
+
+        ``data`` holds the input of each lane, which its output replaces.
+        """
         self.parent = parent
         self.node = node
         self.lanes = lanes
-        self.inputs = inputs
-        self.outputs: list[Json] = inputs.copy()
-        self.unfinished = count = len(inputs)
+        self.data = data
+        self.unfinished = count = len(data)
         self.failure: StateError | None = None
         self.waiting = False
-        self.strands: list[Strand] = []
+        strands: list[Strand] = []
+        self.strands = strands
         decider, clock = parent.decider, parent.clock
         director, idle, pinned = decider.world.director, decider.idle, clock.pinned
         self.upcoming = iter((director and director.order(parent.run, node.state.name, count)) or range(count))
         for index in self.upcoming:
             strand = idle.pop() if idle else decider.new_strand()
-            self.strands.append(strand)
+            strands.append(strand)
             width -= 1
             clock.pinned = pinned + width  # only the last to start may move the clock
             strand.send(self.job(strand, index))
@@ -61,11 +53,11 @@ class Fork:
 
     def job(self, strand: "Strand", index: int) -> "Job":
         parent = self.parent
-        return self, parent.run, parent.context, self.lanes[index], self.inputs[index], index
+        return self, parent.run, parent.context, self.lanes[index], self.data[index], index
 
     def finish(self, strand: "Strand", index: int, output: Json, failure: StateError | None) -> "Job | None":
         if failure is None:
-            self.outputs[index] = output
+            self.data[index] = output
             self.unfinished -= 1
             if self.unfinished:
                 for index in self.upcoming:
@@ -127,7 +119,7 @@ class DistributedFork(Fork):
     """A Map whose iterations are child executions, of which some may fail."""
 
     def __init__(self, parent: "Strand", node: Node, lanes: list[Lane], inputs: list[Json], width: int) -> None:
-        self.node, self.inputs = node, inputs
+        self.node, self.data = node, inputs
         context, quotas = parent.context, parent.run.world.scenario.quotas
         self._children: dict[int, tuple[ChildContext, Deadline | None]] = {}
         self._failed, self._total = 0, sum(map(self._items_in, range(len(inputs))))
@@ -148,17 +140,17 @@ class DistributedFork(Fork):
         super().__init__(parent, node, lanes, inputs, width)
 
     def _items_in(self, index: int) -> int:
-        return len(self.inputs[index]["Items"]) if self.node.state.batched else 1
+        return len(self.data[index]["Items"]) if self.node.state.batched else 1
 
     def job(self, strand: "Strand", index: int) -> "Job":
         parent, clock = self.parent, self.parent.clock
-        context = ChildContext(parent.context, index, self.inputs[index], parent.run.world.event_limit)
+        context = ChildContext(parent.context, index, self.data[index], parent.run.world.event_limit)
         deadline = None
         if self.node.state.child_mode == "Express":  # a Standard child cannot outlast its parent
             expiry = clock._now + LONGEST_EXECUTION["Express"]
             deadline = clock.deadline(expiry, lambda: self._expire(strand, index), EXECUTION_DEADLINE)
         self._children[index] = context, deadline
-        return self, parent.run, context, self.lanes[index], self.inputs[index], index
+        return self, parent.run, context, self.lanes[index], self.data[index], index
 
     def _expire(self, strand: "Strand", index: int) -> None:
         strand.abort(ABORTED)
@@ -204,7 +196,7 @@ class DistributedFork(Fork):
 
 
 def map_fork(parent: "Strand", node: Node, lanes: list[Lane], inputs: list[Json]) -> Fork:
-    state = node.state
+    state, inputs = node.state, inputs.copy()
     if state.child_mode is None:
         return Fork(parent, node, lanes, inputs, state.concurrency)
     quota = parent.run.world.scenario.quotas.map_concurrency

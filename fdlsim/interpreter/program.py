@@ -19,11 +19,12 @@ if TYPE_CHECKING:
     from fdlsim.interpreter.decider import FlowDecider
 
 
-TASK, CHOICE, PASS, WAIT, PARALLEL, MAP, FAIL = range(7)
+TASK, CHOICE, PASS, WAIT, PARALLEL, MAP, FAIL = (object() for _ in range(7))
 _KINDS = {model.Task: TASK, model.Choice: CHOICE, model.Wait: WAIT, model.Parallel: PARALLEL, model.Map: MAP}
 
 # History events. They are counted for the quota as a state, attempt or lane begins.
 STATE_EVENTS, ATTEMPT_EVENTS, LANE_EVENTS = 4, 3, 2
+_UNDRAWN = Plan(math.nan)
 
 
 class Node:
@@ -49,6 +50,7 @@ class Node:
         self.shape_input, self.hand_on = input_shaper(decider, state), output_shaper(decider, state)
         self.write_globals = globals_writer(decider, state)
         self.measured_result = measurer(decider, f"the result of {state.name!r}")
+        self.measured_output = measurer(decider, f"the output of {state.name!r}")
         self.join: Any = getattr(state, "join", None)
         self.scopes = [Program(decider, scope, loops, retried or bool(state.retry)) for scope in state.scopes]
 
@@ -56,6 +58,7 @@ class Node:
         self.script: list[Mock] = []
         self.parameters: Evaluator | None = None  # None if they need not be evaluated
         self.timeout: Any = None  # unless it is computed
+        self.seconds = _folded(state.seconds) if isinstance(state, model.Wait) else None
         self.attempt_events = 0
         self.request: Any
         self.request = request = getattr(state, "request", None) or getattr(state, "reader", None)
@@ -68,8 +71,9 @@ class Node:
         unknown = shapes or not fixed_object or decider.world.director is not None
         self.largest = math.inf if unknown else self._largest_result()
         self.finishes = unknown or (bool(self.scopes) and self.largest > decider.data_limit)
-        computes = self.kind in (CHOICE, WAIT, MAP) or (request is not None and self.timeout is None)
-        self.prepares = bool(shapes or computes or self.shape_input or self.parameters or decider.overhead)
+        computes = self.kind in (CHOICE, MAP) or (self.kind in (TASK, WAIT) and not (self.timeout or self.seconds))
+        reads = shapes or computes or self.shape_input or self.parameters
+        self.prepares = bool(reads or self.repeats or decider.overhead)
         self.logs = self.kind != TASK or decider.overhead
         self._remember(decider)
 
@@ -92,7 +96,7 @@ class Node:
 
     def _largest_result(self) -> float:
         """Return a bound on the bytes of the raw result, which constant mocks make known before the run."""
-        if self.kind == TASK and not any(mock.takes_reports or mock.activity.flow for mock in self.script):
+        if self.kind == TASK and not any(mock.reachable or mock.activity.flow for mock in self.script):
             return max((mock.size for mock in self.script), default=0)
         if self.kind != PARALLEL:
             return math.inf
@@ -104,9 +108,8 @@ class Node:
         self.script = decider.mocks_for(self.state, request)
         if len(self.script) == 1:
             self.mock = self.script[0]
-        if request.timeout.constant:
-            self.timeout = request.timeout.evaluate(None)  # type: ignore[arg-type]
-        if not request.parameters.inert or any(mock.function for mock in self.script):
+        self.timeout = _folded(request.timeout)
+        if self.kind is TASK and (not request.parameters.inert or any(mock.function for mock in self.script)):
             self.parameters = request.parameters.evaluate
 
     def link(self, decider: "FlowDecider", siblings: dict[str | None, Any]) -> None:
@@ -118,8 +121,8 @@ class Node:
             scope = next(scopes) if option.scope else None
             self.options.append((_evaluator(option.condition), siblings[option.next], note, scope))
 
-    def draw(self, run: Run, site: Site, first_visit: Site) -> tuple[Mock, float | Plan | None]:
-        """Return the mock of the next attempt and, if that may run as a routine one, its plan."""
+    def draw(self, run: Run, site: Site, first_visit: Site) -> tuple[Mock, float | Plan]:
+        """Return the mock of the next attempt, and its seconds if it may run as a routine one, or else any Plan."""
         mock = self.mock
         if mock is None:
             if not self.script:
@@ -130,16 +133,19 @@ class Node:
             run.scratch[first_visit] = calls + 1
             mock = self.script[min(calls, len(self.script) - 1)]
         if not mock.routine or run.trace is not None:
-            return mock, None
-        block = run.block
-        if mock is self.mock and (column := block.column(mock.activity, site)) is not None:
-            block.routine[site] = column
-        return mock, block.plan(mock.activity, site, run.row)
+            return mock, _UNDRAWN
+        if mock is self.mock:
+            return mock, run.block.routine_plan(mock.activity, site, run.row)
+        return mock, run.block.plan(mock.activity, site, run.row)
 
     def guess(self, message: str) -> Problem:
         if message not in self._guesses:
             self._guesses[message] = Problem(self.state.place, f"{self.state.name!r}: {message}")
         return self._guesses[message]
+
+
+def _folded(formula: model.Formula) -> Any:
+    return formula.evaluate(None) if formula.constant else None  # type: ignore[arg-type]
 
 
 def _evaluator(formula: model.Formula | None) -> Evaluator | None:

@@ -1,23 +1,24 @@
 """The interpreter's loop: one thread of control, going through the states of one scope after another.
 
 It is one generator, which SimPy's events resume directly, because a Python call costs a tenth of a whole task. What is
-rare (attempts that go wrong, retries, catches, the service's overhead) is in `detours`.
+rarer is in `attempting` (queues, and attempts that go wrong) and `detours` (retries, catches, the service's overhead).
+Errors are passed as values where they can be, since raising one costs more than a task.
 """
 
-import math
 from collections.abc import Generator
 from heapq import heappop
 from typing import TYPE_CHECKING, Any, Protocol
 
+from fdlsim.interpreter.attempting import QUEUED
 from fdlsim.interpreter.detours import Detours
 from fdlsim.interpreter.errors import STATE_ERRORS, Abort, FailState, StateError
 from fdlsim.interpreter.forks import Fork, map_fork
 from fdlsim.interpreter.program import CHOICE, FAIL, LANE_EVENTS, MAP, PARALLEL, TASK, WAIT, Lane, Node, lanes_within
 from fdlsim.language.model import Json
-from fdlsim.runtime.calls import Call
 from fdlsim.runtime.journal import FAILED, Site, attempt_row, routine_row, span_row
 from fdlsim.runtime.runs import NOTHING, Run
 from fdlsim.scenario.activities import Failure
+from fdlsim.scenario.plans import Plan
 
 if TYPE_CHECKING:
     from fdlsim.interpreter.decider import FlowDecider
@@ -55,22 +56,32 @@ class Strand(Detours):
         clock, journal, idle, accumulates = self.clock, self.journal, decider.idle, decider.accumulates
         attempts, spans, must_sleep = journal.attempts, journal.spans, clock.must_sleep
         wake = self.wake
+        # A visit that sets one of these clears it as it is journalled, so that a plain visit need not.
+        error: Any = None
+        retries: Any = None
+        note = 0
+        parameters = shape_input = None
         job = yield
         while True:
             owner, run, context, lane, data, index = job
-            self.owner, self.run, self.context = owner, run, context
+            self.owner = owner
+            self.run = run
+            self.context = context
             self.scope_input = data
-            number, row, trace = run.number, run.row, run.trace
-            columns = run.block.routine if trace is None else _NO_COLUMNS
-            sites, node = lane.sites, lane.start
+            number = run.number
+            row = run.row
+            eventful = traced = run.trace is not None
+            columns = _NO_COLUMNS if traced else run.block.routine
+            sites = lane.sites
+            node = lane.start
             if accumulates:
                 data = NOTHING
-            began = clock._now
             visit: Any = None
             failure: Any = None
             transitions = lane_opened = 0
-            if lane.site is not None and context.events + LANE_EVENTS <= context.event_limit:
-                lane_opened = context.events = context.events + LANE_EVENTS
+            if lane.site is not None and (opened := context.events + LANE_EVENTS) <= context.event_limit:
+                lane_opened = context.events = opened
+                began = clock._now
 
             while node is not None:
                 opened = context.events + node.events
@@ -80,116 +91,122 @@ class Strand(Detours):
                 context.events = opened
                 transitions += 1
                 site = visit = sites[node.slot]
-                if node.repeats:
-                    visits = run.visits = run.visits or {}
-                    earlier = visits.get(site, 0)
-                    visits[site] = earlier + 1
-                    if earlier:
-                        site = visit = site.later_visit(earlier)
                 entered = clock._now
-                given = incoming = data
-                shape_input = node.shape_input  # once a visit, so that a retry sends the same uuid()
-                following, kind, note = node.next, node.kind, 0
-                recovery: Any = None
+                given = data
+                following = node.next
                 try:
-                    if node.prepares:
-                        self.site, self.incoming, self.input = site, data, data
-                        if decider.overhead:
-                            yield from self.decide(node, site)
                     while True:  # once for each try
                         try:
-                            if shape_input is not None:
-                                self.input = given = shape_input(self)
-                                shape_input = None
+                            if node.prepares:
+                                if retries is None:
+                                    if node.repeats:
+                                        visits = run.visits = run.visits or {}
+                                        last = visits.get(site)
+                                        visit = visits[site] = site if last is None else last.again or last.revisited()
+                                    self.site = site = visit
+                                    self.incoming = self.input = data
+                                    shape_input = node.shape_input
+                                    if decider.overhead:
+                                        yield from self.decide(node, site)
+                                if shape_input is not None:  # once a visit, so that a retry sends the same uuid()
+                                    self.input = given = shape_input(self)
+                                    shape_input = None
+                                if node.parameters is not None:
+                                    parameters = node.parameters(self)
 
-                            if kind == TASK:
-                                parameters = None if node.parameters is None else node.parameters(self)
-                                mock, timeout = node.mock, node.timeout
-                                if timeout is None:
-                                    timeout = node.request.timeout.evaluate(self)
+                            if node.kind is TASK:
+                                timeout = node.timeout or node.request.timeout.evaluate(self)
                                 column = columns.get(site)
                                 plan: Any
                                 if column is None:
                                     mock, plan = node.draw(run, site, sites[node.slot])
                                 else:
+                                    mock = node.mock
                                     plan = column[row]
                                 workers = mock.task_list
-                                # A routine attempt only takes time, and no deadline or fault can reach it. It needs
-                                # no Attempt object unless it is aborted.
                                 scheduled = started = clock._now
+                                # A routine attempt only takes time, and no deadline or fault can reach it.
                                 if (
-                                    isinstance(plan, float)
-                                    and plan <= timeout
-                                    and scheduled < mock.calm_until
-                                    and (
-                                        workers is None
-                                        or workers.idle
-                                        or (
-                                            timeout == math.inf
-                                            and mock.patient
-                                            and workers.enqueue(self, mock.priority)
-                                        )
-                                    )
+                                    plan.__class__ is Plan
+                                    or plan > timeout
+                                    or scheduled >= mock.calm_until
+                                    or not (workers is None or workers.idle or self.enqueue(mock, plan, timeout))
                                 ):
-                                    stamp, worker = context.events, 0
-                                    try:
-                                        if workers is None or (workers.idle and (worker := heappop(workers.idle))):
-                                            if must_sleep(started + plan, self.alarm, wake):
-                                                yield
-                                        else:  # it is in the queue, and `start` will set its alarm
-                                            self.seconds, self.worker, worker = plan, -1, -1
-                                            yield
-                                            worker, started = self.worker, self.started
-                                    except Abort as abort:
-                                        call = self.call(node, mock, site, parameters, given, incoming)
-                                        self.abandon(call, plan, scheduled, stamp, worker, abort.outcome)
-                                        raise
-                                    if worker:
-                                        workers.release(worker)
-                                    ended = clock._now
-                                    try:
-                                        if type(plan) is not float:
-                                            raise plan.failure()  # type: ignore[attr-defined]
-                                        result = mock.result
-                                        if mock.perform is not None:
-                                            result = mock.perform(Call(mock, run, site, parameters, given))
-                                    except Failure as raised:
-                                        self.log_failure(mock, site, stamp, scheduled, started, worker, raised)
-                                        raise
-                                    if workers is None:
-                                        attempts += routine_row(number, site.id, stamp, context.events, started, ended)
-                                    else:
-                                        attempts += attempt_row(
-                                            number, site.id, stamp, context.events, scheduled, ended,
-                                            mock.note, worker, started, ended,
-                                        )  # fmt: skip
-                                    if node.finishes and mock.size > decider.surely_small:
-                                        node.measured_result(result)
+                                    attempt = self.prepare(node, mock, site, parameters, given, data, timeout)
+                                    attempt.open()
                                 else:
-                                    call = self.call(node, mock, site, parameters, given, incoming)
-                                    result = yield from self.attempt(node, call, timeout, entered)
+                                    attempt = None
+                                    stamp = context.events
+                                    worker = 0 if workers is None else heappop(workers.idle) if workers.idle else QUEUED
+                                    try:
+                                        if worker < 0:
+                                            if (yield) is None:
+                                                attempt = self.prepare(
+                                                    node, mock, site, parameters, given, data, timeout
+                                                )
+                                                self.leave_queue(attempt, scheduled, stamp)
+                                            worker, started = self.worker, self.started
+                                        elif must_sleep(started + plan, self.alarm, wake):
+                                            yield
+                                    except Abort as abort:
+                                        attempt = self.prepare(node, mock, site, parameters, given, data, timeout)
+                                        self.abandon(attempt, plan, scheduled, stamp, worker, abort.outcome)
+                                        raise
+
+                                if attempt is not None:
+                                    result, error = yield from self.answer(node, attempt)
+                                    attempt = None
+                                else:
+                                    if workers is not None:
+                                        workers.release(worker)
+                                    if plan.__class__ is not float:
+                                        error = plan.failure
+                                    elif mock.perform is None:
+                                        result = mock.result
+                                    else:
+                                        try:
+                                            result = mock.perform(run, site, parameters, given)
+                                        except Failure as raised:
+                                            error = raised
+                                    if error is not None:
+                                        self.log_failure(mock, site, stamp, scheduled, started, worker, error)
+                                    else:
+                                        if workers is None:
+                                            attempts += routine_row(
+                                                number, site.id, stamp, context.events, started, clock._now
+                                            )
+                                        else:
+                                            attempts += attempt_row(
+                                                number, site.id, stamp, context.events, scheduled, clock._now,
+                                                mock.note, worker, started, clock._now,
+                                            )  # fmt: skip
+                                        if mock.may_be_large:
+                                            node.measured_result(result)
                             else:
-                                result, fork = NOTHING if accumulates else given, None
-                                if kind == CHOICE:
+                                result = NOTHING if accumulates else given
+                                kind = node.kind
+                                fork = None
+                                if kind is CHOICE:
                                     for condition, following, note, scope in node.options:  # noqa: B007
                                         if condition is None or condition(self):
                                             break
                                     if scope is not None:
                                         lanes = lanes_within(decider, node, sites[node.slot], scope + 1)
                                         fork = Fork(self, node, lanes[scope:], [given], 1)
-                                elif kind == PARALLEL:
+                                elif kind is PARALLEL:
                                     first, count = sites[node.slot], len(node.scopes)
                                     lanes = first.lanes or lanes_within(decider, node, first, count)
                                     fork = Fork(self, node, lanes, [given] * count, count)
-                                elif kind == WAIT:
-                                    if must_sleep(clock._now + node.state.seconds.evaluate(self), self.alarm, wake):
+                                elif kind is WAIT:
+                                    seconds = node.seconds or node.state.seconds.evaluate(self)
+                                    if must_sleep(clock._now + seconds, self.alarm, wake):
                                         yield
-                                elif kind == MAP:
-                                    inputs = yield from self.items(node, site, sites[node.slot], entered)
+                                elif kind is MAP:
+                                    inputs = yield from self.items(node, site, sites[node.slot])
                                     lanes = lanes_within(decider, node, sites[node.slot], len(inputs))
                                     fork = map_fork(self, node, lanes, inputs)
-                                elif kind == FAIL:
-                                    raise _failure_of(node, visit)
+                                elif kind is FAIL:
+                                    error = _failure_of(node, visit)
                                 if fork is not None:
                                     if fork.unfinished:
                                         try:
@@ -197,43 +214,56 @@ class Strand(Detours):
                                         except Abort as abort:
                                             fork.abort(abort.outcome)
                                             raise
-                                    if fork.failure is not None:
-                                        raise fork.failure
-                                    result = fork.outputs[0] if kind == CHOICE else node.join(fork.outputs)
+                                    error = fork.failure
+                                    if error is None:
+                                        result = fork.data[0] if kind is CHOICE else node.join(fork.data)
 
-                            data = result
-                            if node.finishes:
-                                self.output = result
-                                data = node.hand_on(self)
-                                if node.write_globals is not None:
-                                    context.globals = node.write_globals(self)
+                            if error is None:
+                                if node.finishes:
+                                    self.output = result
+                                    result = node.hand_on(self)
+                                    if node.write_globals is not None:
+                                        context.globals = node.write_globals(self)
+                                data = result
+                                break
+                        except STATE_ERRORS as raised:
+                            error = raised
+
+                        eventful, retries = True, retries or {}
+                        self.site, self.incoming, self.input = site, data, given
+                        backoff = self.backoff(node, error, retries)
+                        if backoff is not None:
+                            yield from self.pause(*backoff)
+                            error = self.retry(node, error)
+                        if error is not None:
+                            following, data, failure, note = self.catch(node, error)
                             break
-                        except STATE_ERRORS as error:
-                            self.site, self.incoming, self.input = site, incoming, given
-                            if recovery is None:
-                                recovery = {}
-                            site = yield from self.retry(node, site, error, recovery)
-                except STATE_ERRORS as error:
-                    following, data, failure, note = self.catch(node, error)
-                    recovery = error
+                        site = self.site
                 except Abort as abort:
-                    self.drop_alarm()
-                    following, failure, note = None, abort, journal.note(abort.outcome)
-                    recovery = abort
+                    self.drop_alarms()
+                    eventful, following, note = True, None, journal.note(abort.outcome)
+                    error = failure = abort
 
-                if node.logs or recovery is not None:
-                    self.error = None
-                    spans += span_row(number, visit.id, opened, context.events, entered, clock._now, note)
-                if trace is not None:
-                    self.trace_visit(node, visit, opened, entered, note, failure or recovery, given, data)
+                if eventful or node.logs:
+                    if node.logs or retries is not None or error is not None:
+                        spans += span_row(number, visit.id, opened, context.events, entered, clock._now, note)
+                    if eventful:
+                        if site is not visit and node.kind is TASK:
+                            self.check_retries_in_time(node, entered)
+                        self.error = None
+                        if traced:
+                            self.trace_visit(node, visit, opened, entered, note, failure or error, given, data)
+                        eventful, error, retries = traced, None, None
+                    note = 0
                 node = following
 
             run.transitions += transitions
             if lane_opened:
-                note = 0 if failure is None else journal.note(*_ending(failure))
-                spans += span_row(number, lane.site.id, lane_opened, context.events, began, clock._now, note)
-            self.owner, self.site = None, visit
-            job = None if type(failure) is Abort else owner.finish(self, index, data, failure)
+                ending = 0 if failure is None else journal.note(*_ending(failure))
+                spans += span_row(number, lane.site.id, lane_opened, context.events, began, clock._now, ending)
+            self.owner = None
+            self.site = visit
+            job = None if failure.__class__ is Abort else owner.finish(self, index, data, failure)
             if job is None:
                 if len(idle) < _MOST_IDLE:
                     idle.append(self)

@@ -32,6 +32,9 @@ class Problem:
     place: Place
     message: str
 
+    def __hash__(self) -> int:
+        return hash(self.message)  # a run may repeat a guess at every visit
+
     def __str__(self) -> str:
         return f"{self.place}: {self.message}"
 

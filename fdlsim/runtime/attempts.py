@@ -98,23 +98,23 @@ class Attempt:
                 self.start(0)
             else:
                 self.clock.at(self.scheduled + wait, Alarm(lambda _: None if self.outcome else self.start(0)))
-                self._arm_queued()
+                self.arm(*self.queue_deadline())
         elif task_list.idle:
             self.start(heappop(task_list.idle))
         elif task_list.enqueue(self, self.route.priority):
             self._queued = True
-            self._arm_queued()
+            self.arm(*self.queue_deadline())
         else:
             self.close(
                 FAILED, task_list.overflow, f"task list {self.route.list_name!r} has no free worker, and no room"
             )
 
-    def _arm_queued(self) -> None:
+    def queue_deadline(self) -> tuple[float, str]:
+        """Return when, and by which clock, the attempt expires if it gets no worker."""
         to_start, to_close, _, _ = self.limits
         if to_start <= to_close:
-            self.arm(self.scheduled + to_start, SCHEDULE_TO_START)
-        else:
-            self.arm(self.scheduled + to_close, SCHEDULE_TO_CLOSE)
+            return self.scheduled + to_start, SCHEDULE_TO_START
+        return self.scheduled + to_close, SCHEDULE_TO_CLOSE
 
     def start(self, worker: int) -> None:
         self._queued = False
@@ -148,8 +148,13 @@ class Attempt:
             self._timer = self.clock.deadline(time, lambda: self._expire(kind))
 
     def _expire(self, kind: str) -> None:
+        self.time_out(kind)
+        self.on_close(self)
+
+    def time_out(self, kind: str) -> None:
+        """Close by one of the four clocks, without telling the decider."""
         self.timeout = kind
-        self.answer(TIMED_OUT, self.route.timeout_error, f"the task's {kind} timeout expired")
+        self.close(TIMED_OUT, self.route.timeout_error, f"the task's {kind} timeout expired")
 
     def answer(self, outcome: str, error: str | None = None, cause: str = "") -> None:
         """Close, and tell the decider. Time may have moved on when this returns, so it is the caller's last act."""

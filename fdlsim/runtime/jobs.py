@@ -5,15 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from fdlsim.language.model import Json
-from fdlsim.runtime.calls import Call
 from fdlsim.runtime.clock import latest
+from fdlsim.runtime.journal import Site
+from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
 from fdlsim.scenario.activities import Activity, Job
 from fdlsim.scenario.distributions import checked_seconds
 from fdlsim.scenario.plans import as_plan
 from fdlsim.scenario.schema import within
 
-Function = Callable[[Call], Json]
+# From the execution, the attempt's site, its parameters and its state's input to its result.
+Perform = Callable[[Run, Site, Json, Json], Json]
 
 
 @dataclass(eq=False)
@@ -27,20 +29,19 @@ class _Start:
     loops: bool = True
 
 
-def note_start(task: str, function: Function) -> Function:
+def note_start(task: str, perform: Perform) -> Perform:
     """Return the function of a task that also starts a job. Of several attempts in one visit, the first counts."""
 
-    def start(call: Call) -> Json:
-        result = function(call)
-        scratch, site = call._run.scratch, call._site
+    def start(run: Run, site: Site, parameters: Json, state_input: Json) -> Json:
+        result, scratch = perform(run, site, parameters, state_input), run.scratch
         if scratch.get((task, site.item), (0, 0))[1] < site.visit:
-            scratch[task, site.item] = call.now, site.visit
+            scratch[task, site.item] = run.world.clock._now, site.visit
         return result
 
     return start
 
 
-def poll(task: str, job: Job, pending: Json, done: Json, failed: Json) -> Function:
+def poll(task: str, job: Job, pending: Json, done: Json, failed: Json) -> Perform:
     """Return the function of a task that polls the job, and gives one of the three answers."""
     starter = job.started_by
     course = Activity(duration=job.duration, errors={"failed": job.failure_rate})
@@ -50,16 +51,15 @@ def poll(task: str, job: Job, pending: Json, done: Json, failed: Json) -> Functi
         salt = draws.salt_of("job", flow_salt, starter or task, item[:-1], len(item)) + (visit - 1) * draws.PER_VISIT
         return _Start(salt + (item[-1] * draws.PER_ITEM if item else 0), item, visit)
 
-    def answer(call: Call) -> Json:
-        run = call._run
-        scratch, item = run.scratch, call._site.item
+    def answer(run: Run, site: Site, parameters: Json, state_input: Json) -> Json:
+        scratch, item = run.scratch, site.item
         began = (run.started, 1) if starter is None else scratch.get((starter, item))
         while began is None and item:  # a job that an enclosing item started
             item = item[:-1]
             began = scratch.get((starter, item))
         if began is None:
             return pending
-        key = answer, call._site.item, began[1]
+        key = answer, site.item, began[1]
         fate = scratch.get(key)
         if fate is None:
             plan = as_plan(run.block.plan(course, place(run.salt, key[1], began[1]), run.row))

@@ -71,6 +71,7 @@ class Site:
     """One attempt of one visit of one state for one item. Executions share sites, which key draws and label rows."""
 
     __slots__ = (
+        "again",
         "attempt",
         "id",
         "item",
@@ -79,10 +80,10 @@ class Site:
         "lanes",
         "loops",
         "relatives",
+        "retry",
         "root",
         "salt",
         "visit",
-        "visits",
     )
 
     def __init__(self, journal: "Journal", label: Label, salt: int, root: int | None = None) -> None:
@@ -92,25 +93,23 @@ class Site:
         self.item, self.visit, self.attempt = label.item, label.visit, label.attempt
         self.id = len(journal.labels)
         journal.labels.append(label)
-        self.visits: list[Site] = []  # the later visits, on the first
+        self.again: Site | None = None  # the next visit, once there has been one
+        self.retry: Site | None = None
         self.relatives: dict[Kind, Site] = {}
         self.lanes: Any = None  # the decider's, for what runs inside this state
 
-    def later_visit(self, earlier: int) -> "Site":
-        """Return the site of the visit that follows so many earlier ones."""
-        while len(self.visits) < earlier:
-            count = len(self.visits) + 1
-            label = self.label._replace(visit=count + 1)
-            self.visits.append(Site(self.journal, label, self.salt + count * PER_VISIT, self.root))
-        return self.visits[earlier - 1]
+    def revisited(self) -> "Site":
+        """Return the site of the next visit."""
+        if self.again is None:
+            self.again = Site(self.journal, self.label._replace(visit=self.visit + 1), self.salt + PER_VISIT, self.root)
+        return self.again
 
     def retried(self) -> "Site":
         """Return the site of the next attempt."""
-        site = self.relatives.get(Kind.STATE)
-        if site is None:
+        if self.retry is None:
             label = self.label._replace(attempt=self.attempt + 1)
-            site = self.relatives[Kind.STATE] = Site(self.journal, label, self.salt + PER_ATTEMPT, self.root)
-        return site
+            self.retry = Site(self.journal, label, self.salt + PER_ATTEMPT, self.root)
+        return self.retry
 
     def aside(self, kind: Kind) -> "Site":
         """Return the site of the decision or throttling before this one, or of the backoff after it."""

@@ -1,6 +1,7 @@
 """Attempts whose work is mocked: a mock only schedules, in advance, what a real worker would do."""
 
 import math
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol
 from zlib import crc32
@@ -13,8 +14,8 @@ from fdlsim.language.values import encode
 from fdlsim.runtime.attempts import Attempt, EventCounter, Limits, Route
 from fdlsim.runtime.calls import Call
 from fdlsim.runtime.clock import Alarm, latest
-from fdlsim.runtime.jobs import note_start, poll
-from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED
+from fdlsim.runtime.jobs import Perform, note_start, poll
+from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, Site
 from fdlsim.scenario import draws
 from fdlsim.scenario.activities import Activity, Failure, Timeouts
 from fdlsim.scenario.distributions import checked_seconds
@@ -44,10 +45,12 @@ class Mock(Route):
     Attributes:
         function: The user's own, if the result comes from one.
         perform: Does the work and gives the result. Where it is None, the result is always ``result``.
-        size: The bytes of ``result``, or of what ``function`` last returned.
+        size: The bytes of the largest result that is known before the run.
+        may_be_large: What ``function`` last returned had more bytes than the decider's ``surely_small``.
         routine: A successful attempt only takes time and a worker, so a decider may run it without an Attempt.
         calm_until: When the next fault's window opens. From then on no attempt is routine.
-        patient: Waiting in the queue exposes an attempt to no deadline or fault of the mock's own.
+        impatient: It has a timeout of its own that runs in the queue.
+        reachable: It waits for a callback, and some function could report on its token.
     """
 
     def __init__(
@@ -76,8 +79,9 @@ class Mock(Route):
         self.wrap = wrap if self.field == "returns" else unwrapped
         given = getattr(activity, self.field)
         self.function: Callable[[Call], Json] | None = given if callable(given) else None
-        self.perform: Callable[[Call], Json] | None = None
+        self.perform: Perform | None = None
         self.result, self.size = None, 0
+        self.may_be_large, self.surely_small = False, sys.maxsize
         self._answers: dict[bytes, Json] = {}
         if self.function is not None:
             self.perform = self._call_function
@@ -88,18 +92,20 @@ class Mock(Route):
             self.result = self.wrap(given)
             self.size = len(encode(self.result))
         if task in world.job_starters:
-            self.perform = note_start(task, self.perform or (lambda _: self.result))
+            self.perform = note_start(task, self.perform or (lambda *_: self.result))
 
         self._losses = world.faults.losses_on(list_name)
+        self.reachable = takes_reports and world.has_functions
         self.routine = not (
-            world.director or self._losses or callable(activity.duration) or activity.flow or takes_reports
+            world.director or self._losses or callable(activity.duration) or activity.flow or self.reachable
         )
         self.calm_until = math.inf
         self.disturbances = world.faults.disturbing(self)
-        self.patient = not self.disturbances and min(self.limits[:2]) == math.inf
+        self.impatient = min(self.limits[:2]) < math.inf
 
-    def _call_function(self, call: Call) -> Json:
+    def _call_function(self, run: "Run", site: Site, parameters: Json, state_input: Json) -> Json:
         """Run the function, and return what the flow receives. A Failure or a bug passes through."""
+        call = Call(self, run, site, parameters, state_input)
         try:
             returned = self.function(call)  # type: ignore[misc]
         except Failure:
@@ -111,8 +117,7 @@ class Mock(Route):
             text = encode(returned)
         except ValueError as error:
             raise self.refusal(self.field, f"returned {returned!r:.80}, which is {error}", call) from None
-        self.size = len(text)
-        run = call._run
+        self.may_be_large = len(text) > self.surely_small
         run.digest = crc32(text, run.digest)
         # Most functions give the same few answers, and what the flow makes of one is remembered by its identity.
         result = self._answers.get(text)
@@ -125,20 +130,23 @@ class Mock(Route):
     def refusal(self, field: str, message: str, call: Call) -> ScenarioError:
         return ScenarioError([(("activities", self.task, field), f"{message}, at {call}")])
 
+    def limits_within(self, timeout: float) -> Limits:
+        if timeout != self._bound[0]:
+            self._bound = timeout, self.limits._replace(schedule_to_close=min(timeout, self.limits.schedule_to_close))
+        return self._bound[1]
+
     def attempt(
         self, run: "Run", counter: EventCounter, call: Call, timeout: float, on_close: Callable[[Any], object]
     ) -> "MockedAttempt":
         """Return an attempt that has yet to be opened. ``timeout`` is the flow's own, from scheduling to closing."""
         for loss in self._losses:
             loss.wake()
-        if timeout != self._bound[0]:
-            self._bound = timeout, self.limits._replace(schedule_to_close=min(timeout, self.limits.schedule_to_close))
-        attempt = self.attempt_class(run, counter, call._site, self, self._bound[1], on_close)
+        attempt = self.attempt_class(run, counter, call._site, self, self.limits_within(timeout), on_close)
         attempt.mock, attempt.call = self, call
         attempt.returned = attempt.alarm = None
         if run.trace is not None:
             run.trace.attempts.append(attempt)
-        if self.takes_reports:
+        if self.reachable:
             run.world.awaiting[call.token] = attempt
         return attempt
 
@@ -228,7 +236,7 @@ class MockedAttempt(Attempt):
         return resumed + beats * every if beats > 0 else self.started
 
     def close(self, outcome: str, error: str | None = None, cause: str = "") -> None:
-        if self.mock.takes_reports:
+        if self.mock.reachable:
             self.run.world.awaiting.pop(self.call.token, None)
         if self.working:
             cancelled = outcome == ABORTED and self.mock.activity.cancellable
@@ -298,11 +306,12 @@ class MockedAttempt(Attempt):
     @property
     def answers_later(self) -> bool:
         """Whether the answer comes from elsewhere, such as from a report that is already on its way."""
-        return self.mock.takes_reports and self.call.token not in self.run.world.awaiting
+        return self.mock.reachable and self.call.token not in self.run.world.awaiting
 
     def take_effect(self) -> Json:
-        mock, plan = self.mock, self.plan
-        result = mock.result if mock.perform is None else mock.perform(self.call)
+        mock, plan, result = self.mock, self.plan, self.mock.result
+        if mock.perform is not None:
+            result = mock.perform(self.run, self.site, self.call._parameters, self.call._state_input)
         if plan.raw_result is not None:
             return plan.raw_result[0]
         return result if plan.returns is None else mock.wrap(plan.returns[0])

@@ -102,7 +102,7 @@ class Run:
         self.parent: Run | None = None
         self.on_close: Callable[[Run], object] | None = None
         self.decider_state: Any = None
-        self.visits: dict[Site, int] | None = None
+        self.visits: dict[Site, Site] | None = None  # the latest, by the first
 
     @property
     def root(self) -> "Run":

@@ -68,6 +68,9 @@ class World:
         self.faults = Faults(self)
         entries = [entry for mock in scenario.activities.values() for entry in as_script(mock)]
         self.job_starters = {entry.job.started_by for entry in entries if entry.job}
+        self.has_functions = any(
+            callable(each) for entry in entries for each in (entry.duration, entry.returns, entry.raw_result)
+        )
         quotas = scenario.quotas
         self.event_limit = quotas.events
         self.transitions = TokenBucket(quotas.transitions_per_second) if quotas.enforce else None

@@ -42,16 +42,12 @@ class Failing(float):
     """The seconds after which an attempt fails, with no effect and nothing else amiss. Each error has a subclass."""
 
     __slots__ = ()
-    code: str
-    cause: str
-
-    def failure(self) -> Failure:
-        return Failure(self.code, self.cause)
+    failure: Failure  # shared, so never raised
 
 
 @functools.lru_cache(maxsize=1024)
 def _failing(code: str, cause: str) -> type[Failing]:
-    return type("Failing", (Failing,), {"__slots__": (), "code": code, "cause": cause})
+    return type("Failing", (Failing,), {"__slots__": (), "failure": Failure(code, cause)})
 
 
 class Keyed(Protocol):
@@ -147,7 +143,7 @@ def _first_limit(activity: Activity) -> float:
 
 def as_plan(drawn: float | Plan) -> Plan:
     if isinstance(drawn, Failing):
-        return Plan(float(drawn), drawn.code, drawn.cause, False)
+        return Plan(float(drawn), drawn.failure.code, drawn.failure.cause, False)
     return _new_tuple(Plan, (drawn, *_SUCCESS)) if isinstance(drawn, float) else drawn
 
 
@@ -178,6 +174,14 @@ class Block:
             keys = (self._keys + np.uint64(salt & draws.MASK) for salt in (place.salt, origin_of(place), place.root))
             column = self._columns[place, id(activity)] = draw_plans(activity, *keys)
         return column
+
+    def routine_plan(self, activity: Activity, place: Keyed, row: int) -> float | Plan:
+        """Like ``plan``, where the place has no other activity, so that its column can be found in ``routine``."""
+        column = self.column(activity, place)
+        if column is None:
+            return self.plan(activity, place, row)
+        self.routine[place] = column
+        return column[row]
 
     def _has_room_for(self, place: Keyed) -> bool:
         count = len(self._columns)

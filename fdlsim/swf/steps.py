@@ -57,14 +57,13 @@ class Steps:
         self._run, self._sites = run, sites
         self.all: list[Step] = []
         self.last: Step | None = None  # entered or retried
-        self._counts: dict[Site, int] = {}
+        self._latest: dict[Site, Site] = {}  # by first visit
         self._tasks: dict[tuple[str, str], Step] = {}
 
     def next_site(self, type: str, name: str, kind: Kind = Kind.STATE) -> Site:
         first = self._sites.first(self._run, type, name, kind)
-        earlier = self._counts.get(first, 0)
-        self._counts[first] = earlier + 1
-        return first.later_visit(earlier) if earlier else first
+        self._latest[first] = self._latest[first].revisited() if first in self._latest else first
+        return self._latest[first]
 
     def enter(self, type: str, name: str, input: Json = None) -> Step:
         site, run = self.next_site(type, name), self._run
