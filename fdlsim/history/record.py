@@ -72,7 +72,15 @@ class Record:
 
     def rows(self, table: Table, kinds: Sequence[Kind] = ()) -> "Rows":
         """Return a table's rows, of the given kinds if any, in order of execution and then of beginning."""
-        return Rows([(part.replication, self.select(getattr(part, table), kinds)) for part in self.parts])
+        parts = [(part.replication, self.select(getattr(part, table), kinds)) for part in self.parts]
+        return Rows(parts, (lambda: self._ranks) if table == "attempts" else None)
+
+    @cached_property
+    def _ranks(self) -> Array:
+        """Each site's place in order of item and state."""
+        places = [(label.item, label.state) for label in self.labels]
+        ranks = {place: rank for rank, place in enumerate(sorted(set(places)))}
+        return np.array([ranks[place] for place in places], np.int32)
 
     def select(self, rows: Array, kinds: Sequence[Kind]) -> Array:
         wanted = np.isin(self.kinds, kinds)
@@ -110,8 +118,9 @@ def pair_keys(first: Array, second: Array) -> Array:
 class Rows:
     """Rows in their public order, read a column at a time."""
 
-    def __init__(self, parts: list[tuple[int, Array]]) -> None:
-        self._parts = [(replication, rows, _order(rows)) for replication, rows in parts]
+    def __init__(self, parts: list[tuple[int, Array]], ranks: Callable[[], Array] | None = None) -> None:
+        """Rows that begin together go by the ``ranks`` of their sites, or else as they were written."""
+        self._parts = [(replication, rows, _order(rows, ranks)) for replication, rows in parts]
         self._sizes = [len(rows) for _, rows in parts]
         # Children lie in their parents' parts, but come after all arrivals.
         self._regroup = None
@@ -134,11 +143,13 @@ class Rows:
         return column if self._regroup is None else column[self._regroup]
 
 
-def _order(rows: Array) -> Array | None:
+def _order(rows: Array, ranks: Callable[[], Array] | None) -> Array | None:
     """Return how to sort one part, or None if it is sorted."""
     executions = rows["execution"]
     keys = pair_keys(executions, rows["opened"]) if "opened" in (rows.dtype.names or ()) else executions
     order = None if (keys[1:] >= keys[:-1]).all() else np.argsort(keys, kind="stable")
+    if ranks is not None and not np.diff(keys if order is None else keys[order]).all():
+        return np.lexsort((ranks()[rows["site"]], keys, rows["start"], executions))
     starts, executions = (rows["start"], executions) if order is None else (rows["start"][order], executions[order])
     # The children of a distributed Map count their events apart, so only the time orders them.
     if ((starts[1:] < starts[:-1]) & (executions[1:] == executions[:-1])).any():

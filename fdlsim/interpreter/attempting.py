@@ -11,18 +11,20 @@ from typing import TYPE_CHECKING, Any
 from fdlsim.interpreter.errors import Abort
 from fdlsim.interpreter.frame import Frame
 from fdlsim.interpreter.program import TASK, Node
-from fdlsim.language.model import Json
+from fdlsim.language.model import TASK_TIMEOUT, Json
+from fdlsim.runtime.attempts import SCHEDULE_TO_CLOSE, expiry_cause
 from fdlsim.runtime.calls import Call
 from fdlsim.runtime.clock import Alarm
-from fdlsim.runtime.journal import FAILED, SUCCEEDED, Site, attempt_row
+from fdlsim.runtime.journal import FAILED, SUCCEEDED, TIMED_OUT, Site, attempt_row
 from fdlsim.runtime.mocks import Mock, MockedAttempt
 from fdlsim.scenario.activities import Failure
 
 if TYPE_CHECKING:
     from fdlsim.interpreter.decider import FlowDecider
 
-Answer = tuple[Json, Failure | None]
+Waits = Generator[None, Any, tuple[Json, Failure | None]]  # and then gives a result or an error
 QUEUED = -1  # in place of a worker
+_OVERRUN = Failure(TASK_TIMEOUT, expiry_cause(SCHEDULE_TO_CLOSE))
 
 
 class Attempting(Frame):
@@ -92,7 +94,35 @@ class Attempting(Frame):
                 parameters = node.request.parameters.evaluate(self)
         return mock.attempt(run, self.context, Call(mock, run, site, parameters, given), timeout, self.send)
 
-    def leave_queue(self, attempt: MockedAttempt, scheduled: float, opened: int) -> None:
+    def attempt(
+        self, node: Node, mock: Mock, site: Site, parameters: Json, given: Json, incoming: Json, timeout: float
+    ) -> Waits:
+        """Make a full attempt."""
+        attempt = self.prepare(node, mock, site, parameters, given, incoming, timeout)
+        attempt.open()
+        return self.answer(node, attempt)
+
+    def overrun(self, mock: Mock, site: Site, seconds: float, timeout: float, failure: Failure | None) -> Waits:
+        """Make a routine attempt that outlasts its timeout. Its late work needs no event, as nobody can notice it."""
+        run, context, clock, journal = self.run, self.context, self.clock, self.journal
+        start, opened = clock._now, context.events
+        try:
+            if not clock.skip_to_deadline(start + timeout):
+                self.timer = clock.deadline(start + timeout, self._expire)
+                yield
+        except Abort as abort:
+            attempt = mock.attempt(run, context, Call(mock, run, site, None, None), timeout, self.send)
+            attempt.scheduled, attempt.opened = start, opened
+            attempt.adopt(0, start, None)
+            attempt.close(abort.outcome)
+            raise
+        note = journal.note(TIMED_OUT, TASK_TIMEOUT, -1, SCHEDULE_TO_CLOSE, failure is None, mock.list_name)
+        journal.attempts += attempt_row(
+            run.number, site.id, opened, context.events, start, clock._now, note, 0, start, start + seconds
+        )
+        return None, _OVERRUN
+
+    def leave_queue(self, node: Node, attempt: MockedAttempt, scheduled: float, opened: int) -> Waits:
         """Have a full attempt go on from where the routine one stood, which has a worker now or has expired."""
         attempt.scheduled, attempt.opened = scheduled, opened
         if self.worker == QUEUED:
@@ -100,10 +130,9 @@ class Attempting(Frame):
             attempt.time_out(attempt.queue_deadline()[1])
         else:
             attempt.start(self.worker)
+        return self.answer(node, attempt)
 
-    def abandon(
-        self, attempt: MockedAttempt, seconds: float, scheduled: float, opened: int, worker: int, outcome: str
-    ) -> None:
+    def abandon(self, attempt: MockedAttempt, scheduled: float, opened: int, worker: int, outcome: str) -> None:
         """Have a full attempt take over a routine one that is being aborted, since it may work on."""
         attempt.scheduled, attempt.opened, started = scheduled, opened, scheduled
         if worker == QUEUED:
@@ -111,11 +140,11 @@ class Attempting(Frame):
         if worker == QUEUED:
             self.mock.task_list.withdraw(self, self.mock.priority)
         else:
-            attempt.adopt(worker, started, seconds, self.alarm)
+            attempt.adopt(worker, started, self.alarm)
             self.alarm = Alarm()
         attempt.close(outcome)
 
-    def answer(self, node: Node, attempt: MockedAttempt) -> Generator[None, Any, Answer]:
+    def answer(self, node: Node, attempt: MockedAttempt) -> Waits:
         """Wait for an attempt that has been opened, and return its result or its error."""
         yield from see_through(attempt)
         if attempt.outcome != SUCCEEDED:

@@ -1,13 +1,13 @@
 """What a strand does off its main road: retries, catches, a Map's items and the service's overhead."""
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from typing import Any
 
 from fdlsim.interpreter.attempting import Attempting, see_through
 from fdlsim.interpreter.errors import STATE_ERRORS, Abort, FailState, QuotaExceeded, StateError
 from fdlsim.interpreter.program import TASK, Node
-from fdlsim.language.model import Json, Rule
+from fdlsim.language.model import Json
 from fdlsim.runtime.calls import Call
 from fdlsim.runtime.clock import latest
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, Kind, Site, routine_row, span_row
@@ -25,7 +25,7 @@ class Detours(Attempting):
             items = node.state.items.evaluate(self)
         else:
             parameters = node.request.parameters.evaluate(self)
-            mock, _ = node.draw(self.run, site, first_visit)
+            mock = node.draw(self.run, site, first_visit)[0]
             attempt = mock.attempt(
                 self.run, self.context, Call(mock, self.run, site, parameters, self.input), math.inf, self.send
             )
@@ -35,29 +35,29 @@ class Detours(Attempting):
                 raise error
         return node.state.arrange(self, items)  # type: ignore[no-any-return]
 
-    def backoff(self, node: Node, error: StateError, retries: dict[int, int]) -> tuple[Site, float, int] | None:
-        """Return the pause before the next try, or None if there is to be none. ``retries`` counts them by rule."""
-        rules = node.state.retry
-        position = _first_match(rules, error)
-        if position is None:
-            return None
-        rule = rules[position]
+    def retry(self, node: Node, error: StateError, retries: dict[int, int]) -> Generator[None, Any, StateError | None]:
+        """Wait out the backoff and go on to the next try's site, or return why there is to be none.
+
+        ``retries`` counts them by rule.
+        """
+        position = node.retry_for[error.code]
+        if position is None or error.__class__ is QuotaExceeded:
+            return error
+        rule = node.state.retry[position]
         count = retries[position] = retries.get(position, 0) + 1
         if count > rule.max_retries:
-            return None
+            return error
         if node.kind is not TASK:
             self._handled(error)
             self.guessed(node.guess("its Retry was taken to repeat every branch or item, those that succeeded too."))
         if self.run.trace is not None:
             self.run.trace.retries.append((node.state.name, position))
-        return self.site.aside(_BACKOFF), rule.delay_before(count), position
-
-    def retry(self, node: Node, error: StateError) -> QuotaExceeded | None:
-        """Go on to the next try, or return why there can be none."""
+        site = self.site
+        yield from self._pause(site.aside(_BACKOFF), rule.delay_before(count), node.backoff_notes[position])
         # A container's try counts one event, or a loop of tries that fail at once would never end.
         refusal = self._count_events(node, node.attempt_events or 1)
         if refusal is None:
-            self.site, self.error = self.site.retried(), (error.code, error.cause)
+            self.site, self.error = site.retry or site.retried(), (error.code, error.cause)
         return refusal
 
     def check_retries_in_time(self, node: Node, entered: float) -> None:
@@ -67,8 +67,8 @@ class Detours(Attempting):
     def catch(self, node: Node, error: StateError) -> tuple[Node | None, Json, StateError | None, int]:
         """Return the next state and its data, or the error that leaves this scope; and the visit's note."""
         error.__traceback__ = None  # a cycle through its frames would keep a whole block of draws alive
-        position = _first_match(node.state.catch, error)
-        if position is not None:
+        position = node.catch_for[error.code]
+        if position is not None and not isinstance(error, QuotaExceeded):
             self._handled(error)
             self.error = error.code, error.cause
             try:
@@ -92,21 +92,20 @@ class Detours(Attempting):
             delay = bucket.delay(clock._now)
             bucket.take(clock._now)
             if delay:
-                yield from self.pause(site.aside(Kind.THROTTLE), delay)
+                yield from self._pause(site.aside(Kind.THROTTLE), delay, self.journal.note(SUCCEEDED))
         if mock is None:
             return
         site = site.aside(_DECISION)
         if mock.task_list is None and mock.routine and run.trace is None:
-            column = run.block.routine.get(site)
-            seconds = run.block.routine_plan(mock.activity, site, run.row) if column is None else column[run.row]
-            if type(seconds) is float:
+            plans, position = run.block.find(mock.activity, site, run.row)
+            if (seconds := plans.seconds[position]) < math.inf:
                 context, start = self.context, clock._now
                 opened = context.events
                 try:
                     if clock.must_sleep(start + seconds, self.alarm, self.wake):
                         yield
                 except Abort as abort:
-                    self.abandon(self._decision(mock, site), seconds, start, opened, 0, abort.outcome)
+                    self.abandon(self._decision(mock, site), start, opened, 0, abort.outcome)
                     raise
                 self.journal.attempts += routine_row(run.number, site.id, opened, context.events, start, clock._now)
                 return
@@ -123,18 +122,17 @@ class Detours(Attempting):
     def _decision(self, mock: Mock, site: Site) -> MockedAttempt:
         return mock.attempt(self.run, self.context, Call(mock, self.run, site, None, None), math.inf, self.send)
 
-    def pause(self, site: Site, seconds: float, rule: int = -1) -> Waits:
+    def _pause(self, site: Site, seconds: float, note: int) -> Waits:
         clock, journal = self.clock, self.journal
-        start, opened, outcome = clock._now, self.context.events, SUCCEEDED
+        start, opened = clock._now, self.context.events
         try:
             if clock.must_sleep(start + seconds, self.alarm, self.wake):
                 yield
         except Abort as abort:
-            outcome = abort.outcome
-        note = journal.note(outcome, None, rule)
+            note = journal.note(abort.outcome, None, journal.notes[note].rule)
+            journal.spans += span_row(self.run.number, site.id, opened, opened, start, clock._now, note)
+            raise
         journal.spans += span_row(self.run.number, site.id, opened, opened, start, clock._now, note)
-        if outcome is not SUCCEEDED:
-            raise Abort(outcome)
 
     def _count_events(self, node: Node, events: int) -> QuotaExceeded | None:
         context = self.context
@@ -163,11 +161,3 @@ class Detours(Attempting):
                 getattr(ending, "cause", ""), given, output, rule, label.top_level, opened,
             )
         )  # fmt: skip
-
-
-def _first_match(rules: Sequence[Rule], error: StateError) -> int | None:
-    if not isinstance(error, QuotaExceeded):
-        for position, rule in enumerate(rules):
-            if rule.matches(error.code):
-                return position
-    return None

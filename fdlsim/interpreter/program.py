@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from fdlsim.interpreter.memos import reader_of, remember
@@ -12,7 +13,7 @@ from fdlsim.runtime.journal import SUCCEEDED, Kind, Label, Site
 from fdlsim.runtime.mocks import Mock
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
-from fdlsim.scenario.plans import Plan
+from fdlsim.scenario.activities import Failure
 from fdlsim.scenario.schema import ScenarioError
 
 if TYPE_CHECKING:
@@ -24,7 +25,17 @@ _KINDS = {model.Task: TASK, model.Choice: CHOICE, model.Wait: WAIT, model.Parall
 
 # History events. They are counted for the quota as a state, attempt or lane begins.
 STATE_EVENTS, ATTEMPT_EVENTS, LANE_EVENTS = 4, 3, 2
-_UNDRAWN = Plan(math.nan)
+
+
+class _RuleIndex(dict[str, int | None]):
+    """By an error's code, the position of the first rule that matches it."""
+
+    def __init__(self, rules: Sequence[model.Rule]) -> None:
+        self._rules = rules
+
+    def __missing__(self, code: str) -> int | None:
+        position = self[code] = next((at for at, rule in enumerate(self._rules) if rule.matches(code)), None)
+        return position
 
 
 class Node:
@@ -46,6 +57,8 @@ class Node:
         self.next: Node | None = None
         self._guesses: dict[str, Problem] = {}
         self.catch_targets: list[Node] = []
+        self.retry_for, self.catch_for = _RuleIndex(state.retry), _RuleIndex(state.catch)
+        self.backoff_notes = [decider.world.journal.note(SUCCEEDED, None, rule) for rule in range(len(state.retry))]
         self.options: list[tuple[Evaluator | None, Node | None, int, int | None]] = []
         self.shape_input, self.hand_on = input_shaper(decider, state), output_shaper(decider, state)
         self.write_globals = globals_writer(decider, state)
@@ -121,22 +134,23 @@ class Node:
             scope = next(scopes) if option.scope else None
             self.options.append((_evaluator(option.condition), siblings[option.next], note, scope))
 
-    def draw(self, run: Run, site: Site, first_visit: Site) -> tuple[Mock, float | Plan]:
-        """Return the mock of the next attempt, and its seconds if it may run as a routine one, or else any Plan."""
+    def draw(self, run: Run, site: Site, first_visit: Site) -> tuple[Mock, float, Failure | None]:
+        """Return the mock of the next attempt, its seconds (NaN unless it may run as a routine one) and its error."""
         mock = self.mock
         if mock is None:
             if not self.script:
                 name = self.state.name
                 message = f"{self.state.place}: task {name!r} was reached, but has no mock"
                 raise ScenarioError(f'{message}. Give activities an entry for {name!r}, or "*" for any task.')
-            calls = run.scratch.get(first_visit, 0)
-            run.scratch[first_visit] = calls + 1
-            mock = self.script[min(calls, len(self.script) - 1)]
+            scratch = run.scratch
+            calls = scratch.get(first_visit, 0)
+            mock = self.script[calls]
+            if mock is not self.script[-1]:
+                scratch[first_visit] = calls + 1
         if not mock.routine or run.trace is not None:
-            return mock, _UNDRAWN
-        if mock is self.mock:
-            return mock, run.block.routine_plan(mock.activity, site, run.row)
-        return mock, run.block.plan(mock.activity, site, run.row)
+            return mock, math.nan, None
+        plans, position = run.block.find(mock.activity, site, run.row, mock is self.mock)
+        return mock, plans.seconds[position], plans.failures[position]
 
     def guess(self, message: str) -> Problem:
         if message not in self._guesses:

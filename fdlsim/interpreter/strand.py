@@ -15,10 +15,10 @@ from fdlsim.interpreter.errors import STATE_ERRORS, Abort, FailState, StateError
 from fdlsim.interpreter.forks import Fork, map_fork
 from fdlsim.interpreter.program import CHOICE, FAIL, LANE_EVENTS, MAP, PARALLEL, TASK, WAIT, Lane, Node, lanes_within
 from fdlsim.language.model import Json
+from fdlsim.runtime.clock import latest
 from fdlsim.runtime.journal import FAILED, Site, attempt_row, routine_row, span_row
 from fdlsim.runtime.runs import NOTHING, Run
 from fdlsim.scenario.activities import Failure
-from fdlsim.scenario.plans import Plan
 
 if TYPE_CHECKING:
     from fdlsim.interpreter.decider import FlowDecider
@@ -60,7 +60,7 @@ class Strand(Detours):
         error: Any = None
         retries: Any = None
         note = 0
-        parameters = shape_input = None
+        parameters = shape_input = detour = None
         job = yield
         while True:
             owner, run, context, lane, data, index = job
@@ -117,53 +117,52 @@ class Strand(Detours):
                             if node.kind is TASK:
                                 timeout = node.timeout or node.request.timeout.evaluate(self)
                                 column = columns.get(site)
-                                plan: Any
                                 if column is None:
-                                    mock, plan = node.draw(run, site, sites[node.slot])
+                                    mock, seconds, error = node.draw(run, site, sites[node.slot])
                                 else:
                                     mock = node.mock
-                                    plan = column[row]
+                                    seconds = column.seconds[row]
+                                    error = column.failures[row]
                                 workers = mock.task_list
                                 scheduled = started = clock._now
-                                # A routine attempt only takes time, and no deadline or fault can reach it.
-                                if (
-                                    plan.__class__ is Plan
-                                    or plan > timeout
-                                    or scheduled >= mock.calm_until
-                                    or not (workers is None or workers.idle or self.enqueue(mock, plan, timeout))
+                                if not (
+                                    seconds <= timeout
+                                    and scheduled < mock.calm_until
+                                    and (workers is None or workers.idle or self.enqueue(mock, seconds, timeout))
                                 ):
-                                    attempt = self.prepare(node, mock, site, parameters, given, data, timeout)
-                                    attempt.open()
-                                else:
-                                    attempt = None
+                                    if (
+                                        workers is None
+                                        and mock.perform is None
+                                        and scheduled < mock.calm_until
+                                        and scheduled + seconds > latest(scheduled + timeout)
+                                    ):
+                                        detour = self.overrun(mock, site, seconds, timeout, error)
+                                    else:
+                                        detour = self.attempt(node, mock, site, parameters, given, data, timeout)
+                                else:  # a routine attempt, which only takes time: no deadline or fault can reach it
                                     stamp = context.events
                                     worker = 0 if workers is None else heappop(workers.idle) if workers.idle else QUEUED
                                     try:
                                         if worker < 0:
                                             if (yield) is None:
-                                                attempt = self.prepare(
-                                                    node, mock, site, parameters, given, data, timeout
-                                                )
-                                                self.leave_queue(attempt, scheduled, stamp)
+                                                full = self.prepare(node, mock, site, parameters, given, data, timeout)
+                                                detour = self.leave_queue(node, full, scheduled, stamp)
                                             worker, started = self.worker, self.started
-                                        elif must_sleep(started + plan, self.alarm, wake):
+                                        elif must_sleep(started + seconds, self.alarm, wake):
                                             yield
                                     except Abort as abort:
-                                        attempt = self.prepare(node, mock, site, parameters, given, data, timeout)
-                                        self.abandon(attempt, plan, scheduled, stamp, worker, abort.outcome)
+                                        full = self.prepare(node, mock, site, parameters, given, data, timeout)
+                                        self.abandon(full, scheduled, stamp, worker, abort.outcome)
                                         raise
 
-                                if attempt is not None:
-                                    result, error = yield from self.answer(node, attempt)
-                                    attempt = None
+                                if detour is not None:
+                                    waits, detour = detour, None
+                                    result, error = yield from waits
                                 else:
                                     if workers is not None:
                                         workers.release(worker)
-                                    if plan.__class__ is not float:
-                                        error = plan.failure
-                                    elif mock.perform is None:
-                                        result = mock.result
-                                    else:
+                                    result = mock.result
+                                    if mock.perform is not None and error is None:
                                         try:
                                             result = mock.perform(run, site, parameters, given)
                                         except Failure as raised:
@@ -231,10 +230,7 @@ class Strand(Detours):
 
                         eventful, retries = True, retries or {}
                         self.site, self.incoming, self.input = site, data, given
-                        backoff = self.backoff(node, error, retries)
-                        if backoff is not None:
-                            yield from self.pause(*backoff)
-                            error = self.retry(node, error)
+                        error = yield from self.retry(node, error, retries)
                         if error is not None:
                             following, data, failure, note = self.catch(node, error)
                             break

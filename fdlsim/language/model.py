@@ -89,9 +89,10 @@ class RetryRule(Rule):
     def delay_before(self, retry: int) -> float:
         """Return the seconds to wait before a retry, counting retries from 1."""
         try:
-            return min(self.interval * self.rate ** (retry - 1), self.max_delay)
+            delay = self.interval * self.rate ** (retry - 1)
         except OverflowError:
             return self.max_delay if self.interval else 0.0
+        return delay if delay < self.max_delay else self.max_delay
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -20,6 +20,10 @@ SCHEDULE_TO_START, SCHEDULE_TO_CLOSE, START_TO_CLOSE, HEARTBEAT = (
 )
 
 
+def expiry_cause(kind: str) -> str:
+    return f"the task's {kind} timeout expired"
+
+
 class Limits(NamedTuple):
     """An attempt's four timeouts in seconds, in the order in which they win a tie."""
 
@@ -154,7 +158,7 @@ class Attempt:
     def time_out(self, kind: str) -> None:
         """Close by one of the four clocks, without telling the decider."""
         self.timeout = kind
-        self.close(TIMED_OUT, self.route.timeout_error, f"the task's {kind} timeout expired")
+        self.close(TIMED_OUT, self.route.timeout_error, expiry_cause(kind))
 
     def answer(self, outcome: str, error: str | None = None, cause: str = "") -> None:
         """Close, and tell the decider. Time may have moved on when this returns, so it is the caller's last act."""

@@ -97,6 +97,13 @@ class Clock(simpy.Environment):
         heappush(queue, (time, NORMAL, next(self._eid), alarm))
         return True
 
+    def skip_to_deadline(self, time: float) -> bool:
+        """Go straight to a deadline, if nothing is due that would go before it."""
+        if self.pinned or self._queue[0][0] <= latest(time):
+            return False
+        self._now = time
+        return True
+
 
 def _never(_: object) -> None:
     raise RuntimeError("the simulation is waiting for something that can never happen")

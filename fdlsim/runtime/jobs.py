@@ -11,7 +11,6 @@ from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
 from fdlsim.scenario.activities import Activity, Job
 from fdlsim.scenario.distributions import checked_seconds
-from fdlsim.scenario.plans import as_plan
 from fdlsim.scenario.schema import within
 
 # From the execution, the attempt's site, its parameters and its state's input to its result.
@@ -62,7 +61,7 @@ def poll(task: str, job: Job, pending: Json, done: Json, failed: Json) -> Perfor
         key = answer, site.item, began[1]
         fate = scratch.get(key)
         if fate is None:
-            plan = as_plan(run.block.plan(course, place(run.salt, key[1], began[1]), run.row))
+            plan = run.block.plan(course, place(run.salt, key[1], began[1]), run.row)
             try:
                 fate = scratch[key] = began[0] + checked_seconds(plan.duration), failed if plan.error else done
             except ValueError as error:

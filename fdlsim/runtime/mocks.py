@@ -19,7 +19,7 @@ from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, Site
 from fdlsim.scenario import draws
 from fdlsim.scenario.activities import Activity, Failure, Timeouts
 from fdlsim.scenario.distributions import checked_seconds
-from fdlsim.scenario.plans import Plan, as_plan, origin_of
+from fdlsim.scenario.plans import Plan, origin_of
 from fdlsim.scenario.schema import ScenarioError
 
 if TYPE_CHECKING:
@@ -88,6 +88,9 @@ class Mock(Route):
         elif (job := activity.job) is not None:
             answers = [wrap(answer) for answer in (job.pending, job.done, job.failed)]
             self.perform, self.size = poll(task, job, *answers), max(len(encode(answer)) for answer in answers)
+        elif activity.raw_results and not world.director:
+            self.perform = self._drawn_result
+            self.size = max(len(encode(each.value)) for each in activity.raw_results)
         else:
             self.result = self.wrap(given)
             self.size = len(encode(self.result))
@@ -127,6 +130,10 @@ class Mock(Route):
                 self._answers[text] = result
         return result
 
+    def _drawn_result(self, run: "Run", site: Site, parameters: Json, state_input: Json) -> Json:
+        plans, position = run.block.find(self.activity, site, run.row)
+        return plans.raw_result(position)[0]  # type: ignore[index]
+
     def refusal(self, field: str, message: str, call: Call) -> ScenarioError:
         return ScenarioError([(("activities", self.task, field), f"{message}, at {call}")])
 
@@ -164,8 +171,7 @@ class MockedAttempt(Attempt):
 
     def work(self) -> None:
         mock, run = self.mock, self.run
-        column = run.block.routine.get(self.site)
-        plan = as_plan(column[run.row] if column else run.block.plan(mock.activity, self.site, run.row))
+        plan = run.block.plan(mock.activity, self.site, run.row)
         if not mock.routine or mock.disturbances or mock.activity.killed_after:
             plan = self._adjusted(plan)
             if self.route.task_list is not None:
@@ -184,11 +190,13 @@ class MockedAttempt(Attempt):
         else:
             self.arm(deadline, kind)
 
-    def adopt(self, worker: int, started: float, seconds: float, alarm: Alarm) -> None:
-        """Take over a routine attempt that is under way, with the alarm that is set for its end."""
+    def adopt(self, worker: int, started: float, alarm: Alarm | None) -> None:
+        """Take over a routine attempt that is under way, with the alarm for its end if that is set."""
         self.worker, self.started, self.working = worker, started, True
-        self.plan, self.alarm = as_plan(seconds), alarm
-        alarm.callbacks = (self._finish,)
+        self.plan, self.alarm = self.run.block.plan(self.mock.activity, self.site, self.run.row), alarm
+        self._ends = started + self.plan.duration
+        if alarm is not None:
+            alarm.callbacks = (self._finish,)
 
     def _adjusted(self, plan: Plan) -> Plan:
         activity, run = self.mock.activity, self.run

@@ -1,19 +1,18 @@
 """What each attempt will do, drawn from its Activity in NumPy blocks."""
 
-import functools
-from collections.abc import Iterable
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from fdlsim.language.model import Json
 from fdlsim.scenario import draws
 from fdlsim.scenario.activities import Activity, Failure
-from fdlsim.scenario.distributions import Distribution, Floats, seconds_at
+from fdlsim.scenario.distributions import Distribution, seconds_at
 
 BLOCK = 2048  # executions drawn for at once
 _TILE = 128  # items or visits drawn for at once, within one execution
-# A column takes 64 KB. Past the first limit, they are kept for places that have too few neighbours to fill a tile.
+# A column takes up to 64 KB. Past the first limit, they are kept for places with too few neighbours to fill a tile.
 _MANY_COLUMNS, _MOST_COLUMNS = 384, 2048
 
 DURATION, PERSISTENCE, ERROR, POISON, CRASH, CRASH_POINT, LOST, DELAY, RESULT = map(draws.salt_of, "abcdefghi")
@@ -35,19 +34,7 @@ class Plan(NamedTuple):
 
 
 _new_tuple = tuple.__new__  # a third of the cost of calling Plan
-_SUCCESS = Plan(0.0)[1:]
-
-
-class Failing(float):
-    """The seconds after which an attempt fails, with no effect and nothing else amiss. Each error has a subclass."""
-
-    __slots__ = ()
-    failure: Failure  # shared, so never raised
-
-
-@functools.lru_cache(maxsize=1024)
-def _failing(code: str, cause: str) -> type[Failing]:
-    return type("Failing", (Failing,), {"__slots__": (), "failure": Failure(code, cause)})
+_NO_FAILURES: list[Failure | None] = [None] * BLOCK
 
 
 class Keyed(Protocol):
@@ -65,39 +52,77 @@ def origin_of(place: Keyed) -> int:
     return place.root + (place.visit - 1) * draws.PER_VISIT * place.loops
 
 
-def draw_plans(activity: Activity, keys: draws.Keys, origins: draws.Keys, roots: draws.Keys) -> list[float | Plan]:
-    """Return what the attempt with each key does. ``origins`` and ``roots`` are the keys of those of its place.
-
-    A float is a plain success, or a Failing, of that many seconds, within the activity's own limits.
+class Plans:
+    """What the attempt with each key does. ``origins`` and ``roots`` are the keys of those of its place.
 
     A duration that is a function of the call cannot be drawn ahead. It stands here as 1 second, so that the drawn
     duration is the share of the function's answer that is spent.
+
+    Attributes:
+        seconds: Of each attempt that simply ends, within the activity's own limits. NaN for the rest, which includes
+            bad draws, to be refused only if they are used.
+        failures: How each attempt fails, or None. They are shared, so they are never raised.
     """
-    timing = keys
-    if activity.persistence:
-        timing = np.where(draws.uniforms(keys, PERSISTENCE) < activity.persistence, origins, keys)
-    if isinstance(activity.duration, Distribution):
-        durations = activity.duration.quantile(draws.uniforms(timing, DURATION))
-    else:
-        durations = np.full(len(keys), 1.0 if callable(activity.duration) else activity.duration)
 
-    seconds: list[float] = durations.tolist()
-    plans: list[float | Plan] = seconds.copy()  # type: ignore[assignment]
-    # A float is trusted. So a bad draw is boxed too, to be refused only if it is used.
-    limit = _first_limit(activity)
-    for row in _rows(~((durations >= 0) & (durations < limit))):
-        plans[row] = Plan(seconds[row])
+    __slots__ = ("_crashes", "_delays", "_durations", "_lost", "_picks", "_results", "failures", "seconds")
 
-    def fail(rows: Iterable[int], code: str, cause: str, took_effect: bool | None, at_once: bool = False) -> None:
-        failing = _failing(code, cause)
-        for row in rows:
-            after = 0.0 if at_once else seconds[row]
-            plain = 0 <= after < limit and not took_effect
-            plans[row] = failing(after) if plain else Plan(after, code, cause, bool(took_effect))
+    def __init__(self, activity: Activity, keys: draws.Keys, origins: draws.Keys, roots: draws.Keys) -> None:
+        timing = keys
+        if activity.persistence:
+            timing = np.where(draws.uniforms(keys, PERSISTENCE) < activity.persistence, origins, keys)
+        if isinstance(activity.duration, Distribution):
+            work = np.asarray(activity.duration.quantile(draws.uniforms(timing, DURATION)), np.float64)
+        else:
+            work = np.full(len(keys), 1.0 if callable(activity.duration) else activity.duration)
 
+        durations, self.failures = work, _NO_FAILURES
+        eventful = np.full(len(keys), bool(activity.callback_delay))
+        if activity.error or activity.errors:
+            failures = np.empty(len(keys), object)
+            for struck, failure, at_once in _errors(activity, keys, roots):
+                failures[struck] = failure
+                durations = np.where(struck, 0.0 if at_once else work, durations)
+                if failure.took_effect:
+                    eventful |= struck
+            self.failures = failures.tolist()
+
+        self._results = activity.raw_results or ()
+        self._picks = self._delays = self._lost = self._crashes = None
+        if self._results:
+            totals = np.cumsum([each.weight for each in self._results])
+            self._picks = totals.searchsorted(draws.uniforms(keys, RESULT) * totals[-1])
+        if activity.callback_delay:
+            self._delays = seconds_at(activity.callback_delay, draws.uniforms(timing, DELAY))
+        if activity.lost:
+            self._lost = draws.uniforms(keys, LOST) < activity.lost
+            eventful |= self._lost
+        if activity.crash:
+            self._crashes = draws.uniforms(keys, CRASH) < activity.crash
+            durations = np.where(self._crashes, work * draws.uniforms(keys, CRASH_POINT), durations)
+            eventful |= self._crashes
+
+        # Views make a float only when it is asked for, and most retries never are.
+        self._durations: Any = durations.data
+        simple = (durations >= 0) & (durations < _first_limit(activity)) & ~eventful
+        self.seconds: Any = np.where(simple, durations, np.nan).data
+
+    def raw_result(self, row: int) -> tuple[Json] | None:
+        return None if self._picks is None else (self._results[self._picks.item(row)].value,)
+
+    def plan(self, row: int) -> Plan:
+        duration, failure = self._durations[row], self.failures[row]
+        if self._crashes is not None and self._crashes[row]:
+            return Plan(duration, takes_effect=False, crashes=True)
+        ending = (None, "", True) if failure is None else (failure.code, failure.cause, failure.took_effect)
+        lost = self._lost is not None and self._lost.item(row)
+        delay = 0.0 if self._delays is None else float(self._delays[row])
+        return _new_tuple(Plan, (duration, *ending, False, lost, delay, 0.0, None, self.raw_result(row)))
+
+
+def _errors(activity: Activity, keys: draws.Keys, roots: draws.Keys) -> Iterator[tuple[Any, Failure, bool]]:
+    """Yield whom each error strikes, the error, and whether it strikes at once. A later one replaces an earlier."""
     if activity.error:
-        fail(range(len(plans)), activity.error, activity.cause, activity.took_effect)
-
+        yield np.full(len(keys), True), Failure(activity.error, activity.cause, bool(activity.took_effect)), False
     for persistent in (False, True):
         rates = [(code, rate) for code, rate in activity.errors.items() if rate.persistent == persistent]
         if not rates:
@@ -110,25 +135,9 @@ def draw_plans(activity: Activity, keys: draws.Keys, origins: draws.Keys, roots:
             shares = draws.uniforms(keys, ERROR) * spared
         low = 0.0
         for code, rate in rates:
-            struck = _rows((low <= shares) & (shares < low + rate.probability))
-            fail(struck, code, rate.cause, rate.took_effect, rate.at_once)
+            struck = (low <= shares) & (shares < low + rate.probability)
+            yield struck, Failure(code, rate.cause, bool(rate.took_effect)), rate.at_once
             low += rate.probability
-
-    if results := activity.raw_results:
-        totals = np.cumsum([each.weight for each in results])
-        picks = totals.searchsorted(draws.uniforms(keys, RESULT) * totals[-1]).tolist()
-        plans = [as_plan(plan)._replace(raw_result=(results[at].value,)) for plan, at in zip(plans, picks, strict=True)]
-    if activity.callback_delay:
-        delays = seconds_at(activity.callback_delay, draws.uniforms(timing, DELAY)).tolist()
-        plans = [as_plan(plan)._replace(callback_delay=delay) for plan, delay in zip(plans, delays, strict=True)]
-    if activity.lost:
-        for row in _rows(draws.uniforms(keys, LOST) < activity.lost):
-            plans[row] = as_plan(plans[row])._replace(lost=True)
-    if activity.crash:
-        lives: Floats = durations * draws.uniforms(keys, CRASH_POINT)
-        for row in _rows(draws.uniforms(keys, CRASH) < activity.crash):
-            plans[row] = Plan(float(lives[row]), takes_effect=False, crashes=True)
-    return plans
 
 
 def _first_limit(activity: Activity) -> float:
@@ -139,16 +148,6 @@ def _first_limit(activity: Activity) -> float:
         if (activity.heartbeat_every or np.inf) > (timeouts.heartbeat or 0):
             limits.append(timeouts.heartbeat)
     return min((limit for limit in limits if limit is not None), default=np.inf)
-
-
-def as_plan(drawn: float | Plan) -> Plan:
-    if isinstance(drawn, Failing):
-        return Plan(float(drawn), drawn.failure.code, drawn.failure.cause, False)
-    return _new_tuple(Plan, (drawn, *_SUCCESS)) if isinstance(drawn, float) else drawn
-
-
-def _rows(chosen: np.typing.NDArray[np.bool_]) -> list[int]:
-    return chosen.nonzero()[0].tolist()
 
 
 class Block:
@@ -162,36 +161,33 @@ class Block:
         self.start, self.stop = start, stop
         self._keys = draws.execution_keys(seed, replication, start, stop)
         self.keys: list[int] = self._keys.tolist()
-        self._columns: dict[tuple[Keyed, int], list[float | Plan]] = {}
-        self._tiles: dict[tuple[int, int], list[float | Plan]] = {}
+        self._columns: dict[tuple[Keyed, int], Plans] = {}
+        self._tiles: dict[tuple[int, int], Plans] = {}
         # The engine's own index of the columns that it reads without asking.
-        self.routine: dict[Keyed, list[float | Plan]] = {}
+        self.routine: dict[Keyed, Plans] = {}
 
-    def column(self, activity: Activity, place: Keyed) -> list[float | Plan] | None:
-        """Return the plan of each execution at this place, unless that is not worth drawing."""
+    def plan(self, activity: Activity, place: Keyed, row: int) -> Plan:
+        """Return the plan of one execution, counted from the block's start."""
+        plans, position = self.find(activity, place, row)
+        return plans.plan(position)
+
+    def find(self, activity: Activity, place: Keyed, row: int, sole: bool = False) -> tuple[Plans, int]:
+        """Return where one execution's plan is. If the activity is the place's ``sole`` one, it goes in ``routine``."""
         column = self._columns.get((place, id(activity)))
-        if column is None and place.visit <= 32 and len(self.keys) >= 8 and self._has_room_for(place):
-            keys = (self._keys + np.uint64(salt & draws.MASK) for salt in (place.salt, origin_of(place), place.root))
-            column = self._columns[place, id(activity)] = draw_plans(activity, *keys)
-        return column
-
-    def routine_plan(self, activity: Activity, place: Keyed, row: int) -> float | Plan:
-        """Like ``plan``, where the place has no other activity, so that its column can be found in ``routine``."""
-        column = self.column(activity, place)
         if column is None:
-            return self.plan(activity, place, row)
-        self.routine[place] = column
-        return column[row]
+            if not (place.visit <= 32 and len(self.keys) >= 8 and self._has_room_for(place)):
+                return self._in_tile(activity, place, row)
+            keys = (self._keys + np.uint64(salt & draws.MASK) for salt in (place.salt, origin_of(place), place.root))
+            column = self._columns[place, id(activity)] = Plans(activity, *keys)
+        if sole:
+            self.routine[place] = column
+        return column, row
 
     def _has_room_for(self, place: Keyed) -> bool:
         count = len(self._columns)
         return count < _MANY_COLUMNS or (count < _MOST_COLUMNS and max((place.visit, *place.item[-1:])) < 8)
 
-    def plan(self, activity: Activity, place: Keyed, row: int) -> float | Plan:
-        """Return the plan of one execution, counted from the block's start."""
-        column = self.column(activity, place)
-        if column is not None:
-            return column[row]
+    def _in_tile(self, activity: Activity, place: Keyed, row: int) -> tuple[Plans, int]:
         along_items = place.item and place.visit == 1
         step, offset = (draws.PER_ITEM, place.item[-1]) if along_items else (draws.PER_VISIT, place.visit - 1)
         offset %= _TILE
@@ -205,5 +201,5 @@ class Block:
             moves = (place.salt, True), (origin_of(place), along_items or place.loops), (place.root, along_items)
             steps = ((salt, step if moving else 0) for salt, moving in moves)
             keys = (draws.stepped(key + salt - offset * each, each, 0, _TILE) for salt, each in steps)
-            tile = self._tiles[tile_key] = draw_plans(activity, *keys)
-        return tile[offset]
+            tile = self._tiles[tile_key] = Plans(activity, *keys)
+        return tile, offset
