@@ -1,11 +1,13 @@
-"""A strand's attempts, other than the routine ones that start at once and succeed.
+"""A strand's attempts, but for the sleep of a routine one.
 
 A routine attempt only takes time and a worker, so the strand itself stands in the queue and sleeps. One that is
 aborted, or that waits so long that a deadline or fault can reach it, becomes a full Attempt from there on.
 """
 
-import math
 from collections.abc import Generator
+from functools import partial
+from heapq import heappop
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from fdlsim.interpreter.errors import Abort
@@ -14,7 +16,7 @@ from fdlsim.interpreter.program import TASK, Node
 from fdlsim.language.model import TASK_TIMEOUT, Json
 from fdlsim.runtime.attempts import SCHEDULE_TO_CLOSE, expiry_cause
 from fdlsim.runtime.calls import Call
-from fdlsim.runtime.clock import Alarm
+from fdlsim.runtime.clock import Alarm, latest
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, TIMED_OUT, Site, attempt_row
 from fdlsim.runtime.mocks import Mock, MockedAttempt
 from fdlsim.scenario.activities import Failure
@@ -22,12 +24,21 @@ from fdlsim.scenario.activities import Failure
 if TYPE_CHECKING:
     from fdlsim.interpreter.decider import FlowDecider
 
-Waits = Generator[None, Any, tuple[Json, Failure | None]]  # and then gives a result or an error
-QUEUED = -1  # in place of a worker
+Answer = tuple[Json, Failure | None]
+Waits = Generator[None, Any, Answer]
+
+_QUEUED = -1  # in place of a worker
 _OVERRUN = Failure(TASK_TIMEOUT, expiry_cause(SCHEDULE_TO_CLOSE))
 
 
 class Attempting(Frame):
+    """``scheduled`` and ``opened``, wherever they are passed, are the time and the event count at the scheduling."""
+
+    __slots__ = (
+        *("alarm", "clock", "due", "journal", "mock", "parameters", "seconds", "send", "started", "strayed"),
+        *("timeout", "timer", "wake", "worker"),
+    )
+
     send: Any
     wake: Any
 
@@ -35,118 +46,159 @@ class Attempting(Frame):
         super().__init__(decider)
         self.clock, self.journal = decider.world.clock, decider.world.journal
         self.alarm = Alarm()
+        self.timer: Alarm | None = None  # for a deadline
+        self.parameters: Json = None  # of the present attempt, if anyone reads them
+        self.timeout = inf  # of the present attempt, where that is computed
         # Of a routine attempt that had to queue.
         self.mock: Any = None
         self.seconds = self.started = self.due = 0.0
         self.worker = 0
-        self.timer: Alarm | None = None
+        self.strayed = False
 
-    def enqueue(self, mock: Mock, seconds: float, timeout: float) -> bool:
-        """Queue a routine attempt, unless there is no room.
+    def claim(self, mock: Mock, seconds: float, timeout: float) -> int | None:
+        """Begin a routine attempt and return its worker, or return None if it cannot be routine.
 
-        The strand is sent its alarm when the work is over, or None as soon as the attempt cannot stay routine.
+        The worker is 0 where none is needed, and negative if the attempt is queued. The strand is then woken when the
+        work is over, or as soon as it has ``strayed`` from the routine.
         """
-        if not mock.task_list.enqueue(self, mock.priority):  # type: ignore[union-attr]
-            return False
-        self.mock, self.seconds, self.worker, self.due = mock, seconds, QUEUED, math.inf
-        if timeout < math.inf or mock.impatient:
-            clock, limits = self.clock, mock.limits_within(timeout)
-            self.due = clock._now + limits.schedule_to_close
-            self.timer = clock.deadline(clock._now + min(limits[:2]), self._expire)
-        return True
+        clock, workers = self.clock, mock.task_list
+        if not (seconds <= timeout and clock._now < mock.calm_until):
+            return None
+        if workers is None:
+            return 0
+        if workers.idle:
+            return heappop(workers.idle)
+        if not workers.enqueue(self, mock.priority):
+            return None
+        self.mock = mock
+        self.seconds = seconds
+        self.worker = _QUEUED
+        self.due = inf
+        if timeout < inf or mock.impatient:
+            to_start, to_close, _, _ = mock.limits_within(timeout)
+            self.due = clock._now + to_close
+            self.timer = clock.deadline(clock._now + to_start if to_start < to_close else self.due, self._stray)
+        return _QUEUED
 
     def start(self, worker: int) -> None:
         """Take a worker for the routine attempt that is queued."""
         clock = self.clock
         self.worker = worker
         self.started = now = clock._now
-        if self.timer is not None:
-            self.timer.cancel()
-            self.timer = None
         ends = now + self.seconds
         if ends <= self.due and now < self.mock.calm_until:
+            if self.timer is not None:
+                self._drop_timer()
             alarm = self.alarm
             alarm.callbacks = self.wake
             clock.at(ends, alarm)
         else:
-            self.send(None)
+            self._stray()
 
-    def _expire(self) -> None:
-        self.timer = None
+    def _stray(self) -> None:
+        self.strayed = True
         self.send(None)
 
-    def drop_alarms(self) -> None:
-        self.alarm.cancel()
-        self.alarm = Alarm()
-        if self.timer is not None:
-            self.timer.cancel()
-            self.timer = None
-
-    def prepare(
-        self, node: Node, mock: Mock, site: Site, parameters: Json, given: Json, incoming: Json, timeout: float
-    ) -> MockedAttempt:
-        """Return a full attempt, with the parameters that were put off if anyone may look at them."""
-        run = self.run
-        if node.parameters is None:
-            parameters = None
-            if run.trace is not None or not mock.routine:
-                self.site, self.incoming, self.input = site, incoming, given
-                parameters = node.request.parameters.evaluate(self)
-        return mock.attempt(run, self.context, Call(mock, run, site, parameters, given), timeout, self.send)
-
-    def attempt(
-        self, node: Node, mock: Mock, site: Site, parameters: Json, given: Json, incoming: Json, timeout: float
-    ) -> Waits:
-        """Make a full attempt."""
-        attempt = self.prepare(node, mock, site, parameters, given, incoming, timeout)
-        attempt.open()
-        return self.answer(node, attempt)
-
-    def overrun(self, mock: Mock, site: Site, seconds: float, timeout: float, failure: Failure | None) -> Waits:
-        """Make a routine attempt that outlasts its timeout. Its late work needs no event, as nobody can notice it."""
-        run, context, clock, journal = self.run, self.context, self.clock, self.journal
-        start, opened = clock._now, context.events
-        try:
-            if not clock.skip_to_deadline(start + timeout):
-                self.timer = clock.deadline(start + timeout, self._expire)
-                yield
-        except Abort as abort:
-            attempt = mock.attempt(run, context, Call(mock, run, site, None, None), timeout, self.send)
-            attempt.scheduled, attempt.opened = start, opened
-            attempt.adopt(0, start, None)
-            attempt.close(abort.outcome)
-            raise
-        note = journal.note(TIMED_OUT, TASK_TIMEOUT, -1, SCHEDULE_TO_CLOSE, failure is None, mock.list_name)
-        journal.attempts += attempt_row(
-            run.number, site.id, opened, context.events, start, clock._now, note, 0, start, start + seconds
+    def conclude(
+        self, node: Node, mock: Mock, site: Site, scheduled: float, opened: int, worker: int, error: Failure | None
+    ) -> Answer:
+        """End a routine attempt, whose work is over."""
+        started = scheduled
+        if worker:
+            if worker < 0:
+                worker, started = self.worker, self.started
+            mock.task_list.release(worker)  # type: ignore[union-attr]
+        result, note = mock.result, mock.note
+        if mock.perform is not None and error is None:
+            try:
+                result = mock.perform(self.run, site, self.parameters, self.input)
+            except Failure as raised:
+                error = raised
+        if error is not None:
+            note = self.journal.note(FAILED, error.code, -1, None, error.took_effect, mock.list_name)
+        now = self.clock._now
+        self.journal.attempts += attempt_row(
+            self.run.number, site.id, opened, self.context.events, scheduled, now, note, worker, started, now
         )
-        return None, _OVERRUN
+        if mock.may_be_large and error is None:
+            node.measured_result(result)
+        return result, error
 
-    def leave_queue(self, node: Node, attempt: MockedAttempt, scheduled: float, opened: int) -> Waits:
-        """Have a full attempt go on from where the routine one stood, which has a worker now or has expired."""
-        attempt.scheduled, attempt.opened = scheduled, opened
-        if self.worker == QUEUED:
+    def leave_queue(self, node: Node, site: Site, scheduled: float, opened: int) -> Waits:
+        """Have a full attempt go on from a routine one that has strayed: it has a worker now, or has expired."""
+        self.strayed = False
+        self._drop_timer()
+        attempt = self._taking_over(self.mock, site, node.timeout or self.timeout, scheduled, opened)
+        if self.worker < 0:
             self.mock.task_list.withdraw(self, self.mock.priority)
             attempt.time_out(attempt.queue_deadline()[1])
         else:
             attempt.start(self.worker)
         return self.answer(node, attempt)
 
-    def abandon(self, attempt: MockedAttempt, scheduled: float, opened: int, worker: int, outcome: str) -> None:
+    def abandon(self, mock: Mock, site: Site, scheduled: float, opened: int, worker: int, outcome: str) -> None:
         """Have a full attempt take over a routine one that is being aborted, since it may work on."""
-        attempt.scheduled, attempt.opened, started = scheduled, opened, scheduled
-        if worker == QUEUED:
+        attempt, started = self._taking_over(mock, site, inf, scheduled, opened), scheduled
+        if worker < 0:
             worker, started = self.worker, self.started
-        if worker == QUEUED:
-            self.mock.task_list.withdraw(self, self.mock.priority)
+        if worker < 0:
+            self.mock.task_list.withdraw(self, mock.priority)
         else:
             attempt.adopt(worker, started, self.alarm)
             self.alarm = Alarm()
         attempt.close(outcome)
 
+    def attempt(
+        self, node: Node, mock: Mock, site: Site, seconds: float, error: Failure | None, given: Json, incoming: Json
+    ) -> Waits:
+        """Make an attempt that cannot be routine. ``seconds`` and ``error`` are its plan, if it only takes time."""
+        timeout, now = node.timeout or self.timeout, self.clock._now
+        unnoticed = mock.task_list is None and mock.perform is None and now < mock.calm_until
+        if unnoticed and now + seconds > latest(now + timeout):
+            return self._overrun(mock, site, seconds, timeout, error is None)
+        if node.parameters is None and (self.run.trace is not None or not mock.routine):  # someone may look at them
+            self.site, self.incoming, self.input = site, incoming, given
+            self.parameters = node.request.parameters.evaluate(self)
+        attempt = self.full_attempt(mock, site, timeout)
+        attempt.open()
+        return self.answer(node, attempt)
+
+    def _overrun(self, mock: Mock, site: Site, seconds: float, timeout: float, takes_effect: bool) -> Waits:
+        """Time out. The late work holds no worker and runs no function, so it needs no event."""
+        clock, journal = self.clock, self.journal
+        start, opened = clock._now, self.context.events
+        try:
+            if not clock.skip_to_deadline(start + timeout):
+                self.timer = clock.deadline(start + timeout, partial(self.send, None))
+                yield
+        except Abort as abort:
+            attempt = self._taking_over(mock, site, timeout, start, opened)
+            attempt.adopt(0, start, None)
+            attempt.close(abort.outcome)
+            raise
+        note = journal.note(TIMED_OUT, TASK_TIMEOUT, -1, SCHEDULE_TO_CLOSE, takes_effect, mock.list_name)
+        journal.attempts += attempt_row(
+            self.run.number, site.id, opened, self.context.events, start, clock._now, note, 0, start, start + seconds
+        )
+        return None, _OVERRUN
+
+    def full_attempt(self, mock: Mock, site: Site, timeout: float) -> MockedAttempt:
+        call = Call(mock, self.run, site, self.parameters, self.input)
+        return mock.attempt(self.run, self.context, call, timeout, self.send)
+
+    def _taking_over(self, mock: Mock, site: Site, timeout: float, scheduled: float, opened: int) -> MockedAttempt:
+        attempt = self.full_attempt(mock, site, timeout)
+        attempt.scheduled, attempt.opened = scheduled, opened
+        return attempt
+
     def answer(self, node: Node, attempt: MockedAttempt) -> Waits:
-        """Wait for an attempt that has been opened, and return its result or its error."""
-        yield from see_through(attempt)
+        """Wait for a full attempt that has been opened, and return its result or its error."""
+        if attempt.outcome is None:
+            try:
+                yield
+            except Abort as abort:
+                attempt.close(abort.outcome)
+                raise
         if attempt.outcome != SUCCEEDED:
             return None, Failure(attempt.error or "", attempt.cause)
         mock, result = attempt.mock, attempt.result
@@ -154,21 +206,12 @@ class Attempting(Frame):
             node.measured_result(result)
         return result, None
 
-    def log_failure(
-        self, mock: Mock, site: Site, opened: int, scheduled: float, started: float, worker: int, failure: Failure
-    ) -> None:
-        """Journal a routine attempt that has just failed."""
-        now = self.clock._now
-        note = self.journal.note(FAILED, failure.code, -1, None, failure.took_effect, mock.list_name)
-        self.journal.attempts += attempt_row(
-            self.run.number, site.id, opened, self.context.events, scheduled, now, note, worker, started, now
-        )
+    def drop_alarms(self) -> None:
+        self.alarm.cancel()
+        self.alarm = Alarm()
+        self._drop_timer()
 
-
-def see_through(attempt: MockedAttempt) -> Generator[None, Any, None]:
-    if attempt.outcome is None:
-        try:
-            yield
-        except Abort as abort:
-            attempt.close(abort.outcome)
-            raise
+    def _drop_timer(self) -> None:
+        if self.timer is not None:
+            self.timer.cancel()
+            self.timer = None

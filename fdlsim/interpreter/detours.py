@@ -4,14 +4,12 @@ import math
 from collections.abc import Generator
 from typing import Any
 
-from fdlsim.interpreter.attempting import Attempting, see_through
+from fdlsim.interpreter.attempting import Attempting
 from fdlsim.interpreter.errors import STATE_ERRORS, Abort, FailState, QuotaExceeded, StateError
 from fdlsim.interpreter.program import TASK, Node
 from fdlsim.language.model import Json
-from fdlsim.runtime.calls import Call
 from fdlsim.runtime.clock import latest
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, Kind, Site, routine_row, span_row
-from fdlsim.runtime.mocks import Mock, MockedAttempt
 from fdlsim.runtime.runs import Visit
 
 Waits = Generator[None, Any, None]
@@ -19,16 +17,15 @@ _BACKOFF, _DECISION = Kind.BACKOFF, Kind.DECISION  # looking a member up costs a
 
 
 class Detours(Attempting):
+    __slots__ = ()
+
     def items(self, node: Node, site: Site, first_visit: Site) -> Generator[None, Any, list[Json]]:
         """Return the input of each iteration of a Map."""
         if node.request is None:
             items = node.state.items.evaluate(self)
         else:
-            parameters = node.request.parameters.evaluate(self)
-            mock = node.draw(self.run, site, first_visit)[0]
-            attempt = mock.attempt(
-                self.run, self.context, Call(mock, self.run, site, parameters, self.input), math.inf, self.send
-            )
+            self.parameters = node.request.parameters.evaluate(self)
+            attempt = self.full_attempt(node.draw(self.run, site, first_visit)[0], site, math.inf)
             attempt.open()
             items, error = yield from self.answer(node, attempt)
             if error is not None:
@@ -105,22 +102,18 @@ class Detours(Attempting):
                     if clock.must_sleep(start + seconds, self.alarm, self.wake):
                         yield
                 except Abort as abort:
-                    self.abandon(self._decision(mock, site), start, opened, 0, abort.outcome)
+                    self.abandon(mock, site, start, opened, 0, abort.outcome)
                     raise
                 self.journal.attempts += routine_row(run.number, site.id, opened, context.events, start, clock._now)
                 return
         while True:
-            decision = self._decision(mock, site)
+            decision = self.full_attempt(mock, site, math.inf)
             decision.open()
-            yield from see_through(decision)
-            if decision.outcome == SUCCEEDED:
+            if (yield from self.answer(node, decision))[1] is None:
                 return
             if (refusal := self._count_events(node, 1)) is not None:
                 raise refusal
             site = site.retried()
-
-    def _decision(self, mock: Mock, site: Site) -> MockedAttempt:
-        return mock.attempt(self.run, self.context, Call(mock, self.run, site, None, None), math.inf, self.send)
 
     def _pause(self, site: Site, seconds: float, note: int) -> Waits:
         clock, journal = self.clock, self.journal

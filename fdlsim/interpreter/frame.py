@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 class Frame:
     """The language's Frame. Its fields are brought up to date only for states that read them."""
 
+    __slots__ = ("context", "decider", "error", "incoming", "input", "item", "output", "run", "scope_input", "site")
+
     def __init__(self, decider: "FlowDecider") -> None:
         self.decider = decider
         self.run: Run = None  # type: ignore[assignment]

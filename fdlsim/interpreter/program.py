@@ -49,6 +49,13 @@ class Node:
         logs: Every visit needs a row. A task's first attempt otherwise stands for the visit.
     """
 
+    # Past thirty attributes, Python 3.11 reads those that have no slot more slowly.
+    __slots__ = (
+        *("__dict__", "compute_timeout", "events", "finishes", "hand_on", "join", "kind", "logs", "mock", "next"),
+        *("options", "parameters", "prepares", "repeats", "scopes", "seconds", "shape_input", "slot", "state"),
+        *("timeout", "write_globals"),
+    )
+
     def __init__(self, decider: "FlowDecider", state: model.State, slot: int, loops: bool, retried: bool) -> None:
         self.state: Any = state
         self.slot, self.loops, self.repeats = slot, loops, loops or retried
@@ -71,6 +78,7 @@ class Node:
         self.script: list[Mock] = []
         self.parameters: Evaluator | None = None  # None if they need not be evaluated
         self.timeout: Any = None  # unless it is computed
+        self.compute_timeout: Evaluator | None = None
         self.seconds = _folded(state.seconds) if isinstance(state, model.Wait) else None
         self.attempt_events = 0
         self.request: Any
@@ -122,6 +130,11 @@ class Node:
         if len(self.script) == 1:
             self.mock = self.script[0]
         self.timeout = _folded(request.timeout)
+        if self.timeout is None:
+            self.compute_timeout = request.timeout.evaluate
+        for mock in self.script:
+            if self.timeout and mock.task_list is None and not mock.disturbances:
+                mock.leeway = self.timeout
         if self.kind is TASK and (not request.parameters.inert or any(mock.function for mock in self.script)):
             self.parameters = request.parameters.evaluate
 

@@ -6,19 +6,15 @@ Errors are passed as values where they can be, since raising one costs more than
 """
 
 from collections.abc import Generator
-from heapq import heappop
 from typing import TYPE_CHECKING, Any, Protocol
 
-from fdlsim.interpreter.attempting import QUEUED
 from fdlsim.interpreter.detours import Detours
 from fdlsim.interpreter.errors import STATE_ERRORS, Abort, FailState, StateError
 from fdlsim.interpreter.forks import Fork, map_fork
 from fdlsim.interpreter.program import CHOICE, FAIL, LANE_EVENTS, MAP, PARALLEL, TASK, WAIT, Lane, Node, lanes_within
 from fdlsim.language.model import Json
-from fdlsim.runtime.clock import latest
-from fdlsim.runtime.journal import FAILED, Site, attempt_row, routine_row, span_row
+from fdlsim.runtime.journal import FAILED, Site, routine_row, span_row
 from fdlsim.runtime.runs import NOTHING, Run
-from fdlsim.scenario.activities import Failure
 
 if TYPE_CHECKING:
     from fdlsim.interpreter.decider import FlowDecider
@@ -38,6 +34,8 @@ _NO_COLUMNS: dict[Any, Any] = {}
 
 class Strand(Detours):
     """Runs the jobs that it is sent. Between jobs it waits among its decider's idle strands."""
+
+    __slots__ = ("_life", "owner")
 
     def __init__(self, decider: "FlowDecider") -> None:
         super().__init__(decider)
@@ -60,7 +58,7 @@ class Strand(Detours):
         error: Any = None
         retries: Any = None
         note = 0
-        parameters = shape_input = detour = None
+        shape_input = None
         job = yield
         while True:
             owner, run, context, lane, data, index = job
@@ -112,10 +110,11 @@ class Strand(Detours):
                                     self.input = given = shape_input(self)
                                     shape_input = None
                                 if node.parameters is not None:
-                                    parameters = node.parameters(self)
+                                    self.parameters = node.parameters(self)
+                                if node.compute_timeout is not None:
+                                    self.timeout = node.compute_timeout(self)
 
                             if node.kind is TASK:
-                                timeout = node.timeout or node.request.timeout.evaluate(self)
                                 column = columns.get(site)
                                 if column is None:
                                     mock, seconds, error = node.draw(run, site, sites[node.slot])
@@ -123,64 +122,31 @@ class Strand(Detours):
                                     mock = node.mock
                                     seconds = column.seconds[row]
                                     error = column.failures[row]
-                                workers = mock.task_list
-                                scheduled = started = clock._now
-                                if not (
-                                    seconds <= timeout
-                                    and scheduled < mock.calm_until
-                                    and (workers is None or workers.idle or self.enqueue(mock, seconds, timeout))
-                                ):
-                                    if (
-                                        workers is None
-                                        and mock.perform is None
-                                        and scheduled < mock.calm_until
-                                        and scheduled + seconds > latest(scheduled + timeout)
-                                    ):
-                                        detour = self.overrun(mock, site, seconds, timeout, error)
-                                    else:
-                                        detour = self.attempt(node, mock, site, parameters, given, data, timeout)
-                                else:  # a routine attempt, which only takes time: no deadline or fault can reach it
+                                worker: int | None = 0
+                                if not seconds <= mock.leeway:
+                                    worker = self.claim(mock, seconds, node.timeout or self.timeout)
+                                if worker is None:
+                                    result, error = yield from self.attempt(
+                                        node, mock, site, seconds, error, given, data
+                                    )
+                                else:
+                                    start = clock._now
                                     stamp = context.events
-                                    worker = 0 if workers is None else heappop(workers.idle) if workers.idle else QUEUED
                                     try:
-                                        if worker < 0:
-                                            if (yield) is None:
-                                                full = self.prepare(node, mock, site, parameters, given, data, timeout)
-                                                detour = self.leave_queue(node, full, scheduled, stamp)
-                                            worker, started = self.worker, self.started
-                                        elif must_sleep(started + seconds, self.alarm, wake):
+                                        if worker < 0 or must_sleep(start + seconds, self.alarm, wake):
                                             yield
                                     except Abort as abort:
-                                        full = self.prepare(node, mock, site, parameters, given, data, timeout)
-                                        self.abandon(full, scheduled, stamp, worker, abort.outcome)
+                                        self.abandon(mock, site, start, stamp, worker, abort.outcome)
                                         raise
-
-                                if detour is not None:
-                                    waits, detour = detour, None
-                                    result, error = yield from waits
-                                else:
-                                    if workers is not None:
-                                        workers.release(worker)
-                                    result = mock.result
-                                    if mock.perform is not None and error is None:
-                                        try:
-                                            result = mock.perform(run, site, parameters, given)
-                                        except Failure as raised:
-                                            error = raised
-                                    if error is not None:
-                                        self.log_failure(mock, site, stamp, scheduled, started, worker, error)
+                                    if error is None and mock.plain:
+                                        result = mock.result
+                                        attempts += routine_row(
+                                            number, site.id, stamp, context.events, start, clock._now
+                                        )
+                                    elif self.strayed:
+                                        result, error = yield from self.leave_queue(node, site, start, stamp)
                                     else:
-                                        if workers is None:
-                                            attempts += routine_row(
-                                                number, site.id, stamp, context.events, started, clock._now
-                                            )
-                                        else:
-                                            attempts += attempt_row(
-                                                number, site.id, stamp, context.events, scheduled, clock._now,
-                                                mock.note, worker, started, clock._now,
-                                            )  # fmt: skip
-                                        if mock.may_be_large:
-                                            node.measured_result(result)
+                                        result, error = self.conclude(node, mock, site, start, stamp, worker, error)
                             else:
                                 result = NOTHING if accumulates else given
                                 kind = node.kind

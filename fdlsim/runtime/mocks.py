@@ -49,9 +49,14 @@ class Mock(Route):
         may_be_large: What ``function`` last returned had more bytes than the decider's ``surely_small``.
         routine: A successful attempt only takes time and a worker, so a decider may run it without an Attempt.
         calm_until: When the next fault's window opens. From then on no attempt is routine.
+        plain: It needs no worker, and its result is always ``result``.
+        leeway: The decider's timeout, if it is fixed and nothing else can hold up or strike a routine attempt.
         impatient: It has a timeout of its own that runs in the queue.
         reachable: It waits for a callback, and some function could report on its token.
     """
+
+    # Past thirty attributes, Python 3.11 reads those that have no slot more slowly.
+    __slots__ = ("calm_until", "function", "leeway", "may_be_large", "note", "payload", "perform", "plain", "result")
 
     def __init__(
         self,
@@ -97,12 +102,13 @@ class Mock(Route):
         if task in world.job_starters:
             self.perform = note_start(task, self.perform or (lambda *_: self.result))
 
+        self.plain = self.perform is None and self.task_list is None
         self._losses = world.faults.losses_on(list_name)
         self.reachable = takes_reports and world.has_functions
         self.routine = not (
             world.director or self._losses or callable(activity.duration) or activity.flow or self.reachable
         )
-        self.calm_until = math.inf
+        self.calm_until, self.leeway = math.inf, -1.0
         self.disturbances = world.faults.disturbing(self)
         self.impatient = min(self.limits[:2]) < math.inf
 
