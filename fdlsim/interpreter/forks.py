@@ -45,7 +45,8 @@ class Fork:
             strands.append(strand)
             width -= 1
             clock.pinned = pinned + width  # only the last to start may move the clock
-            strand.send(self.job(strand, index))
+            send = strand.send
+            send(self.job(strand, index))
             if not (width and self.unfinished):
                 break
         clock.pinned = pinned

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from fdlsim.language import limits, operators, paths, tree
-from fdlsim.language.functions import BUILTINS, EXACT_TYPES
+from fdlsim.language.functions import BUILTINS, EXACT_TYPES, Builtin
 from fdlsim.language.model import Formula, Frame, Json
 from fdlsim.language.problems import EvaluationError, Problem, did_you_mean
 from fdlsim.language.site import Evaluate, Site
@@ -51,7 +51,7 @@ def object_of(fields: Mapping[str, Formula]) -> Formula:
     if isinstance(node, tree.Literal):
         return constant(node.value)
     computed = [(key, field.evaluate) for key, field in fields.items() if not field.constant]
-    blank = {key: field.tree.value if field.constant else None for key, field in fields.items()}.copy
+    blank = {key: field.tree.value if field.constant else None for key, field in fields.items()}
     build: Evaluate
     if len(fields) == 1:
         ((key, only),) = computed
@@ -62,7 +62,7 @@ def object_of(fields: Mapping[str, Formula]) -> Formula:
     else:
 
         def build(frame: Frame) -> Json:
-            built = blank()
+            built = blank.copy()
             for key, evaluate in computed:
                 built[key] = evaluate(frame)
             return built
@@ -131,16 +131,45 @@ def _call(name: str, operands: Sequence[Formula], site: Site) -> Evaluate:
     match name, [operand.tree for operand in operands]:
         case "format", [tree.Literal(str(template)), *values] if template.count("{}") == len(values) > 0:
             return _filler(template, evaluators[1:], apply)
-        case _, [_]:
-            (only,) = evaluators
-            return lambda frame: apply(frame, [only(frame)])
-        case _, [_, _]:
-            first, second = evaluators
-            return lambda frame: apply(frame, [first(frame), second(frame)])
+        case _, [_] | [_, _] if len(operands) == wanted and not builtin.random:
+            return _direct(builtin, evaluators, guess, apply)
     return lambda frame: apply(frame, [each(frame) for each in evaluators])
 
 
 Apply = Callable[[Frame, list[Json]], Json]
+
+
+def _direct(builtin: Builtin, evaluators: list[Evaluate], guess: Problem | None, apply: Apply) -> Evaluate:
+    """Return a call of one or two arguments, which needs ``apply`` only to convert them or to report an error."""
+    run, guesses = builtin.run, builtin.guesses
+    first, second = evaluators[0], evaluators[-1]
+    first_type, second_type = EXACT_TYPES.get(builtin.takes[0]), EXACT_TYPES.get(builtin.takes[-1])
+
+    def of_one(frame: Frame) -> Json:
+        a = first(frame)
+        if first_type is None or type(a) is first_type:
+            try:
+                result = run(a)
+            except EvaluationError:
+                return apply(frame, [a])
+            if guess is not None and guesses(a):
+                frame.guessed(guess)
+            return result
+        return apply(frame, [a])
+
+    def of_two(frame: Frame) -> Json:
+        a, b = first(frame), second(frame)
+        if (first_type is None or type(a) is first_type) and (second_type is None or type(b) is second_type):
+            try:
+                result = run(a, b)
+            except EvaluationError:
+                return apply(frame, [a, b])
+            if guess is not None and guesses(a, b):
+                frame.guessed(guess)
+            return result
+        return apply(frame, [a, b])
+
+    return of_one if len(evaluators) == 1 else of_two
 
 
 def _filler(template: str, evaluators: list[Evaluate], apply: Apply) -> Evaluate:

@@ -9,10 +9,10 @@ from fdlsim.language.problems import EvaluationError
 from fdlsim.language.site import Evaluate, Site
 from fdlsim.language.values import kind
 
-# The rest change between attempts or as the execution goes on, so they cannot be read late.
+# The rest change as the execution goes on, or can be guessed, so they cannot be read late.
 _STEADY = (
     *(tree.INPUT, tree.INCOMING, tree.OUTPUT, tree.SCOPE_INPUT),
-    *(tree.EXECUTION_INPUT, tree.EXECUTION_NAME, tree.FLOW_NAME),
+    *(tree.EXECUTION_INPUT, tree.EXECUTION_NAME, tree.FLOW_NAME, tree.TOKEN, tree.RETRY_COUNT),
 )
 
 
@@ -36,6 +36,22 @@ def follow(path: tree.Path, base: Evaluate, site: Site, *, quiet: bool = False) 
     careful = _forgiving(path, base, site, quiet) if site.steps else _strict(path, base, site)
     # Only an object can be subscripted by text, so a path of keys needs no checks until it fails.
     match path.steps:
+        case (str(a),) if path.base == tree.INPUT:
+
+            def read(frame: Frame) -> Json:
+                try:
+                    return frame.input[a]
+                except (KeyError, TypeError):
+                    return careful(frame)
+
+        case (str(a), str(b)) if path.base == tree.INPUT:
+
+            def read(frame: Frame) -> Json:
+                try:
+                    return frame.input[a][b]
+                except (KeyError, TypeError):
+                    return careful(frame)
+
         case (str(a),):
 
             def read(frame: Frame) -> Json:
@@ -52,14 +68,16 @@ def follow(path: tree.Path, base: Evaluate, site: Site, *, quiet: bool = False) 
                 except (KeyError, TypeError):
                     return careful(frame)
 
-        case steps if all(isinstance(step, str) for step in steps):
+        case steps if all(isinstance(step, str) or (step is not None and step >= 0) for step in steps):
 
             def read(frame: Frame) -> Json:
                 value = base(frame)
                 try:
                     for step in steps:
+                        if type(value) is str:
+                            return careful(frame)
                         value = value[step]
-                except (KeyError, TypeError):
+                except (LookupError, TypeError):
                     return careful(frame)
                 return value
 

@@ -46,7 +46,7 @@ def depth(value: Json) -> int:
 
 
 def is_number(value: Json) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    return type(value) is int or isinstance(value, float)
 
 
 def fits(number: float) -> bool:

@@ -1,0 +1,52 @@
+"""Running the function that a user gives for a mock's result."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+from zlib import crc32
+
+from orjson import dumps, loads
+
+from fdlsim.language.model import Json
+from fdlsim.language.values import STRICT, encode
+from fdlsim.runtime.calls import Call
+from fdlsim.runtime.journal import Site
+from fdlsim.runtime.runs import Run
+from fdlsim.scenario.activities import Failure
+
+if TYPE_CHECKING:
+    from fdlsim.runtime.mocks import Mock
+
+# From the execution, the attempt's site, its parameters and its state's input to its result.
+Perform = Callable[[Run, Site, Json, Json], Json]
+
+_MOST_ANSWERS, _LONGEST_ANSWER = 32, 1024
+
+
+def performer(mock: "Mock", function: Callable[[Call], Json]) -> Perform:
+    """Return what runs the function and gives what the flow receives. A Failure or a bug passes through."""
+    # Most functions give the same few answers, and what the flow makes of one is remembered by its identity.
+    answers: dict[bytes, Json] = {}
+
+    def perform(run: Run, site: Site, parameters: Json, state_input: Json) -> Json:
+        call = Call(mock, run, site, parameters, state_input)
+        try:
+            returned = function(call)
+        except Failure:
+            raise
+        except Exception as bug:
+            bug.add_note(f"Raised by the mock of {call}.")
+            raise
+        try:
+            text = encode(returned)
+        except ValueError as error:
+            raise mock.refusal(mock.field, f"returned {returned!r:.80}, which is {error}", call) from None
+        mock.may_be_large = len(text) > mock.surely_small
+        run.digest = crc32(text, run.digest)
+        result = answers.get(text)
+        if result is None:
+            result = mock.wrap(loads(text))
+            if len(answers) < _MOST_ANSWERS and len(text) < _LONGEST_ANSWER:
+                answers[text] = result
+        return result
+
+    return perform
