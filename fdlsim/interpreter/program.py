@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from fdlsim.interpreter.memos import reader_of, remember
@@ -44,6 +45,7 @@ class Node:
     Attributes:
         slot: Its position in its scope, and so in a lane's sites.
         repeats: It can be visited more than once for an item, so its visits must be counted.
+        calls: A mock of it is a function.
         prepares: Something reads the frame or takes time before its work.
         finishes: Its raw result must be shaped or measured before it is handed on.
         logs: Every visit needs a row. A task's first attempt otherwise stands for the visit.
@@ -80,7 +82,7 @@ class Node:
         self.timeout: Any = None  # unless it is computed
         self.compute_timeout: Evaluator | None = None
         self.seconds = _folded(state.seconds) if isinstance(state, model.Wait) else None
-        self.attempt_events = 0
+        self.attempt_events, self.calls = 0, False
         self.request: Any
         self.request = request = getattr(state, "request", None) or getattr(state, "reader", None)
         if request is not None:
@@ -88,13 +90,12 @@ class Node:
         self.events = STATE_EVENTS + self.attempt_events
 
         shapes = bool(state.shape_output or self.write_globals or decider.accumulates)
-        fixed_object = all(isinstance(mock.result, dict) and not mock.activity.raw_results for mock in self.script)
-        unknown = shapes or not fixed_object or decider.world.director is not None
+        unknown = shapes or decider.world.director is not None or not all(mock.gives_objects for mock in self.script)
         self.largest = math.inf if unknown else self._largest_result()
         self.finishes = unknown or (bool(self.scopes) and self.largest > decider.data_limit)
         computes = self.kind in (CHOICE, MAP) or (self.kind in (TASK, WAIT) and not (self.timeout or self.seconds))
-        reads = shapes or computes or self.shape_input or self.parameters
-        self.prepares = bool(reads or self.repeats or decider.overhead)
+        reads = shapes or computes or self.shape_input or self.parameters or self.calls
+        self.prepares = bool(reads or decider.overhead)
         self.logs = self.kind != TASK or decider.overhead
         self._remember(decider)
 
@@ -117,7 +118,7 @@ class Node:
 
     def _largest_result(self) -> float:
         """Return a bound on the bytes of the raw result, which constant mocks make known before the run."""
-        if self.kind == TASK and not any(mock.reachable or mock.activity.flow for mock in self.script):
+        if self.kind == TASK and not any(mock.function or mock.reachable or mock.activity.flow for mock in self.script):
             return max((mock.size for mock in self.script), default=0)
         if self.kind != PARALLEL:
             return math.inf
@@ -135,7 +136,11 @@ class Node:
         for mock in self.script:
             if self.timeout and mock.task_list is None and not mock.disturbances:
                 mock.leeway = self.timeout
-        if self.kind is TASK and (not request.parameters.inert or any(mock.function for mock in self.script)):
+        self.calls = any(mock.function for mock in self.script)
+        if self.calls and _passes_input_on(request):
+            for mock in self.script:
+                mock.request = lambda given: request.parameters.evaluate(SimpleNamespace(input=given))
+        elif self.kind is TASK and (self.calls or not request.parameters.inert):
             self.parameters = request.parameters.evaluate
 
     def link(self, decider: "FlowDecider", siblings: dict[str | None, Any]) -> None:
@@ -171,6 +176,17 @@ class Node:
         return self._guesses[message]
 
 
+def _passes_input_on(request: model.Request) -> bool:
+    """Tell whether the payload is the state's input, and the parameters could be built from that alone at any time."""
+    node = request.parameters.tree
+    fields = dict(zip(node.keys, node.operands, strict=True)) if isinstance(node, tree.Object) else None
+    if fields is None and not request.parameters.constant:
+        return False
+    variables = {each for each in tree.walk(node) if isinstance(each, tree.Variable)}
+    payload = request.payload(node.value if fields is None else fields, tree.INPUT)
+    return request.parameters.inert and variables <= {tree.INPUT} and payload == tree.INPUT
+
+
 def _folded(formula: model.Formula) -> Any:
     return formula.evaluate(None) if formula.constant else None  # type: ignore[arg-type]
 
@@ -192,6 +208,7 @@ class Program:
         for node in self.nodes:
             node.link(decider, by_name)
         self.start: Node | None = by_name[scope.start]
+        self.repeats = any(node.repeats for node in self.nodes)
 
 
 def _in_loops(scope: model.Scope) -> set[str]:
@@ -215,7 +232,7 @@ def _in_loops(scope: model.Scope) -> set[str]:
 class Lane:
     """A scope as one item runs it: the site of each state's first visit, and ``site`` for the lane's own row."""
 
-    __slots__ = ("site", "sites", "start")
+    __slots__ = ("repeats", "site", "sites", "start")
 
     def __init__(
         self,
@@ -228,7 +245,7 @@ class Lane:
         mode: str = "",
         origin: int = 0,
     ) -> None:
-        self.start, self.site = program.start, site
+        self.start, self.site, self.repeats = program.start, site, program.repeats
         journal, top_level = decider.world.journal, program is decider.program
         self.sites = [
             Site(

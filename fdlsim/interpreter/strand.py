@@ -72,6 +72,8 @@ class Strand(Detours):
             columns = _NO_COLUMNS if traced else run.block.routine
             sites = lane.sites
             node = lane.start
+            if lane.repeats:
+                latest = run.scratch.setdefault(lane, [None] * len(sites))  # the last visit to each state
             if accumulates:
                 data = NOTHING
             visit: Any = None
@@ -89,6 +91,10 @@ class Strand(Detours):
                 context.events = opened
                 transitions += 1
                 site = visit = sites[node.slot]
+                if node.repeats:
+                    if (last := latest[node.slot]) is not None:
+                        site = visit = last.again or last.revisited()
+                    latest[node.slot] = site
                 entered = clock._now
                 given = data
                 following = node.next
@@ -97,11 +103,7 @@ class Strand(Detours):
                         try:
                             if node.prepares:
                                 if retries is None:
-                                    if node.repeats:
-                                        visits = run.visits = run.visits or {}
-                                        last = visits.get(site)
-                                        visit = visits[site] = site if last is None else last.again or last.revisited()
-                                    self.site = site = visit
+                                    self.site = site
                                     self.incoming = self.input = data
                                     shape_input = node.shape_input
                                     if decider.overhead:

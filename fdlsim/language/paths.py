@@ -9,7 +9,7 @@ from fdlsim.language.problems import EvaluationError
 from fdlsim.language.site import Evaluate, Site
 from fdlsim.language.values import kind
 
-# The rest change as the execution goes on, or can be guessed, so they cannot be read late.
+# The rest can change while a task is under way, so they cannot be read late.
 _STEADY = (
     *(tree.INPUT, tree.INCOMING, tree.OUTPUT, tree.SCOPE_INPUT),
     *(tree.EXECUTION_INPUT, tree.EXECUTION_NAME, tree.FLOW_NAME, tree.TOKEN, tree.RETRY_COUNT),

@@ -42,14 +42,18 @@ class Call:
         """The payload that the function would receive."""
         payload = self._input
         if payload is None:
-            payload = self._input = loads(dumps(self._mock.payload(self._parameters, self._state_input)))
+            payload = self._state_input
+            if self._mock.request is None:
+                payload = self._mock.payload(self._parameters, payload)
+            payload = self._input = loads(dumps(payload))
         return payload
 
     @property
     def parameters(self) -> Json:
         """The whole request."""
         if self._own_parameters is None:
-            self._own_parameters = values.copy(self._parameters)
+            build = self._mock.request
+            self._own_parameters = values.copy(self._parameters if build is None else build(self._state_input))
         return self._own_parameters
 
     @property

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 from zlib import crc32
 
-from orjson import dumps, loads
+from orjson import loads
 
 from fdlsim.language.model import Json
-from fdlsim.language.values import STRICT, encode
+from fdlsim.language.values import encode
 from fdlsim.runtime.calls import Call
 from fdlsim.runtime.journal import Site
 from fdlsim.runtime.runs import Run

@@ -1,20 +1,17 @@
 """Polled jobs: one task starts a job, and another asks how it is getting on."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from fdlsim.language.model import Json
 from fdlsim.runtime.clock import latest
+from fdlsim.runtime.functions import Perform
 from fdlsim.runtime.journal import Site
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
 from fdlsim.scenario.activities import Activity, Job
 from fdlsim.scenario.distributions import checked_seconds
 from fdlsim.scenario.schema import within
-
-# From the execution, the attempt's site, its parameters and its state's input to its result.
-Perform = Callable[[Run, Site, Json, Json], Json]
 
 
 @dataclass(eq=False)

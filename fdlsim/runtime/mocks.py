@@ -4,17 +4,15 @@ import math
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol
-from zlib import crc32
 
-from orjson import loads
-
-from fdlsim.language.integrations import unwrapped
+from fdlsim.language.integrations import ALWAYS_OBJECTS, unwrapped
 from fdlsim.language.model import Json
 from fdlsim.language.values import encode
 from fdlsim.runtime.attempts import Attempt, EventCounter, Limits, Route
 from fdlsim.runtime.calls import Call
 from fdlsim.runtime.clock import Alarm, latest
-from fdlsim.runtime.jobs import Perform, note_start, poll
+from fdlsim.runtime.functions import Perform, performer
+from fdlsim.runtime.jobs import note_start, poll
 from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, Site
 from fdlsim.scenario import draws
 from fdlsim.scenario.activities import Activity, Failure, Timeouts
@@ -25,8 +23,6 @@ from fdlsim.scenario.schema import ScenarioError
 if TYPE_CHECKING:
     from fdlsim.runtime.runs import Run
     from fdlsim.runtime.world import World
-
-_MOST_ANSWERS, _LONGEST_ANSWER = 32, 1024
 
 
 class Director(Protocol):
@@ -49,6 +45,8 @@ class Mock(Route):
         may_be_large: What ``function`` last returned had more bytes than the decider's ``surely_small``.
         routine: A successful attempt only takes time and a worker, so a decider may run it without an Attempt.
         calm_until: When the next fault's window opens. From then on no attempt is routine.
+        request: If set, the payload is the state's input, and this builds the parameters from that when asked.
+        gives_objects: Every result is sure to be a JSON object.
         plain: It needs no worker, and its result is always ``result``.
         leeway: The decider's timeout, if it is fixed and nothing else can hold up or strike a routine attempt.
         impatient: It has a timeout of its own that runs in the queue.
@@ -56,7 +54,17 @@ class Mock(Route):
     """
 
     # Past thirty attributes, Python 3.11 reads those that have no slot more slowly.
-    __slots__ = ("calm_until", "function", "leeway", "may_be_large", "note", "payload", "perform", "plain", "result")
+    __slots__ = (
+        "calm_until",
+        "leeway",
+        "may_be_large",
+        "note",
+        "perform",
+        "plain",
+        "request",
+        "result",
+        "surely_small",
+    )
 
     def __init__(
         self,
@@ -72,6 +80,7 @@ class Mock(Route):
         list_name = activity.task_list or task
         super().__init__(world.task_lists.get(list_name), list_name, activity.priority)
         self.attempt_class = MockedAttempt
+        self.request: Callable[[Json], Json] | None = None
         self.hold = getattr(world.director, "queue_time", None)  # replay has recorded waits, and no workers
         self.note = world.journal.note(SUCCEEDED, None, -1, None, True, self.list_name)
         timeouts = activity.timeouts or Timeouts()
@@ -85,20 +94,20 @@ class Mock(Route):
         given = getattr(activity, self.field)
         self.function: Callable[[Call], Json] | None = given if callable(given) else None
         self.perform: Perform | None = None
-        self.result, self.size = None, 0
+        self.result = None
         self.may_be_large, self.surely_small = False, sys.maxsize
-        self._answers: dict[bytes, Json] = {}
         if self.function is not None:
-            self.perform = self._call_function
+            self.perform, answers = performer(self, self.function), []
         elif (job := activity.job) is not None:
             answers = [wrap(answer) for answer in (job.pending, job.done, job.failed)]
-            self.perform, self.size = poll(task, job, *answers), max(len(encode(answer)) for answer in answers)
+            self.perform = poll(task, job, *answers)
         elif activity.raw_results and not world.director:
-            self.perform = self._drawn_result
-            self.size = max(len(encode(each.value)) for each in activity.raw_results)
+            self.perform, answers = self._drawn_result, [each.value for each in activity.raw_results]
         else:
             self.result = self.wrap(given)
-            self.size = len(encode(self.result))
+            answers = [self.result]
+        self.size = max([len(encode(answer)) for answer in answers], default=0)
+        self.gives_objects = all(type(each) is dict for each in answers) if answers else self.wrap in ALWAYS_OBJECTS
         if task in world.job_starters:
             self.perform = note_start(task, self.perform or (lambda *_: self.result))
 
@@ -111,30 +120,6 @@ class Mock(Route):
         self.calm_until, self.leeway = math.inf, -1.0
         self.disturbances = world.faults.disturbing(self)
         self.impatient = min(self.limits[:2]) < math.inf
-
-    def _call_function(self, run: "Run", site: Site, parameters: Json, state_input: Json) -> Json:
-        """Run the function, and return what the flow receives. A Failure or a bug passes through."""
-        call = Call(self, run, site, parameters, state_input)
-        try:
-            returned = self.function(call)  # type: ignore[misc]
-        except Failure:
-            raise
-        except Exception as bug:
-            bug.add_note(f"Raised by the mock of {call}.")
-            raise
-        try:
-            text = encode(returned)
-        except ValueError as error:
-            raise self.refusal(self.field, f"returned {returned!r:.80}, which is {error}", call) from None
-        self.may_be_large = len(text) > self.surely_small
-        run.digest = crc32(text, run.digest)
-        # Most functions give the same few answers, and what the flow makes of one is remembered by its identity.
-        result = self._answers.get(text)
-        if result is None:
-            result = self.wrap(loads(text))
-            if len(self._answers) < _MOST_ANSWERS and len(text) < _LONGEST_ANSWER:
-                self._answers[text] = result
-        return result
 
     def _drawn_result(self, run: "Run", site: Site, parameters: Json, state_input: Json) -> Json:
         plans, position = run.block.find(self.activity, site, run.row)

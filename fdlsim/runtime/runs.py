@@ -66,13 +66,14 @@ class Run:
     Attributes:
         events: How many its history has, its first and last included.
         digest: Of what its mocks' functions returned, to notice if they answer differently on a rebuild.
+        scratch: Its visits so far, and the state of its mocks: scripts' positions, polled jobs and the user's store.
     """
 
     # What every execution needs has a slot. The rest have class defaults, which cost nothing until they are set.
     __slots__ = (
         *("__dict__", "block", "decider", "decider_state", "digest", "ended", "event_limit", "events", "input"),
         *("number", "on_close", "output", "parent", "row", "salt", "started", "status", "trace", "transitions"),
-        *("visits", "world"),
+        *("world", "scratch"),
     )
 
     depth = descendants = map_children = 0
@@ -83,7 +84,6 @@ class Run:
     error: str | None = None
     cause = ""
     globals: dict[str, Json] = NOTHING
-    _scratch: dict[object, Any] | None = None
 
     def __init__(self, world: "World", decider: Decider, number: int, input: Json, block: Block, row: int) -> None:
         self.world = world
@@ -102,7 +102,7 @@ class Run:
         self.parent: Run | None = None
         self.on_close: Callable[[Run], object] | None = None
         self.decider_state: Any = None
-        self.visits: dict[Site, Site] | None = None  # the latest, by the first
+        self.scratch: dict[object, Any] = {}
 
     @property
     def root(self) -> "Run":
@@ -113,13 +113,6 @@ class Run:
     def key(self) -> int:
         """What all its draws are keyed by."""
         return self.block.keys[self.row]
-
-    @property
-    def scratch(self) -> dict[object, Any]:
-        """The state of its mocks: scripts' positions, polled jobs and the user's store."""
-        if self._scratch is None:
-            self._scratch = {}
-        return self._scratch
 
     @property
     def store(self) -> dict[Any, Any]:

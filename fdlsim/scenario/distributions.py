@@ -30,6 +30,8 @@ def seconds_at(duration: "float | Distribution", shares: Floats) -> Floats:
 
 def checked_seconds(value: object) -> float:
     """Return a duration as a float, or raise ValueError."""
+    if type(value) is float and 0 <= value < math.inf:
+        return value
     if (
         isinstance(value, bool | np.timedelta64)
         or not isinstance(value, numbers.Real)
