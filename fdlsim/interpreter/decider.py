@@ -28,6 +28,7 @@ class FlowDecider:
     def __init__(self, world: World, flow: Flow, family: "dict[int, FlowDecider] | None" = None) -> None:
         self.world, self.flow, self.name, self.timeout = world, flow, flow.name, flow.timeout
         self._family = {} if family is None else family
+        self.director = world.director
         self.accumulates = flow.dialect.accumulates
         self.data_limit = world.scenario.quotas.data_bytes or flow.dialect.data_limit
         self.decision = decision_mock(world)
@@ -67,7 +68,7 @@ class FlowDecider:
                 if run.salt not in self._child_lanes:
                     self._child_lanes[run.salt] = Lane(self, self.program, (), run.salt, run.origin, origin=run.origin)
                 lane = self._child_lanes[run.salt]
-        strand.send((self, run, run, lane, data, 0))
+        strand.send((self, run, run, lane, data))
 
     def _first_input(self, strand: Strand, run: Run) -> Json:
         strand.run = strand.context = run
@@ -75,7 +76,7 @@ class FlowDecider:
         strand.scope_input = self._measured_input(run.input)
         return self.flow.shape_input.evaluate(strand) if self.flow.shape_input else run.input
 
-    def finish(self, strand: Strand, index: int, output: Json, failure: StateError | None) -> None:
+    def finish(self, strand: Strand, lane: Lane, output: Json, failure: StateError | None) -> None:
         if self.accumulates and failure is None and self.flow.shape_output:
             strand.input, strand.output = strand.scope_input, output
             try:

@@ -21,48 +21,54 @@ _MAPS_WORTH = 25
 class Fork:
     """Runs one lane for each input, so many at a time. The first error aborts the rest."""
 
-    __slots__ = ("data", "failure", "lanes", "node", "parent", "strands", "unfinished", "upcoming", "waiting")
+    __slots__ = ("context", "data", "failure", "node", "parent", "strands", "unfinished", "upcoming", "waiting")
 
-    def __init__(self, parent: "Strand", node: Node, lanes: list[Lane], data: list[Json], width: int) -> None:
+    def __init__(
+        self, parent: "Strand", context: Any, node: Node, lanes: list[Lane], data: list[Json], width: int
+    ) -> None:
         """Start the lanes. If any is ``unfinished`` after that, the parent waits, and the last to end resumes it.
 
-        ``data`` holds the input of each lane, which its output replaces.
+        ``data`` holds the input of each lane, which its output replaces. Without a ``context``, each has its own.
         """
         self.parent = parent
+        self.context = context
         self.node = node
-        self.lanes = lanes
         self.data = data
-        self.unfinished = count = len(data)
+        self.unfinished = len(data)
         self.failure: StateError | None = None
         self.waiting = False
         strands: list[Strand] = []
         self.strands = strands
-        decider, clock = parent.decider, parent.clock
-        director, idle, pinned = decider.world.director, decider.idle, clock.pinned
-        self.upcoming = iter((director and director.order(parent.run, node.state.name, count)) or range(count))
-        for index in self.upcoming:
-            strand = idle.pop() if idle else decider.new_strand()
+        decider = parent.decider
+        run = parent.run
+        if decider.director is not None and (order := decider.director.order(run, node.state.name, len(data))):
+            lanes = [lanes[index] for index in order]
+        clock = parent.clock
+        pinned = clock.pinned
+        self.upcoming = iter(lanes)
+        for lane in self.upcoming:
+            strand = decider.idle.pop() if decider.idle else decider.new_strand()
             strands.append(strand)
             width -= 1
             clock.pinned = pinned + width  # only the last to start may move the clock
             send = strand.send
-            send(self.job(strand, index))
+            send((self, run, context or self.own_context(strand, lane), lane, data[lane.index]))
             if not (width and self.unfinished):
                 break
         clock.pinned = pinned
         self.waiting = True
 
-    def job(self, strand: "Strand", index: int) -> "Job":
-        parent = self.parent
-        return self, parent.run, parent.context, self.lanes[index], self.data[index], index
+    def own_context(self, strand: "Strand", lane: Lane) -> Any:
+        raise NotImplementedError
 
-    def finish(self, strand: "Strand", index: int, output: Json, failure: StateError | None) -> "Job | None":
+    def finish(self, strand: "Strand", lane: Lane, output: Json, failure: StateError | None) -> "Job | None":
         if failure is None:
-            self.data[index] = output
+            self.data[lane.index] = output
             self.unfinished -= 1
             if self.unfinished:
-                for index in self.upcoming:
-                    return self.job(strand, index)
+                for lane in self.upcoming:
+                    context = self.context or self.own_context(strand, lane)
+                    return self, self.parent.run, context, lane, self.data[lane.index]
                 return None
         else:
             self.failure = failure
@@ -138,26 +144,26 @@ class DistributedFork(Fork):
             message = f"{node.state.name!r} takes one execution past fdlsim's limit of {most:,} distributed children"
             raise ScenarioError(f"{node.state.place}: {message}. That is {_MAPS_WORTH} times quotas.map_items.")
         context.map_runs.append(self)
-        super().__init__(parent, node, lanes, inputs, width)
+        super().__init__(parent, None, node, lanes, inputs, width)
 
     def _items_in(self, index: int) -> int:
         return len(self.data[index]["Items"]) if self.node.state.batched else 1
 
-    def job(self, strand: "Strand", index: int) -> "Job":
-        parent, clock = self.parent, self.parent.clock
+    def own_context(self, strand: "Strand", lane: Lane) -> ChildContext:
+        parent, clock, index = self.parent, self.parent.clock, lane.index
         context = ChildContext(parent.context, index, self.data[index], parent.run.world.event_limit)
         deadline = None
         if self.node.state.child_mode == "Express":  # a Standard child cannot outlast its parent
             expiry = clock._now + LONGEST_EXECUTION["Express"]
-            deadline = clock.deadline(expiry, lambda: self._expire(strand, index), EXECUTION_DEADLINE)
+            deadline = clock.deadline(expiry, lambda: self._expire(strand, lane), EXECUTION_DEADLINE)
         self._children[index] = context, deadline
-        return self, parent.run, context, self.lanes[index], self.data[index], index
+        return context
 
-    def _expire(self, strand: "Strand", index: int) -> None:
+    def _expire(self, strand: "Strand", lane: Lane) -> None:
         strand.abort(ABORTED)
         decider = self.parent.decider
         strand = decider.idle.pop()
-        job = self.finish(strand, index, None, Failure(FLOW_TIMEOUT, "the Express child outlasted its 5 minutes"))
+        job = self.finish(strand, lane, None, Failure(FLOW_TIMEOUT, "the Express child outlasted its 5 minutes"))
         if job is None:
             decider.idle.append(strand)
         else:
@@ -170,12 +176,12 @@ class DistributedFork(Fork):
         if deadline is not None:
             deadline.cancel()
 
-    def finish(self, strand: "Strand", index: int, output: Json, failure: StateError | None) -> "Job | None":
-        self._release(index)
+    def finish(self, strand: "Strand", lane: Lane, output: Json, failure: StateError | None) -> "Job | None":
+        self._release(lane.index)
         if failure is not None:
-            self._failed += self._items_in(index)
+            self._failed += self._items_in(lane.index)
             output, failure = None, self._untolerated(failure)
-        return super().finish(strand, index, output, failure)
+        return super().finish(strand, lane, output, failure)
 
     def _untolerated(self, failure: StateError) -> StateError | None:
         count, percent = self.node.state.tolerated_count, self.node.state.tolerated_percent
@@ -197,9 +203,9 @@ class DistributedFork(Fork):
 
 
 def map_fork(parent: "Strand", node: Node, lanes: list[Lane], inputs: list[Json]) -> Fork:
-    state, inputs = node.state, inputs.copy()
+    state, lanes, inputs = node.state, lanes[: len(inputs)], inputs.copy()
     if state.child_mode is None:
-        return Fork(parent, node, lanes, inputs, state.concurrency)
+        return Fork(parent, parent.context, node, lanes, inputs, state.concurrency)
     quota = parent.run.world.scenario.quotas.map_concurrency
     if min(state.concurrency or 0, len(inputs)) > quota:
         parent.guessed(node.guess(f"its MaxConcurrency was cut to the quota of {quota}, which a scenario can raise."))

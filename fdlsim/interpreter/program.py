@@ -55,7 +55,7 @@ class Node:
     __slots__ = (
         *("__dict__", "compute_timeout", "events", "finishes", "hand_on", "join", "kind", "logs", "mock", "next"),
         *("options", "parameters", "prepares", "repeats", "scopes", "seconds", "shape_input", "slot", "state"),
-        *("timeout", "write_globals"),
+        *("timeout", "width", "write_globals"),
     )
 
     def __init__(self, decider: "FlowDecider", state: model.State, slot: int, loops: bool, retried: bool) -> None:
@@ -75,6 +75,7 @@ class Node:
         self.measured_output = measurer(decider, f"the output of {state.name!r}")
         self.join: Any = getattr(state, "join", None)
         self.scopes = [Program(decider, scope, loops, retried or bool(state.retry)) for scope in state.scopes]
+        self.width = len(self.scopes)
 
         self.mock: Any = None  # unless it has a script, or no mock
         self.script: list[Mock] = []
@@ -230,9 +231,12 @@ def _in_loops(scope: model.Scope) -> set[str]:
 
 
 class Lane:
-    """A scope as one item runs it: the site of each state's first visit, and ``site`` for the lane's own row."""
+    """A scope as one item runs it: the site of each state's first visit, and ``site`` for the lane's own row.
 
-    __slots__ = ("repeats", "site", "sites", "start")
+    ``index`` is its place among the lanes that run together.
+    """
+
+    __slots__ = ("index", "repeats", "site", "sites", "start")
 
     def __init__(
         self,
@@ -242,10 +246,11 @@ class Lane:
         salt: int,
         root: int,
         site: Site | None = None,
+        index: int = 0,
         mode: str = "",
         origin: int = 0,
     ) -> None:
-        self.start, self.site, self.repeats = program.start, site, program.repeats
+        self.start, self.site, self.index, self.repeats = program.start, site, index, program.repeats
         journal, top_level = decider.world.journal, program is decider.program
         self.sites = [
             Site(
@@ -271,7 +276,8 @@ def lanes_within(decider: "FlowDecider", node: Node, site: Site, count: int) -> 
     if node.kind != MAP:
         for index in range(len(lanes), count):
             own = Site(journal, label._replace(kind=Kind.BRANCH, branch=index), 0) if node.kind == PARALLEL else None
-            lanes.append(Lane(decider, node.scopes[index], site.item, *salts, own, label.mode, label.origin))
+            place = index if own else 0  # a Choice runs only one
+            lanes.append(Lane(decider, node.scopes[index], site.item, *salts, own, place, label.mode, label.origin))
     elif len(lanes) < count:
         # From the item's path alone, so that wrapping or renaming a container leaves its tasks' draws as they were.
         salt, root = (draws.salt_of(each & draws.MASK) for each in salts)
@@ -280,6 +286,16 @@ def lanes_within(decider: "FlowDecider", node: Node, site: Site, count: int) -> 
             item, step = (*site.item, index), index * draws.PER_ITEM
             own = Site(journal, label._replace(item=item, kind=Kind.ITERATION, mode=mode), 0)
             lanes.append(
-                Lane(decider, node.scopes[0], item, salt + step, root + step, own, mode or label.mode, label.origin)
+                Lane(
+                    decider,
+                    node.scopes[0],
+                    item,
+                    salt + step,
+                    root + step,
+                    own,
+                    index,
+                    mode or label.mode,
+                    label.origin,
+                )
             )
     return lanes

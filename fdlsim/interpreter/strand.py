@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 
 
 class Owner(Protocol):
-    def finish(self, strand: "Strand", index: int, output: Json, failure: StateError | None) -> "Job | None":
+    def finish(self, strand: "Strand", lane: Lane, output: Json, failure: StateError | None) -> "Job | None":
         """Take a scope's outcome, and return the strand's next job if there is one."""
 
 
-# The owner, the execution, its context, the scope, its input, and the owner's number for it.
-Job = tuple[Owner, Run, Any, Lane, Json, int]
+# The owner, the execution, its context, the scope and its input.
+Job = tuple[Owner, Run, Any, Lane, Json]
 
 _MOST_IDLE = 4096
 _NO_COLUMNS: dict[Any, Any] = {}
@@ -61,7 +61,7 @@ class Strand(Detours):
         shape_input = None
         job = yield
         while True:
-            owner, run, context, lane, data, index = job
+            owner, run, context, lane, data = job
             self.owner = owner
             self.run = run
             self.context = context
@@ -159,11 +159,10 @@ class Strand(Detours):
                                             break
                                     if scope is not None:
                                         lanes = lanes_within(decider, node, sites[node.slot], scope + 1)
-                                        fork = Fork(self, node, lanes[scope:], [given], 1)
+                                        fork = Fork(self, context, node, [lanes[scope]], [given], 1)
                                 elif kind is PARALLEL:
-                                    first, count = sites[node.slot], len(node.scopes)
-                                    lanes = first.lanes or lanes_within(decider, node, first, count)
-                                    fork = Fork(self, node, lanes, [given] * count, count)
+                                    lanes = visit.lanes or lanes_within(decider, node, sites[node.slot], node.width)
+                                    fork = Fork(self, context, node, lanes, [given] * node.width, node.width)
                                 elif kind is WAIT:
                                     seconds = node.seconds or node.state.seconds.evaluate(self)
                                     if must_sleep(clock._now + seconds, self.alarm, wake):
@@ -227,7 +226,7 @@ class Strand(Detours):
                 spans += span_row(number, lane.site.id, lane_opened, context.events, began, clock._now, ending)
             self.owner = None
             self.site = visit
-            job = None if failure.__class__ is Abort else owner.finish(self, index, data, failure)
+            job = None if failure.__class__ is Abort else owner.finish(self, lane, data, failure)
             if job is None:
                 if len(idle) < _MOST_IDLE:
                     idle.append(self)
