@@ -350,12 +350,60 @@ def overhead():
 
 @workload(10_000)
 def callbacks():
-    """Every task waits for a callback."""
+    """Every task sends its token, and is called back some time after its work."""
+
+    def process(env, execution, rows):
+        for state in "ABCDE":
+            started = env.now
+            yield env.timeout(lognormvariate(0.0, 0.5) + expovariate(0.1))
+            rows.append((execution, state, 1, started, started, env.now, "Succeeded"))
 
     def scenario():
-        return fs.Scenario(five_tasks(TaskMode="WaitForCustomCallback"), activities={"*": w.lognormal(1, 0.5)})
+        sent = {"queueName": "approvals", "message": {"token.$": "$Context.Current.TaskToken"}}
+        flow = five_tasks(Action="MNS:SendMessage", TaskMode="WaitForCustomCallback", Parameters=sent)
+        return fs.Scenario(flow, activities={"*": w.lognormal(1, 0.5, callback_delay=fs.exponential(mean=10))})
 
-    return five_steps(), scenario
+    return alone(process), scenario
+
+
+@workload(10_000)
+def duration_functions():
+    """Every duration is a function of the task's input."""
+
+    def process(env, execution, rows):
+        data = {"bytes": 2000}
+        for state in "ABCDE":
+            started = env.now
+            yield env.timeout(data["bytes"] / 1000)
+            rows.append((execution, state, 1, started, started, env.now, "Succeeded"))
+
+    def scenario():
+        mock = fs.Activity(duration=lambda call: call.input["Body"]["bytes"] / 1000, returns={"bytes": 2000})
+        return fs.Scenario(five_tasks(), input={"Body": {"bytes": 2000}}, activities={"*": mock})
+
+    return alone(process), scenario
+
+
+@workload(5000)
+def child_flows():
+    """One task, which waits for a child flow of five."""
+
+    def child(env, execution, rows):
+        for state in "ABCDE":
+            yield from handwritten.task(env, execution, rows, state, 0.0, 0.5)
+
+    def process(env, execution, rows):
+        yield env.process(child(env, execution, rows))
+        rows.append((~execution, "Start", 1, 0.0, 0.0, env.now, "Succeeded"))
+
+    def scenario():
+        asked = {"resourceArn": "acs:fnf:::flow/child", "input.$": "$Input"}
+        start = w.task(
+            "Start", Action="FNF:StartExecution", TaskMode="WaitForSystemCallback", Parameters=asked, End=True
+        )
+        return fs.Scenario(w.flow(start), activities={"Start": {"flow": five_tasks()}, "*": w.lognormal(1, 0.5)})
+
+    return alone(process), scenario
 
 
 @workload(10_000)

@@ -68,7 +68,7 @@ class FlowDecider:
                 if run.salt not in self._child_lanes:
                     self._child_lanes[run.salt] = Lane(self, self.program, (), run.salt, run.origin, origin=run.origin)
                 lane = self._child_lanes[run.salt]
-        strand.send((self, run, run, lane, data))
+        strand.send((None, run, run, lane, data))
 
     def _first_input(self, strand: Strand, run: Run) -> Json:
         strand.run = strand.context = run
@@ -76,7 +76,7 @@ class FlowDecider:
         strand.scope_input = self._measured_input(run.input)
         return self.flow.shape_input.evaluate(strand) if self.flow.shape_input else run.input
 
-    def finish(self, strand: Strand, lane: Lane, output: Json, failure: StateError | None) -> None:
+    def finish(self, strand: Strand, output: Json, failure: StateError | None) -> None:
         if self.accumulates and failure is None and self.flow.shape_output:
             strand.input, strand.output = strand.scope_input, output
             try:

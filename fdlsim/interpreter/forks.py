@@ -62,6 +62,7 @@ class Fork:
         raise NotImplementedError
 
     def finish(self, strand: "Strand", lane: Lane, output: Json, failure: StateError | None) -> "Job | None":
+        """Take a lane's outcome, and return the strand's next job if there is one."""
         if failure is None:
             self.data[lane.index] = output
             self.unfinished -= 1

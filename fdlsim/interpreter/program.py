@@ -15,6 +15,7 @@ from fdlsim.runtime.mocks import Mock
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
 from fdlsim.scenario.activities import Failure
+from fdlsim.scenario.plans import Column
 from fdlsim.scenario.schema import ScenarioError
 
 if TYPE_CHECKING:
@@ -168,7 +169,9 @@ class Node:
                 scratch[first_visit] = calls + 1
         if not mock.routine or run.trace is not None:
             return mock, math.nan, None
-        plans, position = run.block.find(mock.activity, site, run.row, mock is self.mock)
+        plans, position = run.block.find(mock.activity, site, run.row)
+        if mock is self.mock and type(plans) is Column:  # the strand will read it without asking
+            site.block, site.seconds, site.failures = run.block.token, plans.seconds, plans.failures
         return mock, plans.seconds[position], plans.failures[position]
 
     def guess(self, message: str) -> Problem:

@@ -6,7 +6,7 @@ Errors are passed as values where they can be, since raising one costs more than
 """
 
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from fdlsim.interpreter.detours import Detours
 from fdlsim.interpreter.errors import STATE_ERRORS, Abort, FailState, StateError
@@ -19,17 +19,10 @@ from fdlsim.runtime.runs import NOTHING, Run
 if TYPE_CHECKING:
     from fdlsim.interpreter.decider import FlowDecider
 
-
-class Owner(Protocol):
-    def finish(self, strand: "Strand", lane: Lane, output: Json, failure: StateError | None) -> "Job | None":
-        """Take a scope's outcome, and return the strand's next job if there is one."""
-
-
-# The owner, the execution, its context, the scope and its input.
-Job = tuple[Owner, Run, Any, Lane, Json]
+# The fork that it is part of (None for a whole flow), the execution, its context, the scope and its input.
+Job = tuple[Fork | None, Run, Any, Lane, Json]
 
 _MOST_IDLE = 4096
-_NO_COLUMNS: dict[Any, Any] = {}
 
 
 class Strand(Detours):
@@ -39,7 +32,7 @@ class Strand(Detours):
 
     def __init__(self, decider: "FlowDecider") -> None:
         super().__init__(decider)
-        self.owner: Owner | None = None
+        self.owner: Fork | None = None
         self._life = self._live()
         self.send = self._life.send
         self.wake = (self.send,)
@@ -59,7 +52,7 @@ class Strand(Detours):
         retries: Any = None
         note = 0
         shape_input = None
-        job = yield
+        job: Any = yield
         while True:
             owner, run, context, lane, data = job
             self.owner = owner
@@ -69,7 +62,7 @@ class Strand(Detours):
             number = run.number
             row = run.row
             eventful = traced = run.trace is not None
-            columns = _NO_COLUMNS if traced else run.block.routine
+            block = None if traced else run.block.token
             sites = lane.sites
             node = lane.start
             if lane.repeats:
@@ -117,13 +110,12 @@ class Strand(Detours):
                                     self.timeout = node.compute_timeout(self)
 
                             if node.kind is TASK:
-                                column = columns.get(site)
-                                if column is None:
-                                    mock, seconds, error = node.draw(run, site, sites[node.slot])
-                                else:
+                                if site.block is block:
                                     mock = node.mock
-                                    seconds = column.seconds[row]
-                                    error = column.failures[row]
+                                    seconds = site.seconds[row]
+                                    error = site.failures[row]
+                                else:
+                                    mock, seconds, error = node.draw(run, site, sites[node.slot])
                                 worker: int | None = 0
                                 if not seconds <= mock.leeway:
                                     worker = self.claim(mock, seconds, node.timeout or self.timeout)
@@ -226,7 +218,12 @@ class Strand(Detours):
                 spans += span_row(number, lane.site.id, lane_opened, context.events, began, clock._now, ending)
             self.owner = None
             self.site = visit
-            job = None if failure.__class__ is Abort else owner.finish(self, lane, data, failure)
+            job = None
+            if failure.__class__ is not Abort:
+                if owner is None:
+                    decider.finish(self, data, failure)
+                else:
+                    job = owner.finish(self, lane, data, failure)
             if job is None:
                 if len(idle) < _MOST_IDLE:
                     idle.append(self)

@@ -21,6 +21,8 @@ def latest(deadline: float) -> float:
 class Alarm(simpy.Event):
     """An event that has already succeeded, so it only needs a time. It can be set again, or cancelled."""
 
+    __slots__ = ("_ok", "callbacks")
+
     _value = None
     callbacks: Any
 
@@ -34,6 +36,8 @@ class Alarm(simpy.Event):
 
 class Deadline(Alarm):
     """An alarm that lets everything of a higher rank go first, even what float error has put a little later."""
+
+    __slots__ = ("action", "clock", "rank", "time")
 
     def __init__(self, clock: "Clock", action: Callable[[], object], rank: int) -> None:
         self._ok = True
@@ -61,6 +65,8 @@ _EXPIRE = (Deadline._expire,)
 
 class Clock(simpy.Environment):
     """Virtual time. Its agenda always holds one last entry at infinity, so there is always a next event to peek at."""
+
+    __slots__ = ("_eid", "_now", "_queue", "pinned")
 
     _queue: list[Any]
     _now: float

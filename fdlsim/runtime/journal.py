@@ -71,19 +71,8 @@ class Site:
     """One attempt of one visit of one state for one item. Executions share sites, which key draws and label rows."""
 
     __slots__ = (
-        "again",
-        "attempt",
-        "id",
-        "item",
-        "journal",
-        "label",
-        "lanes",
-        "loops",
-        "relatives",
-        "retry",
-        "root",
-        "salt",
-        "visit",
+        *("again", "attempt", "block", "failures", "id", "item", "journal", "label", "lanes", "loops", "relatives"),
+        *("retry", "root", "salt", "seconds", "visit"),
     )
 
     def __init__(self, journal: "Journal", label: Label, salt: int, root: int | None = None) -> None:
@@ -96,7 +85,11 @@ class Site:
         self.again: Site | None = None  # the next visit, once there has been one
         self.retry: Site | None = None
         self.relatives: dict[Kind, Site] = {}
-        self.lanes: Any = None  # the decider's, for what runs inside this state
+        # The decider's: what runs inside this state, and the draws of its attempts in the block with this token.
+        self.lanes: Any = None
+        self.block: object = False
+        self.seconds: Any = None
+        self.failures: Any = None
 
     def revisited(self) -> "Site":
         """Return the site of the next visit."""

@@ -150,6 +150,12 @@ def _first_limit(activity: Activity) -> float:
     return min((limit for limit in limits if limit is not None), default=np.inf)
 
 
+class Column(Plans):
+    """The plans of a whole block at one place."""
+
+    __slots__ = ()
+
+
 class Block:
     """The draws of a run of consecutive executions.
 
@@ -163,24 +169,21 @@ class Block:
         self.keys: list[int] = self._keys.tolist()
         self._columns: dict[tuple[Keyed, int], Plans] = {}
         self._tiles: dict[tuple[int, int], Plans] = {}
-        # The engine's own index of the columns that it reads without asking.
-        self.routine: dict[Keyed, Plans] = {}
+        self.token = object()  # stands for the block without keeping its draws alive
 
     def plan(self, activity: Activity, place: Keyed, row: int) -> Plan:
         """Return the plan of one execution, counted from the block's start."""
         plans, position = self.find(activity, place, row)
         return plans.plan(position)
 
-    def find(self, activity: Activity, place: Keyed, row: int, sole: bool = False) -> tuple[Plans, int]:
-        """Return where one execution's plan is. If the activity is the place's ``sole`` one, it goes in ``routine``."""
+    def find(self, activity: Activity, place: Keyed, row: int) -> tuple[Plans, int]:
+        """Return the column or tile that holds one execution's plan, and its position there."""
         column = self._columns.get((place, id(activity)))
         if column is None:
             if not (place.visit <= 32 and len(self.keys) >= 8 and self._has_room_for(place)):
                 return self._in_tile(activity, place, row)
             keys = (self._keys + np.uint64(salt & draws.MASK) for salt in (place.salt, origin_of(place), place.root))
-            column = self._columns[place, id(activity)] = Plans(activity, *keys)
-        if sole:
-            self.routine[place] = column
+            column = self._columns[place, id(activity)] = Column(activity, *keys)
         return column, row
 
     def _has_room_for(self, place: Keyed) -> bool:

@@ -174,7 +174,7 @@ def test_each_uuid_is_a_draw_of_its_own_that_repeats():
         ('format("a{}", intAdd(1, 2))', True, True),
         ('{"a": [$Input, $Context.Execution.Input]}', False, True),
         *[(text, False, False) for text in ("$Input.a", "$Global", "uuid()", "1 / 0", 'length("名")')],
-        ("$Context.Current.TaskToken", False, False),
+        ("$Context.Current.TaskToken", False, True),
     ],
 )
 def test_constant_and_inert_marks(text, constant, inert):
