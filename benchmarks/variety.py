@@ -423,16 +423,17 @@ def scripts():
     return alone(process), scenario
 
 
-def with_varied_inputs(name, n):
-    """The same workload on a hundred different inputs, which is too many for shaped data to be reused."""
+def with_inputs(name, suffix, inputs, n):
+    """The same workload on so many different inputs. Shaped data is reused only where an input comes round again."""
     model, build, _ = WORKLOADS[name]
     scenario = build()
-    varied = scenario.replace(input=[scenario.input | {"id": number} for number in range(100)])
-    WORKLOADS[f"{name}_varied"] = model, lambda: varied, n
+    varied = scenario.replace(input=[scenario.input | {"id": number} for number in range(inputs)])
+    WORKLOADS[f"{name}_{suffix}"] = model, lambda: varied, n
 
 
-with_varied_inputs("expressions", 10_000)
-with_varied_inputs("large_payloads", 2000)
+with_inputs("expressions", "varied", 100, 10_000)
+with_inputs("expressions", "unique", 10_000, 10_000)
+with_inputs("large_payloads", "varied", 100, 2000)
 
 
 if __name__ == "__main__":

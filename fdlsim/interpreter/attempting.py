@@ -7,7 +7,7 @@ aborted, or that waits so long that a deadline or fault can reach it, becomes a 
 from collections.abc import Generator
 from functools import partial
 from heapq import heappop
-from math import inf
+from math import inf, nan
 from typing import TYPE_CHECKING, Any
 
 from fdlsim.interpreter.errors import Abort
@@ -17,9 +17,11 @@ from fdlsim.language.model import TASK_TIMEOUT, Json
 from fdlsim.runtime.attempts import SCHEDULE_TO_CLOSE, expiry_cause
 from fdlsim.runtime.calls import Call
 from fdlsim.runtime.clock import Alarm, latest
+from fdlsim.runtime.functions import ask_duration
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, TIMED_OUT, Site, attempt_row
 from fdlsim.runtime.mocks import Mock, MockedAttempt
 from fdlsim.scenario.activities import Failure
+from fdlsim.scenario.plans import Column
 
 if TYPE_CHECKING:
     from fdlsim.interpreter.decider import FlowDecider
@@ -35,8 +37,8 @@ class Attempting(Frame):
     """``scheduled`` and ``opened``, wherever they are passed, are the time and the event count at the scheduling."""
 
     __slots__ = (
-        *("alarm", "clock", "due", "journal", "mock", "parameters", "seconds", "send", "started", "strayed"),
-        *("timeout", "timer", "wake", "worker"),
+        *("alarm", "asked", "clock", "due", "journal", "mock", "parameters", "seconds", "send", "started"),
+        *("strayed", "timeout", "timer", "wake", "worker"),
     )
 
     send: Any
@@ -49,11 +51,28 @@ class Attempting(Frame):
         self.timer: Alarm | None = None  # for a deadline
         self.parameters: Json = None  # of the present attempt, if anyone reads them
         self.timeout = inf  # of the present attempt, where that is computed
+        self.asked: float | None = None  # what the present attempt's duration function has answered
         # Of a routine attempt that had to queue.
         self.mock: Any = None
         self.seconds = self.started = self.due = 0.0
         self.worker = 0
         self.strayed = False
+
+    def draw(self, node: Node, site: Site, first_visit: Site) -> tuple[Mock, float, Failure | None]:
+        """Return the mock of the next attempt, its seconds (NaN unless it may be routine) and its error."""
+        run = self.run
+        mock = node.mock_for(run, site, first_visit)
+        self.asked = None
+        if not mock.routine or run.trace is not None:
+            return mock, nan, None
+        plans, position = run.block.find(mock.activity, site, run.row)
+        seconds = plans.seconds[position]
+        if mock.asks_duration:
+            self.asked = ask_duration(mock, run, site, self.parameters, self.input)
+            seconds *= self.asked
+        elif type(plans) is Column and not node.counts_calls:  # from now on the strand reads it without asking
+            site.block, site.mock, site.seconds, site.failures = run.block.token, mock, plans.seconds, plans.failures
+        return mock, seconds, plans.failures[position]
 
     def claim(self, mock: Mock, seconds: float, timeout: float) -> int | None:
         """Begin a routine attempt and return its worker, or return None if it cannot be routine.
@@ -160,6 +179,7 @@ class Attempting(Frame):
             self.site, self.incoming, self.input = site, incoming, given
             self.parameters = node.request.parameters.evaluate(self)
         attempt = self.full_attempt(mock, site, timeout)
+        attempt.asked = self.asked
         attempt.open()
         return self.answer(node, attempt)
 
@@ -188,7 +208,7 @@ class Attempting(Frame):
 
     def _taking_over(self, mock: Mock, site: Site, timeout: float, scheduled: float, opened: int) -> MockedAttempt:
         attempt = self.full_attempt(mock, site, timeout)
-        attempt.scheduled, attempt.opened = scheduled, opened
+        attempt.scheduled, attempt.opened, attempt.asked = scheduled, opened, self.asked
         return attempt
 
     def answer(self, node: Node, attempt: MockedAttempt) -> Waits:

@@ -44,16 +44,19 @@ class ChildAttempt(MockedAttempt):
         if mock.mode == "WaitForSystemCallback":
             child.on_close = self._child_closed
         asked = call.parameters if isinstance(call.parameters, dict) else {}
-        name = asked.get("executionName") or asked.get("ExecutionName") or child.name
-        taken = root.scratch.setdefault("child names", set())
-        if (child.flow_name, str(name)) in taken and decider.flow.mode != "Express":
-            message = "it started a second child under one name, which CloudFlow may refuse."
-            run.world.guesses.add(Problem(mock.state.place, f"{mock.state.name!r}: {message}"))
-        taken.add((child.flow_name, str(name)))
-        child.abandoned = self.answers_later and self.outcome is not None
+        name = asked.get("executionName") or asked.get("ExecutionName")
+        if name and decider.flow.mode != "Express":
+            taken = root.scratch.setdefault("child names", set())
+            if (child.flow_name, str(name)) in taken:
+                message = "it started a second child under one name, which CloudFlow may refuse."
+                run.world.guesses.add(Problem(mock.state.place, f"{mock.state.name!r}: {message}"))
+            taken.add((child.flow_name, str(name)))
+        if self.answers_later:  # so nobody sees the receipt
+            child.abandoned = self.outcome is not None
+            return None
         return {
             "FlowName": child.flow_name,
-            "ExecutionName": name,
+            "ExecutionName": name or child.name,
             "RequestID": draws.entropy(run.key + self.site.salt, "request", 16).hex(),
         }
 
@@ -63,6 +66,7 @@ class ChildAttempt(MockedAttempt):
         super().close(outcome, error, cause)
 
     def _child_closed(self, child: Run) -> None:
+        child.on_close = None  # or the two would be left for the cycle collector
         if child.status == RUNNING or self.plan.lost or self.plan.error is not None:
             return
         when = child.ended + self.plan.callback_delay

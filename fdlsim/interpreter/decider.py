@@ -4,6 +4,7 @@ from collections import Counter
 
 from fdlsim.interpreter.children import ChildAttempt, ChildMock
 from fdlsim.interpreter.errors import STATE_ERRORS, StateError
+from fdlsim.interpreter.memos import room_for
 from fdlsim.interpreter.program import Lane, Program
 from fdlsim.interpreter.shaping import measurer
 from fdlsim.interpreter.sizes import Sizes
@@ -38,6 +39,8 @@ class FlowDecider:
         inputs = world.scenario.input
         listed = [] if callable(inputs) else inputs if isinstance(inputs, list) else [inputs]
         self.sizes = Sizes(listed)
+        # What functions return is not held by the scenario, so to keep much of it would cost memory.
+        self.memo_room = room_for(0 if world.has_functions else len(listed))
         self._measured_input = measurer(self, "the execution's input")
         self._measured_output = measurer(self, "the execution's output")
         self.idle: list[Strand] = []

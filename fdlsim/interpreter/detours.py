@@ -25,7 +25,7 @@ class Detours(Attempting):
             items = node.state.items.evaluate(self)
         else:
             self.parameters = node.request.parameters.evaluate(self)
-            attempt = self.full_attempt(node.draw(self.run, site, first_visit)[0], site, math.inf)
+            attempt = self.full_attempt(node.mock_for(self.run, site, first_visit), site, math.inf)
             attempt.open()
             items, error = yield from self.answer(node, attempt)
             if error is not None:

@@ -13,7 +13,7 @@ from fdlsim.language.functions import BUILTINS
 from fdlsim.language.model import Formula
 
 _DATA = {tree.INPUT, tree.INCOMING, tree.OUTPUT, tree.SCOPE_INPUT, tree.EXECUTION_INPUT, tree.GLOBALS}
-_MOST_ENTRIES = 32
+_FEW_ENTRIES, _MOST_INPUTS = 32, 1000
 
 Reader = Callable[[Any], Any]
 
@@ -28,7 +28,12 @@ def reader_of(formulas: Iterable[Formula | None], *also: tree.Variable) -> Reade
     return attrgetter(*(variable.name for variable in variables), *["decider"] * (2 - len(variables)))
 
 
-def remember(owner: object, attribute: str, read: Reader | None) -> None:
+def room_for(inputs: int) -> int:
+    """Return how many results to remember where executions cycle through so many inputs."""
+    return _FEW_ENTRIES + 2 * inputs * (inputs <= _MOST_INPUTS)
+
+
+def remember(owner: object, attribute: str, read: Reader | None, room: int) -> None:
     """Make the function at ``owner.attribute`` remember its results, unless that proves not to pay."""
     if read is None:
         return
@@ -48,8 +53,8 @@ def remember(owner: object, attribute: str, read: Reader | None) -> None:
         if entry is not None:
             hits += 1
             return entry[0]
-        if len(known) == _MOST_ENTRIES:
-            if hits < _MOST_ENTRIES:
+        if len(known) == room:
+            if hits < room:
                 setattr(owner, attribute, compute)
             known.clear()
             hits = 0

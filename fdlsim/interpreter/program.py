@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +15,6 @@ from fdlsim.runtime.journal import SUCCEEDED, Kind, Label, Site
 from fdlsim.runtime.mocks import Mock
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
-from fdlsim.scenario.activities import Failure
-from fdlsim.scenario.plans import Column
 from fdlsim.scenario.schema import ScenarioError
 
 if TYPE_CHECKING:
@@ -46,7 +45,8 @@ class Node:
     Attributes:
         slot: Its position in its scope, and so in a lane's sites.
         repeats: It can be visited more than once for an item, so its visits must be counted.
-        calls: A mock of it is a function.
+        counts_calls: Its site does not tell how far its script has got.
+        calls: A mock of it has a function.
         prepares: Something reads the frame or takes time before its work.
         finishes: Its raw result must be shaped or measured before it is handed on.
         logs: Every visit needs a row. A task's first attempt otherwise stands for the visit.
@@ -54,7 +54,7 @@ class Node:
 
     # Past thirty attributes, Python 3.11 reads those that have no slot more slowly.
     __slots__ = (
-        *("__dict__", "compute_timeout", "events", "finishes", "hand_on", "join", "kind", "logs", "mock", "next"),
+        *("__dict__", "compute_timeout", "events", "finishes", "hand_on", "join", "kind", "logs", "next"),
         *("options", "parameters", "prepares", "repeats", "scopes", "seconds", "shape_input", "slot", "state"),
         *("timeout", "width", "write_globals"),
     )
@@ -78,13 +78,12 @@ class Node:
         self.scopes = [Program(decider, scope, loops, retried or bool(state.retry)) for scope in state.scopes]
         self.width = len(self.scopes)
 
-        self.mock: Any = None  # unless it has a script, or no mock
         self.script: list[Mock] = []
         self.parameters: Evaluator | None = None  # None if they need not be evaluated
         self.timeout: Any = None  # unless it is computed
         self.compute_timeout: Evaluator | None = None
         self.seconds = _folded(state.seconds) if isinstance(state, model.Wait) else None
-        self.attempt_events, self.calls = 0, False
+        self.attempt_events, self.calls, self.counts_calls = 0, False, False
         self.request: Any
         self.request = request = getattr(state, "request", None) or getattr(state, "reader", None)
         if request is not None:
@@ -102,21 +101,21 @@ class Node:
         self._remember(decider)
 
     def _remember(self, decider: "FlowDecider") -> None:
-        state = self.state
+        state, keep = self.state, partial(remember, self, room=decider.memo_room)
         if self.shape_input:
-            remember(self, "shape_input", reader_of([state.shape_input]))
+            keep("shape_input", reader_of([state.shape_input]))
         if self.parameters and not self.request.parameters.inert:
-            remember(self, "parameters", reader_of([self.request.parameters]))
+            keep("parameters", reader_of([self.request.parameters]))
         if getattr(state, "child_mode", None):  # a distributed Map's results are too large to keep
             return
         if self.write_globals:
-            remember(self, "write_globals", reader_of([state.write_globals], tree.GLOBALS))
+            keep("write_globals", reader_of([state.write_globals], tree.GLOBALS))
         if decider.accumulates:
-            remember(self, "hand_on", reader_of([state.shape_output], tree.INPUT, tree.INCOMING, tree.OUTPUT))
+            keep("hand_on", reader_of([state.shape_output], tree.INPUT, tree.INCOMING, tree.OUTPUT))
         elif state.shape_output or self.join:
-            remember(self, "hand_on", reader_of([state.shape_output], *[tree.OUTPUT] * bool(self.join)))
+            keep("hand_on", reader_of([state.shape_output], *[tree.OUTPUT] * bool(self.join)))
         if self.join and (self.finishes or decider.shapes):
-            remember(self, "join", tuple)
+            keep("join", tuple)
 
     def _largest_result(self) -> float:
         """Return a bound on the bytes of the raw result, which constant mocks make known before the run."""
@@ -130,15 +129,16 @@ class Node:
     def _bind(self, decider: "FlowDecider", request: model.Request) -> None:
         self.attempt_events = ATTEMPT_EVENTS + (request.mode != "RequestComplete")
         self.script = decider.mocks_for(self.state, request)
-        if len(self.script) == 1:
-            self.mock = self.script[0]
+        # Usually the script's position is the attempt's number, but a try can fail before it makes its call.
+        sure = request.parameters.inert and request.timeout.constant and not self.shape_input
+        self.counts_calls = len(self.script) > 1 and (self.repeats or not sure)
         self.timeout = _folded(request.timeout)
         if self.timeout is None:
             self.compute_timeout = request.timeout.evaluate
         for mock in self.script:
             if self.timeout and mock.task_list is None and not mock.disturbances:
                 mock.leeway = self.timeout
-        self.calls = any(mock.function for mock in self.script)
+        self.calls = any(mock.function or mock.asks_duration for mock in self.script)
         if self.calls and _passes_input_on(request):
             for mock in self.script:
                 mock.request = lambda given: request.parameters.evaluate(SimpleNamespace(input=given))
@@ -154,25 +154,17 @@ class Node:
             scope = next(scopes) if option.scope else None
             self.options.append((_evaluator(option.condition), siblings[option.next], note, scope))
 
-    def draw(self, run: Run, site: Site, first_visit: Site) -> tuple[Mock, float, Failure | None]:
-        """Return the mock of the next attempt, its seconds (NaN unless it may run as a routine one) and its error."""
-        mock = self.mock
-        if mock is None:
-            if not self.script:
-                name = self.state.name
-                message = f"{self.state.place}: task {name!r} was reached, but has no mock"
-                raise ScenarioError(f'{message}. Give activities an entry for {name!r}, or "*" for any task.')
-            scratch = run.scratch
-            calls = scratch.get(first_visit, 0)
-            mock = self.script[calls]
-            if mock is not self.script[-1]:
-                scratch[first_visit] = calls + 1
-        if not mock.routine or run.trace is not None:
-            return mock, math.nan, None
-        plans, position = run.block.find(mock.activity, site, run.row)
-        if mock is self.mock and type(plans) is Column:  # the strand will read it without asking
-            site.block, site.seconds, site.failures = run.block.token, plans.seconds, plans.failures
-        return mock, plans.seconds[position], plans.failures[position]
+    def mock_for(self, run: Run, site: Site, first_visit: Site) -> Mock:
+        """Return the entry of the script that the next call takes."""
+        if not self.script:
+            name = self.state.name
+            message = f"{self.state.place}: task {name!r} was reached, but has no mock"
+            raise ScenarioError(f'{message}. Give activities an entry for {name!r}, or "*" for any task.')
+        calls = site.attempt - 1
+        if self.counts_calls:
+            calls = run.scratch.get(first_visit, 0)
+            run.scratch[first_visit] = calls + 1
+        return self.script[calls if calls < len(self.script) else -1]
 
     def guess(self, message: str) -> Problem:
         if message not in self._guesses:

@@ -17,10 +17,9 @@ class Sizes:
     def __init__(self, inputs: Iterable[Json]) -> None:
         self._known: dict[int, tuple[int, Json]] = {}
         self._recent: list[int] = []  # those that may be forgotten
-        self.largest_input = 0
+        self.largest_input = size = 0
         for each in inputs:  # the scenario holds these anyway
-            size = len(dumps(each)) if self.largest_input < LARGE else LARGE
-            if size >= LARGE:
+            if size >= LARGE or (size := len(dumps(each))) >= LARGE:  # after a large one, expect another
                 size = self.by_parts(each)
                 self._recent.clear()
             self.largest_input = max(self.largest_input, size)

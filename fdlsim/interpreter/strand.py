@@ -111,11 +111,11 @@ class Strand(Detours):
 
                             if node.kind is TASK:
                                 if site.block is block:
-                                    mock = node.mock
+                                    mock = site.mock
                                     seconds = site.seconds[row]
                                     error = site.failures[row]
                                 else:
-                                    mock, seconds, error = node.draw(run, site, sites[node.slot])
+                                    mock, seconds, error = self.draw(node, site, sites[node.slot])
                                 worker: int | None = 0
                                 if not seconds <= mock.leeway:
                                     worker = self.claim(mock, seconds, node.timeout or self.timeout)

@@ -9,6 +9,7 @@ from fdlsim.language import values
 from fdlsim.language.model import Json
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, Site
 from fdlsim.scenario import draws
+from fdlsim.scenario.plans import origin_of
 from fdlsim.scenario.schema import as_json
 
 if TYPE_CHECKING:
@@ -23,11 +24,10 @@ def token_of(run: "Run", site: Site) -> str:
 class Call:
     """One attempt, as its mock sees it. ``input`` and ``parameters`` are copies, so a mock may change them."""
 
-    __slots__ = ("__dict__", "_input", "_mock", "_parameters", "_run", "_site", "_state_input")
+    __slots__ = ("__dict__", "_for_duration", "_input", "_mock", "_parameters", "_run", "_site", "_state_input")
 
     _own_parameters: Json = None
     _rng: np.random.Generator | None = None
-    _rng_key: tuple[int, str] | None = None
 
     def __init__(self, mock: "Mock", run: "Run", site: Site, parameters: Json, state_input: Json) -> None:
         self._mock = mock
@@ -36,6 +36,7 @@ class Call:
         self._parameters = parameters
         self._state_input = state_input
         self._input: Json = None
+        self._for_duration = False
 
     @property
     def input(self) -> Json:
@@ -97,7 +98,13 @@ class Call:
     def rng(self) -> np.random.Generator:
         """A generator that is fixed by the seed, execution, state, item, visit and attempt."""
         if self._rng is None:
-            self._rng = draws.generator(*(self._rng_key or (self._run.key + self._site.salt, "result")))
+            key, purpose = self._run.key + self._site.salt, "result"
+            if self._for_duration:
+                purpose, persistence = "duration", self._mock.activity.persistence
+                origin = self._run.key + origin_of(self._site)
+                if persistence and origin != key and draws.generator(key, "persistence").random() < persistence:
+                    key = origin
+            self._rng = draws.generator(key, purpose)
         return self._rng
 
     def rng_for(self, key: object) -> np.random.Generator:

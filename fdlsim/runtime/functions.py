@@ -1,4 +1,4 @@
-"""Running the function that a user gives for a mock's result."""
+"""Running the functions that a user gives for a mock's result and duration."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from fdlsim.runtime.calls import Call
 from fdlsim.runtime.journal import Site
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario.activities import Failure
+from fdlsim.scenario.distributions import checked_seconds
 
 if TYPE_CHECKING:
     from fdlsim.runtime.mocks import Mock
@@ -50,3 +51,20 @@ def performer(mock: "Mock", function: Callable[[Call], Json]) -> Perform:
         return result
 
     return perform
+
+
+def ask_duration(mock: "Mock", run: Run, site: Site, parameters: Json, state_input: Json) -> float:
+    """Return the seconds that the duration's function gives an attempt that starts now."""
+    activity, call = mock.activity, Call(mock, run, site, parameters, state_input)
+    call._for_duration = True
+    try:
+        seconds = activity.duration(call)
+    except Failure as failure:
+        raise mock.refusal("duration", "raised a Failure, which only `returns` may do", call) from failure
+    except Exception as bug:
+        bug.add_note(f"Raised by the duration function of {call}.")
+        raise
+    try:
+        return checked_seconds(seconds)
+    except ValueError as error:
+        raise mock.refusal("duration", str(error), call) from None

@@ -71,8 +71,8 @@ class Site:
     """One attempt of one visit of one state for one item. Executions share sites, which key draws and label rows."""
 
     __slots__ = (
-        *("again", "attempt", "block", "failures", "id", "item", "journal", "label", "lanes", "loops", "relatives"),
-        *("retry", "root", "salt", "seconds", "visit"),
+        *("again", "attempt", "block", "failures", "id", "item", "journal", "label", "lanes", "loops", "mock"),
+        *("relatives", "retry", "root", "salt", "seconds", "visit"),
     )
 
     def __init__(self, journal: "Journal", label: Label, salt: int, root: int | None = None) -> None:
@@ -85,9 +85,10 @@ class Site:
         self.again: Site | None = None  # the next visit, once there has been one
         self.retry: Site | None = None
         self.relatives: dict[Kind, Site] = {}
-        # The decider's: what runs inside this state, and the draws of its attempts in the block with this token.
+        # The decider's: what runs inside this state; a block's token, and this attempt's mock and draws there.
         self.lanes: Any = None
         self.block: object = False
+        self.mock: Any = None
         self.seconds: Any = None
         self.failures: Any = None
 

@@ -11,13 +11,11 @@ from fdlsim.language.values import encode
 from fdlsim.runtime.attempts import Attempt, EventCounter, Limits, Route
 from fdlsim.runtime.calls import Call
 from fdlsim.runtime.clock import Alarm, latest
-from fdlsim.runtime.functions import Perform, performer
+from fdlsim.runtime.functions import Perform, ask_duration, performer
 from fdlsim.runtime.jobs import note_start, poll
 from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, Site
-from fdlsim.scenario import draws
 from fdlsim.scenario.activities import Activity, Failure, Timeouts
-from fdlsim.scenario.distributions import checked_seconds
-from fdlsim.scenario.plans import Plan, origin_of
+from fdlsim.scenario.plans import Plan
 from fdlsim.scenario.schema import ScenarioError
 
 if TYPE_CHECKING:
@@ -49,6 +47,7 @@ class Mock(Route):
         gives_objects: Every result is sure to be a JSON object.
         plain: It needs no worker, and its result is always ``result``.
         leeway: The decider's timeout, if it is fixed and nothing else can hold up or strike a routine attempt.
+        adjusts: Something may change a plan once it is drawn, or strike its worker.
         impatient: It has a timeout of its own that runs in the queue.
         reachable: It waits for a callback, and some function could report on its token.
     """
@@ -114,11 +113,13 @@ class Mock(Route):
         self.plain = self.perform is None and self.task_list is None
         self._losses = world.faults.losses_on(list_name)
         self.reachable = takes_reports and world.has_functions
-        self.routine = not (
-            world.director or self._losses or callable(activity.duration) or activity.flow or self.reachable
-        )
+        self.asks_duration = callable(activity.duration)
+        # A function's seconds are known only at the start, too late for the draws to be held to the activity's limits.
+        unforeseeable = self.asks_duration and (self.task_list or activity.timeouts or activity.killed_after)
+        self.routine = not (world.director or self._losses or unforeseeable or activity.flow or self.reachable)
         self.calm_until, self.leeway = math.inf, -1.0
         self.disturbances = world.faults.disturbing(self)
+        self.adjusts = bool(world.director or self._losses or self.disturbances or activity.killed_after)
         self.impatient = min(self.limits[:2]) < math.inf
 
     def _drawn_result(self, run: "Run", site: Site, parameters: Json, state_input: Json) -> Json:
@@ -141,7 +142,7 @@ class Mock(Route):
             loss.wake()
         attempt = self.attempt_class(run, counter, call._site, self, self.limits_within(timeout), on_close)
         attempt.mock, attempt.call = self, call
-        attempt.returned = attempt.alarm = None
+        attempt.returned = attempt.alarm = attempt.asked = None
         if run.trace is not None:
             run.trace.attempts.append(attempt)
         if self.reachable:
@@ -152,18 +153,18 @@ class Mock(Route):
 class MockedAttempt(Attempt):
     """Does what its plan says. Its deadline is arithmetic, so it usually costs one event."""
 
-    __slots__ = ("_ends", "alarm", "call", "mock", "plan", "returned")
+    __slots__ = ("_ends", "alarm", "asked", "call", "mock", "plan", "returned")
 
     mock: Mock
     call: Call
     plan: Plan
     returned: Json  # what the work gave, whether or not the flow heard of it
+    asked: float | None  # what the duration's function answered, which is called only once
     alarm: Alarm | None  # the end of the work, once that is on the agenda
 
     def work(self) -> None:
-        mock, run = self.mock, self.run
-        plan = run.block.plan(mock.activity, self.site, run.row)
-        if not mock.routine or mock.disturbances or mock.activity.killed_after:
+        mock, plan = self.mock, self._drawn()
+        if mock.adjusts:
             plan = self._adjusted(plan)
             if self.route.task_list is not None:
                 self.route.task_list.holders[self.worker] = self
@@ -184,15 +185,22 @@ class MockedAttempt(Attempt):
     def adopt(self, worker: int, started: float, alarm: Alarm | None) -> None:
         """Take over a routine attempt that is under way, with the alarm for its end if that is set."""
         self.worker, self.started, self.working = worker, started, True
-        self.plan, self.alarm = self.run.block.plan(self.mock.activity, self.site, self.run.row), alarm
+        self.plan, self.alarm = self._drawn(), alarm
         self._ends = started + self.plan.duration
         if alarm is not None:
             alarm.callbacks = (self._finish,)
 
+    def _drawn(self) -> Plan:
+        mock, run, site = self.mock, self.run, self.site
+        plans, position = run.block.find(mock.activity, site, run.row)
+        if not mock.asks_duration:
+            return plans.plan(position)
+        if self.asked is None:
+            self.asked = ask_duration(mock, run, site, self.call._parameters, self.call._state_input)
+        return plans.plan(position, self.asked)
+
     def _adjusted(self, plan: Plan) -> Plan:
         activity, run = self.mock.activity, self.run
-        if callable(activity.duration):
-            plan = plan._replace(duration=plan.duration * self._asked_duration())
         for disturbance in self.mock.disturbances:
             plan = disturbance.apply(plan, run, self.site)
         if run.world.director is not None:
@@ -202,27 +210,6 @@ class MockedAttempt(Attempt):
             stall = min(plan.stall, limit)
             plan = Plan(limit - stall, activity.killed_error, f"killed after {limit:g} s", False, stall=stall)
         return plan
-
-    def _asked_duration(self) -> float:
-        mock, call, site = self.mock, self.call, self.site
-        key = self.run.key + site.salt
-        asked = Call(mock, self.run, site, call._parameters, call._state_input)
-        persistence = mock.activity.persistence
-        origin = self.run.key + origin_of(site)
-        if persistence and origin != key and draws.generator(key, "persistence").random() < persistence:
-            key = origin
-        asked._rng_key = key, "duration"
-        try:
-            seconds = mock.activity.duration(asked)
-        except Failure as failure:
-            raise mock.refusal("duration", "raised a Failure, which only `returns` may do", call) from failure
-        except Exception as bug:
-            bug.add_note(f"Raised by the duration function of {call}.")
-            raise
-        try:
-            return checked_seconds(seconds)
-        except ValueError as error:
-            raise mock.refusal("duration", str(error), call) from None
 
     def _last_beat(self, ends: float) -> float:
         """Return the last heartbeat that comes in time, if the work goes on until ``ends``."""

@@ -3,6 +3,7 @@
 import math
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from fdlsim.language.model import Json
@@ -141,9 +142,9 @@ class World:
         """Return a child execution that the caller must start. Its draws are keyed by the attempt that starts it."""
         self.children_started += 1
         child = Run(self, decider, -self.children_started, input, parent.block, parent.row)
-        child.parent, child.depth, child.salt = parent, parent.depth + 1, draws.salt_of(site.salt & draws.MASK)
+        child.parent, child.depth, child.salt = parent, parent.depth + 1, _child_salt(site.salt)
         child.ancestor = parent.root
-        child.origin = draws.salt_of(origin_of(site) & draws.MASK)
+        child.origin = _child_salt(origin_of(site))
         if parent.trace is not None:
             child.trace = Trace()
             parent.trace.children.append(child)
@@ -195,6 +196,11 @@ class World:
         self.frozen = True
         for run in [*self.open.values(), *self.children.values()]:
             run.abort(RUNNING, RUNNING)
+
+
+@lru_cache(maxsize=1024)
+def _child_salt(salt: int) -> int:
+    return draws.salt_of(salt & draws.MASK)
 
 
 def time_out(run: Run, timeout: float) -> None:

@@ -1,5 +1,6 @@
 """Keyed random draws: each is a hash of what it is for, so no draw depends on any other having been made."""
 
+import functools
 import hashlib
 from typing import Any
 
@@ -48,7 +49,14 @@ def execution_keys(seed: int, replication: int, start: int, stop: int) -> Keys:
 
 def entropy(key: int, purpose: object, size: int) -> bytes:
     """Return up to 64 random bytes."""
-    return hashlib.blake2b(f"{key & MASK} {purpose!r}".encode(errors="replace"), digest_size=size).digest()
+    hasher = _blank_hasher(size).copy()  # quicker than making one
+    hasher.update(f"{key & MASK} {purpose!r}".encode("utf-8", "replace"))
+    return hasher.digest()
+
+
+@functools.cache
+def _blank_hasher(size: int) -> hashlib.blake2b:
+    return hashlib.blake2b(digest_size=size)
 
 
 class _KeyedSeed(ISeedSequence):

@@ -109,8 +109,8 @@ class Plans:
     def raw_result(self, row: int) -> tuple[Json] | None:
         return None if self._picks is None else (self._results[self._picks.item(row)].value,)
 
-    def plan(self, row: int) -> Plan:
-        duration, failure = self._durations[row], self.failures[row]
+    def plan(self, row: int, scale: float = 1.0) -> Plan:
+        duration, failure = self._durations[row] * scale, self.failures[row]
         if self._crashes is not None and self._crashes[row]:
             return Plan(duration, takes_effect=False, crashes=True)
         ending = (None, "", True) if failure is None else (failure.code, failure.cause, failure.took_effect)

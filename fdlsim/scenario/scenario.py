@@ -25,7 +25,7 @@ _NONE: Any = Field(default_factory=dict, validate_default=True)
 
 def as_input(value: object) -> Json:
     """Return a private copy of one execution's input, or raise ValueError."""
-    if not isinstance(value, Mapping):
+    if type(value) is not dict and not isinstance(value, Mapping):
         raise ValueError(f"an execution's input must be a JSON object, not {value!r:.60}")
     return as_json(dict(value))
 
