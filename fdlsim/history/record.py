@@ -78,9 +78,10 @@ class Record:
     @cached_property
     def _ranks(self) -> Array:
         """Each site's place in order of item and state."""
-        places = [(label.item, label.state) for label in self.labels]
-        ranks = {place: rank for rank, place in enumerate(sorted(set(places)))}
-        return np.array([ranks[place] for place in places], np.int32)
+        sites = list(range(len(self.labels)))
+        for column in ([label.state for label in self.labels], [label.item for label in self.labels]):
+            sites.sort(key=column.__getitem__)
+        return np.argsort(sites)
 
     def select(self, rows: Array, kinds: Sequence[Kind]) -> Array:
         wanted = np.isin(self.kinds, kinds)

@@ -118,9 +118,9 @@ class ChildContext:
         return self.events
 
     def rejoin(self) -> None:
-        ahead = max(0, self.events - self.parent.events)
-        self.parent.events += ahead
-        self.parent.event_limit += ahead
+        if (ahead := self.events - self.parent.events) > 0:
+            self.parent.events += ahead
+            self.parent.event_limit += ahead
 
 
 class DistributedFork(Fork):

@@ -58,7 +58,9 @@ class Simulator:
     def run(self, number: int = 0, replication: int = 0, *, input: Json = None) -> Execution:
         """Run one execution alone from second 0, keeping its payloads. ``input`` replaces the scenario's."""
         run, pages = self.trace_alone(number, replication, input)
-        return execution_of(run, replication, functools.partial(Record.of, [(replication, pages)]), number + 1)
+        execution = execution_of(run, replication, functools.partial(Record.of, [(replication, pages)]), number + 1)
+        run.trace = None  # its attempts refer to it, and would be left for the cycle collector
+        return execution
 
     def trace_alone(
         self, number: int, replication: int, input: Json = None, until: float | None = None
