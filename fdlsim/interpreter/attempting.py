@@ -26,8 +26,7 @@ from fdlsim.scenario.plans import Column
 if TYPE_CHECKING:
     from fdlsim.interpreter.decider import FlowDecider
 
-Answer = tuple[Json, Failure | None]
-Waits = Generator[None, Any, Answer]
+Waits = Generator[None, Any, tuple[Json, Failure | None]]  # and then gives a result or an error
 
 _QUEUED = -1  # in place of a worker
 _OVERRUN = Failure(TASK_TIMEOUT, expiry_cause(SCHEDULE_TO_CLOSE))
@@ -119,29 +118,19 @@ class Attempting(Frame):
         self.send(None)
 
     def conclude(
-        self, node: Node, mock: Mock, site: Site, scheduled: float, opened: int, worker: int, error: Failure | None
-    ) -> Answer:
-        """End a routine attempt, whose work is over."""
-        started = scheduled
+        self, mock: Mock, site: Site, scheduled: float, opened: int, worker: int, error: Failure | None
+    ) -> None:
+        """Journal a routine attempt that had a worker or has failed, and free the worker."""
+        started, note, now = scheduled, mock.note, self.clock._now
         if worker:
             if worker < 0:
                 worker, started = self.worker, self.started
             mock.task_list.release(worker)  # type: ignore[union-attr]
-        result, note = mock.result, mock.note
-        if mock.perform is not None and error is None:
-            try:
-                result = mock.perform(self.run, site, self.parameters, self.input)
-            except Failure as raised:
-                error = raised
         if error is not None:
             note = self.journal.note(FAILED, error.code, -1, None, error.took_effect, mock.list_name)
-        now = self.clock._now
         self.journal.attempts += attempt_row(
             self.run.number, site.id, opened, self.context.events, scheduled, now, note, worker, started, now
         )
-        if mock.may_be_large and error is None:
-            node.measured_result(result)
-        return result, error
 
     def leave_queue(self, node: Node, site: Site, scheduled: float, opened: int) -> Waits:
         """Have a full attempt go on from a routine one that has strayed: it has a worker now, or has expired."""

@@ -58,7 +58,7 @@ class Detours(Attempting):
         return refusal
 
     def check_retries_in_time(self, node: Node, entered: float) -> None:
-        if node.timeout and self.clock._now > latest(entered + node.timeout):
+        if self.clock._now > latest(entered + (node.timeout or self.timeout)):
             self.guessed(node.guess("its timeout was taken to be for each attempt, not for all of them together."))
 
     def catch(self, node: Node, error: StateError) -> tuple[Node | None, Json, StateError | None, int]:

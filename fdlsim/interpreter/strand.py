@@ -15,6 +15,7 @@ from fdlsim.interpreter.program import CHOICE, FAIL, LANE_EVENTS, MAP, PARALLEL,
 from fdlsim.language.model import Json
 from fdlsim.runtime.journal import FAILED, Site, routine_row, span_row
 from fdlsim.runtime.runs import NOTHING, Run
+from fdlsim.scenario.activities import Failure
 
 if TYPE_CHECKING:
     from fdlsim.interpreter.decider import FlowDecider
@@ -132,15 +133,22 @@ class Strand(Detours):
                                     except Abort as abort:
                                         self.abandon(mock, site, start, stamp, worker, abort.outcome)
                                         raise
-                                    if error is None and mock.plain:
-                                        result = mock.result
+                                    result = mock.result
+                                    if (perform := mock.perform) is not None and error is None and not self.strayed:
+                                        try:
+                                            result = perform(run, site, self.parameters, given)
+                                        except Failure as raised:
+                                            error = raised
+                                    if error is None and not worker:
                                         attempts += routine_row(
                                             number, site.id, stamp, context.events, start, clock._now
                                         )
                                     elif self.strayed:
                                         result, error = yield from self.leave_queue(node, site, start, stamp)
                                     else:
-                                        result, error = self.conclude(node, mock, site, start, stamp, worker, error)
+                                        self.conclude(mock, site, start, stamp, worker, error)
+                                    if perform is not None and mock.may_be_large and error is None:
+                                        node.measured_result(result)
                             else:
                                 result = NOTHING if accumulates else given
                                 kind = node.kind

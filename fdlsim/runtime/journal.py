@@ -131,19 +131,20 @@ class StoredEvent(NamedTuple):
     site: int  # -1 for none
 
 
-_ROW = [(name, "<i4") for name in ("execution", "site", "opened", "closed")] + [("start", "<f8"), ("end", "<f8")]
-SPAN = np.dtype([*_ROW, ("note", "<i4")])
-ATTEMPT = np.dtype([*_ROW, ("note", "<i4"), ("worker", "<i4"), ("started", "<f8"), ("work_ended", "<f8")])
+_ROW = [(name, "i4") for name in ("execution", "site", "opened", "closed")] + [("start", "f8"), ("end", "f8")]
+SPAN = np.dtype([*_ROW, ("note", "i4")])
+ATTEMPT = np.dtype([*_ROW, ("note", "i4"), ("worker", "i4"), ("started", "f8"), ("work_ended", "f8")])
 # Children are numbered -1, -2, ... as they start, since the count of arrivals is not known until the end.
 EXECUTION = np.dtype(
-    [(name, "<i4") for name in ("execution", "parent", "root", "site", "note", "transitions")]
-    + [("digest", "<u4"), ("start", "<f8"), ("end", "<f8")]
+    [(name, "i4") for name in ("execution", "parent", "root", "site", "note", "transitions")]
+    + [("digest", "u4"), ("start", "f8"), ("end", "f8")]
 )
 
-span_row = struct.Struct("<4i2di").pack
-attempt_row = struct.Struct("<4i2d2i2d").pack
-routine_row = struct.Struct("<4i2d24x").pack  # an attempt with note 0
-execution_row = struct.Struct("<6iI2d").pack
+# Native formats pack more quickly, where they add no padding.
+span_row = struct.Struct("4i2di").pack
+attempt_row = struct.Struct("4i2d2i2d").pack
+routine_row = struct.Struct("4i2d24x").pack  # an attempt with note 0
+execution_row = struct.Struct("=6iI2d").pack
 
 
 class Journal:

@@ -45,7 +45,6 @@ class Mock(Route):
         calm_until: When the next fault's window opens. From then on no attempt is routine.
         request: If set, the payload is the state's input, and this builds the parameters from that when asked.
         gives_objects: Every result is sure to be a JSON object.
-        plain: It needs no worker, and its result is always ``result``.
         leeway: The decider's timeout, if it is fixed and nothing else can hold up or strike a routine attempt.
         adjusts: Something may change a plan once it is drawn, or strike its worker.
         impatient: It has a timeout of its own that runs in the queue.
@@ -59,7 +58,6 @@ class Mock(Route):
         "may_be_large",
         "note",
         "perform",
-        "plain",
         "request",
         "result",
         "surely_small",
@@ -110,7 +108,6 @@ class Mock(Route):
         if task in world.job_starters:
             self.perform = note_start(task, self.perform or (lambda *_: self.result))
 
-        self.plain = self.perform is None and self.task_list is None
         self._losses = world.faults.losses_on(list_name)
         self.reachable = takes_reports and world.has_functions
         self.asks_duration = callable(activity.duration)
@@ -260,13 +257,6 @@ class MockedAttempt(Attempt):
         """The work ends, in time or late."""
         plan, task_list, now = self.plan, self.route.task_list, self.clock._now
         self.alarm = None
-        if task_list is not None:
-            worker = self.worker
-            task_list.holders.pop(worker, None)
-            if plan.crashes:
-                self.clock.at(now + self.mock.activity.restart_after, Alarm(lambda _: task_list.release(worker)))
-            else:
-                task_list.release(worker)
         error, cause = plan.error, plan.cause
         if plan.takes_effect:
             try:
@@ -274,6 +264,13 @@ class MockedAttempt(Attempt):
             except Failure as failure:
                 self.took_effect = failure.took_effect
                 error, cause = failure.code, failure.cause
+        if task_list is not None:
+            worker = self.worker
+            task_list.holders.pop(worker, None)
+            if plan.crashes:
+                self.clock.at(now + self.mock.activity.restart_after, Alarm(lambda _: task_list.release(worker)))
+            else:
+                task_list.release(worker)
         self.end_work()
         if self.outcome is not None:
             self.run.world.pending -= 1

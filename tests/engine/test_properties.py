@@ -10,6 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import fdlsim as fs
+from fdlsim.history import tables
+from fdlsim.history.record import Record
+from fdlsim.simulation.simulator import Simulator
 
 pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.FlowWarning")
 
@@ -18,10 +21,17 @@ seeded = settings(
 )
 TABLES = ("executions", "states", "attempts", "events", "spans")
 POOLS = ("left", "right")
+DECIDERS = [None, None, {"latency": 1}, {"latency": 1, "count": 2}, {"crash": 0.2, "timeout": 1}]
 CHILD = flow(task("Errand", Timeout=3), name="child")
 
+
+def asked(call):
+    call.store["asked"] = call.store.get("asked", 0) + 1
+    return (call.store["asked"] + call.attempt + len(call.input) + len(call.parameters)) % 5
+
+
 # Whole seconds make many ties, which is where engines go wrong.
-durations = st.sampled_from([0, 1, 2, 3, fs.exponential(mean=2), fs.empirical([0, 1, 2, 5])])
+durations = st.sampled_from([0, 1, 2, 3, fs.exponential(mean=2), fs.empirical([0, 1, 2, 5]), asked])
 
 
 def answer(call):
@@ -49,10 +59,16 @@ troubled = st.builds(
             {"callback_delay": 1},
             {"killed_after": 2},
             {"timeouts": {"schedule_to_start": 1, "heartbeat": 2}, "heartbeat_every": 1},
+            {"timeouts": {"schedule_to_close": 3, "start_to_close": 2}},
+            {"errors": {"Bad": {"probability": 0.4, "took_effect": True}}},
         ]
     ),
 )
-mocks = st.one_of(activities, activities, troubled, st.lists(activities, min_size=2, max_size=2))
+RECORDED = [{"value": {"a": 1}, "weight": 1}, {"value": [], "weight": 1}]
+fitted = st.builds(lambda duration: {"duration": duration, "raw_results": RECORDED}, durations)
+mocks = st.one_of(activities, activities, troubled, fitted, st.lists(activities, min_size=2, max_size=2))
+TIMEOUTS = [{}, {}, {"Timeout": 1}, {"Timeout": 3}, {"Timeout.$": "intAdd($Context.Current.RetryCount, 2)"}]
+MODES = ["RequestComplete", "RequestComplete", "WaitForCustomCallback"]
 
 
 @st.composite
@@ -78,7 +94,7 @@ def scenarios(draw):
             return task(name, TaskMode=draw(st.sampled_from(["RequestComplete", "WaitForSystemCallback"])), **handling)
         if kind == "Task":
             found[name] = draw(mocks)
-            return task(name, Timeout=draw(st.sampled_from([0, 0, 1, 3])), **handling)
+            return task(name, TaskMode=draw(st.sampled_from(MODES)), **draw(st.sampled_from(TIMEOUTS)), **handling)
         if kind == "Parallel":
             return parallel(name, *(states(depth + 1) for _ in range(draw(st.integers(1, 3)))), **handling)
         if kind in ("Map", "Distributed"):
@@ -112,7 +128,7 @@ def worlds(draw):
         workers=workers,
         arrivals=draw(st.sampled_from([None, fs.constant(rate=1), fs.poisson(rate=1), fs.bursts(size=3, every=4)])),
         faults=draw(st.lists(st.sampled_from(faults), max_size=2)),
-        deciders=draw(st.sampled_from([None, None, {"latency": 1, "count": 2}, {"crash": 0.2, "timeout": 1}])),
+        deciders=draw(st.sampled_from(DECIDERS)),
     )
 
 
@@ -131,6 +147,30 @@ def test_a_seed_repeats_its_history_and_any_execution_can_be_rebuilt(scenario, u
         assert execution.status == row.status
         assert len(execution.visits()) == row.transitions
         assert len(execution.calls()) == (first.attempts["execution"] == row.execution).sum()
+
+
+class Bystander:
+    """A director that changes nothing. With any director, every attempt is made in full."""
+
+    def plan(self, attempt, drawn):
+        return drawn
+
+    def order(self, run, state, count):
+        return None
+
+
+@settings(seeded, max_examples=150)
+@given(worlds() | scenarios(), horizons)
+def test_the_shortcuts_of_routine_attempts_change_no_table(scenario, until):
+    def record(director):
+        simulator = Simulator(scenario, 5, director)
+        harvest = simulator.together(0, 12, until) if scenario.arrivals else simulator.alone(0, 0, 12, until)
+        return Record.of((0, pages) for pages in harvest.pages)
+
+    quick, full = record(None), record(Bystander())
+    for name in TABLES:
+        table = getattr(tables, f"{name}_table")
+        pd.testing.assert_frame_equal(table(quick), table(full))
 
 
 @seeded
