@@ -4,8 +4,9 @@ from collections import Counter
 
 from fdlsim.interpreter.children import ChildAttempt, ChildMock
 from fdlsim.interpreter.errors import STATE_ERRORS, StateError
+from fdlsim.interpreter.lanes import Lane
 from fdlsim.interpreter.memos import room_for
-from fdlsim.interpreter.program import Lane, Program
+from fdlsim.interpreter.program import Program
 from fdlsim.interpreter.shaping import measurer
 from fdlsim.interpreter.sizes import Sizes
 from fdlsim.interpreter.strand import Strand

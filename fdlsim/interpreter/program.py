@@ -11,10 +11,9 @@ from fdlsim.interpreter.memos import reader_of, remember
 from fdlsim.interpreter.shaping import Evaluator, globals_writer, input_shaper, measurer, output_shaper
 from fdlsim.language import model, tree
 from fdlsim.language.problems import Problem
-from fdlsim.runtime.journal import SUCCEEDED, Kind, Label, Site
+from fdlsim.runtime.journal import SUCCEEDED, Site
 from fdlsim.runtime.mocks import Mock
 from fdlsim.runtime.runs import Run
-from fdlsim.scenario import draws
 from fdlsim.scenario.schema import ScenarioError
 
 if TYPE_CHECKING:
@@ -223,74 +222,3 @@ def _in_loops(scope: model.Scope) -> set[str]:
                     free.append(end)
         left -= set(free)
     return left
-
-
-class Lane:
-    """A scope as one item runs it: the site of each state's first visit, and ``site`` for the lane's own row.
-
-    ``index`` is its place among the lanes that run together.
-    """
-
-    __slots__ = ("index", "repeats", "site", "sites", "start")
-
-    def __init__(
-        self,
-        decider: "FlowDecider",
-        program: Program,
-        item: tuple[int, ...],
-        salt: int,
-        root: int,
-        site: Site | None = None,
-        index: int = 0,
-        mode: str = "",
-        origin: int = 0,
-    ) -> None:
-        self.start, self.site, self.index, self.repeats = program.start, site, index, program.repeats
-        journal, top_level = decider.world.journal, program is decider.program
-        self.sites = [
-            Site(
-                journal,
-                Label(
-                    decider.name, node.state.name, node.state.type, item, 1, 1, Kind.STATE, 0, top_level,
-                    node.script[0].list_name if node.script else None,
-                    node.attempt_events > ATTEMPT_EVENTS, node.kind == TASK, node.loops, mode, origin,
-                ),
-                salt + node.salt,
-                root + node.salt,
-            )
-            for node in program.nodes
-        ]  # fmt: skip
-
-
-def lanes_within(decider: "FlowDecider", node: Node, site: Site, count: int) -> list[Lane]:
-    """Return at least ``count`` lanes of a container, given the site of its first visit. They are made only once."""
-    lanes: list[Lane] = site.lanes or []
-    site.lanes = lanes
-    journal, label = site.journal, site.label
-    salts = site.salt - node.salt, site.root - node.salt
-    if node.kind != MAP:
-        for index in range(len(lanes), count):
-            own = Site(journal, label._replace(kind=Kind.BRANCH, branch=index), 0) if node.kind == PARALLEL else None
-            place = index if own else 0  # a Choice runs only one
-            lanes.append(Lane(decider, node.scopes[index], site.item, *salts, own, place, label.mode, label.origin))
-    elif len(lanes) < count:
-        # From the item's path alone, so that wrapping or renaming a container leaves its tasks' draws as they were.
-        salt, root = (draws.salt_of(each & draws.MASK) for each in salts)
-        mode = node.state.child_mode or ""
-        for index in range(len(lanes), count):
-            item, step = (*site.item, index), index * draws.PER_ITEM
-            own = Site(journal, label._replace(item=item, kind=Kind.ITERATION, mode=mode), 0)
-            lanes.append(
-                Lane(
-                    decider,
-                    node.scopes[0],
-                    item,
-                    salt + step,
-                    root + step,
-                    own,
-                    index,
-                    mode or label.mode,
-                    label.origin,
-                )
-            )
-    return lanes

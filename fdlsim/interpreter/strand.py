@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from fdlsim.interpreter.detours import Detours
 from fdlsim.interpreter.errors import STATE_ERRORS, Abort, FailState, StateError
 from fdlsim.interpreter.forks import Fork, map_fork
-from fdlsim.interpreter.program import CHOICE, FAIL, LANE_EVENTS, MAP, PARALLEL, TASK, WAIT, Lane, Node, lanes_within
+from fdlsim.interpreter.lanes import Lane, lanes_within
+from fdlsim.interpreter.program import CHOICE, FAIL, LANE_EVENTS, MAP, PARALLEL, TASK, WAIT, Node
 from fdlsim.language.model import Json
 from fdlsim.runtime.journal import FAILED, Site, routine_row, span_row
 from fdlsim.runtime.runs import NOTHING, Run

@@ -99,3 +99,10 @@ def test_many_listed_inputs_each_keep_their_own_shaped_data():
     pause = {"Type": "Wait", "Name": "Pause", "Seconds.$": "$Input.seconds"}
     results = simulate(fs.Scenario(flow(doubled, pause), input=[{"n": n} for n in range(1, 101)]), 300)
     assert results.executions["duration"].tolist() == [*range(2, 201, 2)] * 3
+
+
+def test_an_outage_strikes_an_attempt_that_would_have_timed_out():
+    scenario = fs.Scenario(
+        flow(task("A", Timeout=2)), activities={"A": {"duration": 9}}, faults=[fs.Outage("A", start=0, duration=1)]
+    )
+    assert rows(first(simulate(scenario, MANY)), "took_effect") == [(False,)]
