@@ -204,6 +204,23 @@ def test_a_polled_job_ends_when_it_ends_however_often_it_is_polled():
     assert near(often.mean(), 55.5, 26, 500)
 
 
+def test_a_job_that_is_started_again_is_pending_again_and_each_item_has_its_own():
+    job = fs.Job(duration=10, started_by="Submit", pending={"done": False}, done={"done": True})
+    ended = [{"Condition": "!$Input.Body.done", "Next": "Pause"}, {"Condition": "$Global.again", "Next": "Again"}]
+    states = (
+        state("Pass", "First", GlobalConstructor={"again": True}, Next="Submit"),
+        state("Pass", "Again", GlobalConstructor={"again": False}),
+        *(task("Submit"), wait("Pause", 4), task("Poll")),
+        *(state("Choice", "Ended", Branches=ended, Default="Done"), state("Succeed", "Done")),
+    )
+    mocks = {"Submit": {}, "Poll": {"job": job}}
+    assert fs.run(flow(*states), activities=mocks).duration == 12 + 12
+
+    mocks["Submit"] = {"duration": lambda call: 8 * call.item[0]}
+    both = flow(each("Each", *states[1:]))
+    assert fs.run(both, input=items(2), activities=mocks).duration == 8 + 12
+
+
 def test_a_service_that_kills_the_work_fails_the_attempt_without_effect():
     execution = fs.run(ONE, activities={"Work": Activity(duration=9, killed_after=4)})
     assert rows(execution.attempts, "ended work_ended error took_effect") == [(4, 4, "Sim.Killed", False)]
