@@ -103,6 +103,6 @@ def test_many_listed_inputs_each_keep_their_own_shaped_data():
 
 def test_an_outage_strikes_an_attempt_that_would_have_timed_out():
     scenario = fs.Scenario(
-        flow(task("A", Timeout=2)), activities={"A": {"duration": 9}}, faults=[fs.Outage("A", start=0, duration=1)]
+        flow(task("A", Timeout=2)), activities={"A": {"duration": 9}}, faults=[fs.Outage("A", start=0, error="Down")]
     )
     assert rows(first(simulate(scenario, MANY)), "took_effect") == [(False,)]
