@@ -13,7 +13,7 @@ from fdlsim.analysis.grid import Grid
 from fdlsim.analysis.tabling import headline, table_text
 from fdlsim.analysis.trials import Bench, Question, merged, open_bench
 from fdlsim.estimates import Prices, Sample, summarize
-from fdlsim.history.results import Good, Results
+from fdlsim.history.results import Good, Results, success_note
 from fdlsim.language.addresses import format_address
 from fdlsim.language.display import Shown
 from fdlsim.language.flow import Flow
@@ -96,7 +96,7 @@ def advise_timeout(
     labelled = {f"{row['task']} {row['timeout']:g} s": trial for row, trial in zip(rows, trials, strict=True)}
     guesses = merged({label: trial.guesses for label, trial in labelled.items()})
     announce(scenario, guesses)
-    notes += [*merged({label: trial.notes for label, trial in labelled.items()}), *guesses]
+    notes += [*success_note(good), *merged({label: trial.notes for label, trial in labelled.items()}), *guesses]
     table = pd.DataFrame([row | trial.figures() for row, trial in zip(rows, trials, strict=True)])
     addresses = {knob.task: knob.address for knob in knobs}
     return Advice(table, addresses, scenario, question.within, question.rate, tuple(notes))

@@ -9,7 +9,7 @@ from fdlsim.analysis.trials import Question, open_bench
 from fdlsim.estimates import Prices, Sample, paired
 from fdlsim.estimates.pairing import Difference, by_side
 from fdlsim.history.execution import Execution
-from fdlsim.history.results import Good, Results
+from fdlsim.history.results import Good, Results, success_note
 from fdlsim.history.summary import NotedTable
 from fdlsim.language.flow import Flow
 from fdlsim.scenario.scenario import Scenario
@@ -75,7 +75,7 @@ def compare(
     rate = question.rate.replace("success_rate", "good")
     gained, lost = (int((changed[f"{rate}_{x}"] & ~changed[f"{rate}_{y}"]).sum()) for x, y in ("ba", "ab"))
     size += f" In {question.rate}, b gains {gained:,} and loses {lost:,}." * bool(len(changed))
-    notes = [size, *by_side(first.load_notes, second.load_notes), *differences.notes, *guesses]
+    notes = [size, *success_note(good), *by_side(first.load_notes, second.load_notes), *differences.notes, *guesses]
     table = pd.DataFrame.from_dict(differences.rows, "index", float, list(Difference._fields))
     comparison: Comparison = Comparison.of(table, notes)
     comparison.changed, comparison.results, comparison.within = changed, (first, second), question.within

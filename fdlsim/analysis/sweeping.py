@@ -10,7 +10,7 @@ from fdlsim.analysis.grid import Grid, Point, Values, moved
 from fdlsim.analysis.tabling import headline, table_of, table_text
 from fdlsim.analysis.trials import Question, Trial, merged, open_bench, quietly
 from fdlsim.estimates import Prices
-from fdlsim.history.results import Good
+from fdlsim.history.results import Good, success_note
 from fdlsim.language.display import Shown
 from fdlsim.language.flow import Flow
 from fdlsim.scenario.scenario import Scenario
@@ -91,7 +91,7 @@ def sweep(
     guesses = merged({grid.label(point): trial.guesses for point, trial in done.items()})
     guesses += _without_effect(grid, done) if complete else []
     announce(scenario, [*notes, *guesses])
-    notes += [*merged({grid.label(point): trial.notes for point, trial in done.items()}), *guesses]
+    notes += [*success_note(good), *merged({grid.label(point): trial.notes for point, trial in done.items()}), *guesses]
     table = table_of([grid.settings(point) | trial.figures() for point, trial in done.items()], grid.addresses)
     return Sweep(table, grid.addresses, scenario, question.within, question.rate, tuple(notes), complete)
 

@@ -15,7 +15,7 @@ from fdlsim.analysis.racing import NEAR, SMALL_SPACE, Race
 from fdlsim.analysis.tabling import headline, table_of, table_text
 from fdlsim.analysis.trials import Question, open_bench
 from fdlsim.estimates import Prices, Verdict, verdict
-from fdlsim.history.results import Good
+from fdlsim.history.results import Good, success_note
 from fdlsim.history.summary import NotedTable, number_text
 from fdlsim.language.addresses import parse_address
 from fdlsim.language.display import Shown
@@ -163,7 +163,7 @@ def tune(
         target=judge.target,
         seed=fresh,
         executions=bench.executions,
-        notes=(*notes, *patch.notes, *summary.notes[1:]),
+        notes=(*success_note(good), *notes, *patch.notes, *summary.notes[1:]),
     )
 
 

@@ -240,3 +240,11 @@ class Results(Tables):
 
     def __repr__(self) -> str:
         return f"<Results{f' of {self.flow.name!r}' if self.flow else ''}, {self._size().removesuffix('.')}>"
+
+
+def success_note(good: Good) -> list[str]:
+    if good is None:
+        return []
+    if callable(good):
+        return ["Success is as a given function defines it."]
+    return [f"Success means ending at {good if isinstance(good, str) else ' or '.join(sorted(good))}."]

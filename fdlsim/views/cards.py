@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fdlsim.history.execution import Execution
-from fdlsim.history.results import Good, Results
+from fdlsim.history.results import Good, Results, success_note
 from fdlsim.history.story import item_text
 from fdlsim.language.checks import Finding
 from fdlsim.runtime.journal import SUCCEEDED
@@ -123,14 +123,6 @@ def results_card(results: Results, within: float | None = None, good: Good = Non
         bullets([*success_note(good), *notes]),
         folded("Task lists, with waits in seconds", frame(results.task_lists)) if limited else None,
     )
-
-
-def success_note(good: Good) -> list[str]:
-    if good is None:
-        return []
-    if callable(good):
-        return ["Success is as a given function defines it."]
-    return [f"Success means ending at {good if isinstance(good, str) else ' or '.join(sorted(good))}."]
 
 
 def findings_card(findings: Sequence[Finding]) -> Html:

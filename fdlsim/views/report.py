@@ -115,7 +115,7 @@ def _comparison_page(comparison: Comparison) -> Sections:
     assert a is not None
     assert b is not None
     names = " and ".join(dict.fromkeys([a.flow.name, b.flow.name]))
-    yield f"Comparison of {names}", join(study_cards.comparison_card(comparison), bullets(cards.success_note(good)))
+    yield f"Comparison of {names}", study_cards.comparison_card(comparison)
     if a.fdl and b.fdl and (changes := differences(a.fdl, b.fdl)):
         yield "What differs in the flow", table(("setting", "a", "b"), changes)
     yield "Latency", _plot("Tails of durations", outcome_plots.tail, sides, within, good=good)

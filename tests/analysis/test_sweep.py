@@ -115,3 +115,18 @@ def test_a_dask_cluster_gives_the_same_table():
             table = fs.sweep(scenario, grid, 500).table
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
     pd.testing.assert_frame_equal(table, fs.sweep(scenario, grid, 500).table, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    "study",
+    [
+        lambda **options: fs.compare(exponential_work(), {TIMEOUT: 2}, 50, **options),
+        lambda **options: fs.sweep(exponential_work(), {TIMEOUT: [2]}, 50, **options),
+        lambda **options: fs.tune(exponential_work(), {TIMEOUT: [2]}, 50, target=0.5, **options),
+        lambda **options: fs.advise_timeout(exponential_work(), n=50, **options),
+    ],
+)
+def test_a_study_says_when_success_is_redefined(study):
+    note = "Success is as a given function defines it."
+    assert note in study(good=lambda table: table.duration < 4).notes
+    assert note not in study().notes
