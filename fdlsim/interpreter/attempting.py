@@ -120,7 +120,7 @@ class Attempting(Frame):
     def conclude(
         self, mock: Mock, site: Site, scheduled: float, opened: int, worker: int, error: Failure | None
     ) -> None:
-        """Journal a routine attempt that had a worker or has failed, and free the worker."""
+        """Journal a routine attempt in full, and free its worker if it had one."""
         started, note, now = scheduled, mock.note, self.clock._now
         if worker:
             if worker < 0:

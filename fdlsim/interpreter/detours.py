@@ -9,7 +9,7 @@ from fdlsim.interpreter.errors import STATE_ERRORS, Abort, FailState, QuotaExcee
 from fdlsim.interpreter.program import TASK, Node
 from fdlsim.language.model import Json
 from fdlsim.runtime.clock import latest
-from fdlsim.runtime.journal import FAILED, SUCCEEDED, Kind, Site, routine_row, span_row
+from fdlsim.runtime.journal import FAILED, SUCCEEDED, Kind, Site, span_row
 from fdlsim.runtime.runs import Visit
 
 Waits = Generator[None, Any, None]
@@ -96,15 +96,14 @@ class Detours(Attempting):
         if mock.task_list is None and mock.routine and run.trace is None:
             plans, position = run.block.find(mock.activity, site, run.row)
             if (seconds := plans.seconds[position]) < math.inf:
-                context, start = self.context, clock._now
-                opened = context.events
+                start, opened = clock._now, self.context.events
                 try:
                     if clock.must_sleep(start + seconds, self.alarm, self.wake):
                         yield
                 except Abort as abort:
                     self.abandon(mock, site, start, opened, 0, abort.outcome)
                     raise
-                self.journal.attempts += routine_row(run.number, site.id, opened, context.events, start, clock._now)
+                self.conclude(mock, site, start, opened, 0, None)
                 return
         while True:
             decision = self.full_attempt(mock, site, math.inf)

@@ -6,6 +6,7 @@ Errors are passed as values where they can be, since raising one costs more than
 """
 
 from collections.abc import Generator
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from fdlsim.interpreter.detours import Detours
@@ -100,6 +101,7 @@ class Strand(Detours):
                                 if retries is None:
                                     self.site = site
                                     self.incoming = self.input = data
+                                    self.timeout = inf
                                     shape_input = node.shape_input
                                     if decider.overhead:
                                         yield from self.decide(node, site)

@@ -31,7 +31,8 @@ class Failure(Exception):
     def __init__(self, code: str, cause: str = "", took_effect: bool = False) -> None:
         if not isinstance(code, str):
             raise TypeError(f"a Failure's code must be a string, not {code!r}")
-        self.code, self.cause, self.took_effect = code, str(cause), bool(took_effect)
+        # The text of an enum's member or a NumPy string, since flows read the code as JSON.
+        self.code, self.cause, self.took_effect = str.__str__(code), str(cause), bool(took_effect)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.code, self.cause, self.took_effect)

@@ -282,3 +282,12 @@ def test_results_and_executions_survive_pickling():
     results = simulate(fs.Scenario(ONE, activities={"Work": {"duration": fs.exponential(mean=1)}}), 5)
     copies = pickle.loads(pickle.dumps(results)).execution(3), pickle.loads(pickle.dumps(results.execution(3)))
     assert [each.attempts["ended"].tolist() for each in copies] == [[results.executions["duration"][3]]] * 2
+
+
+def test_an_error_code_that_numpy_chose_is_plain_text():
+    def fail(call):
+        raise fs.Failure(call.rng.choice(["Busy"]))
+
+    caught = [catch("End")[0] | {"OutputConstructor": {"early.$": '$Context.Current.Error.Code < "C"'}}]
+    definition = flow(task("Work", Catch=caught), state("Succeed", "End"))
+    assert fs.run(definition, activities={"Work": {"returns": fail}}).output == {"early": True}

@@ -1,5 +1,6 @@
 """What must hold for any flow in any world."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 import fdlsim as fs
 from fdlsim.history import tables
 from fdlsim.history.record import Record
+from fdlsim.runtime.journal import Kind
 from fdlsim.simulation.simulator import Simulator
 
 pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.FlowWarning")
@@ -168,8 +170,8 @@ def test_the_shortcuts_of_routine_attempts_change_no_table(scenario, until):
         return Record.of((0, pages) for pages in harvest.pages)
 
     quick, full = record(None), record(Bystander())
-    for name in TABLES:
-        table = getattr(tables, f"{name}_table")
+    decisions = functools.partial(tables.attempts_table, kind=Kind.DECISION)
+    for table in [decisions, *(getattr(tables, f"{name}_table") for name in TABLES)]:
         pd.testing.assert_frame_equal(table(quick), table(full))
 
 

@@ -106,3 +106,18 @@ def test_an_outage_strikes_an_attempt_that_would_have_timed_out():
         flow(task("A", Timeout=2)), activities={"A": {"duration": 9}}, faults=[fs.Outage("A", start=0, error="Down")]
     )
     assert rows(first(simulate(scenario, MANY)), "took_effect") == [(False,)]
+
+
+def test_unlimited_deciders_are_no_load_on_a_tasks_own_list():
+    fields = {"workers": {"A": 1}, "arrivals": fs.constant(rate=0.5), "deciders": {"latency": 0.5}}
+    results = simulate(fs.Scenario(flow(task("A")), activities={"A": {"duration": 1}}, **fields), 100)
+    assert results.task_lists["attempts"].to_dict() == {"(deciders)": 100, "A": 100}
+    assert set(results.decisions["task_list"]) == {"(deciders)"}
+
+
+def test_a_timeout_that_could_not_be_computed_is_no_guess():
+    computed = {"Timeout.$": "$Input.seconds"}
+    definition = flow(task("A", **computed), task("B", **computed, Retry=retry(1, 5)))
+    results = simulate(fs.Scenario(definition, input={"seconds": 1}, activities={"*": {}}), 1)
+    assert rows(results.executions, "end_state error") == [("B", "Sim.ExpressionError")]
+    assert not any("for each attempt" in note for note in results.notes)
