@@ -284,9 +284,9 @@ def retries():
     return alone(process), scenario
 
 
-@workload(20_000)
+@workload(80_000)
 def queue_with_timeouts():
-    """Three pools at 90% load, whose tasks have a timeout that covers the queue."""
+    """Three pools at 85% load, whose tasks have a timeout that covers the queue."""
 
     def model(n):
         env, rows = simpy.Environment(), []
