@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from building import flow, retry, task
@@ -14,7 +16,8 @@ TWICE = scenario(
 
 @pytest.fixture(scope="module")
 def swept():
-    return fs.sweep(TWICE, {TIMEOUT: [5, 2, 4], RETRIES: [0, 1]}, n=200, within=10, progress=False)
+    with warnings.catch_warnings(action="ignore", category=fs.FlowWarning):
+        return fs.sweep(TWICE, {TIMEOUT: [5, 2, 4], RETRIES: [0, 1]}, n=200, within=10, progress=False)
 
 
 def test_a_sweep_has_a_curve_and_a_band_for_each_value_of_the_other_setting(swept, ax):
