@@ -32,6 +32,17 @@ def alone(process):
     return lambda n: handwritten.independent(process, n)
 
 
+def together(env, process, n, rate, rows):
+    def arrivals():
+        for execution in range(n):
+            yield env.timeout(expovariate(rate))
+            env.process(process(execution))
+
+    env.process(arrivals())
+    env.run()
+    return pd.DataFrame(rows, columns=handwritten.COLUMNS)
+
+
 @workload(5000)
 def polling():
     def process(env, execution, rows):
@@ -211,14 +222,7 @@ def troubled():
                     return
                 yield env.timeout(2.0 ** (attempt - 1))
 
-        def arrivals():
-            for execution in range(n):
-                yield env.timeout(expovariate(8.0))
-                env.process(process(execution))
-
-        env.process(arrivals())
-        env.run()
-        return pd.DataFrame(rows, columns=handwritten.COLUMNS)
+        return together(env, process, n, 8.0, rows)
 
     def scenario():
         work = fs.Activity(
@@ -315,14 +319,7 @@ def queue_with_timeouts():
                 if not in_time:
                     return
 
-        def arrivals():
-            for execution in range(n):
-                yield env.timeout(expovariate(8.5))
-                env.process(process(execution))
-
-        env.process(arrivals())
-        env.run()
-        return pd.DataFrame(rows, columns=handwritten.COLUMNS)
+        return together(env, process, n, 8.5, rows)
 
     def scenario():
         states = w.task("A", Timeout=10, Next="B"), w.task("B", Timeout=10, Next="C"), w.task("C", Timeout=10, End=True)

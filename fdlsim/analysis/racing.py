@@ -89,6 +89,7 @@ class Race:
         for position, trial in self.bench.trials([(partial(self.grid.scenario, point), extent) for point in points]):
             point = points[position]
             self.trials.setdefault(point, []).append(trial)
+            assert trial.wary is not None
             if verdict(trial.wary, self.judge.target) == "not met":
                 self.out[point] = "not met"
             elif trial.wary.high < self._provable:

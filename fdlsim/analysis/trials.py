@@ -25,6 +25,7 @@ class Question:
     within: float | None = None
     good: Good = None
     prices: Prices | None = None
+    wary: bool = False  # trials need their rate with a 99% interval too, which takes a second summary
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "within", optional_seconds("within", self.within))
@@ -39,12 +40,12 @@ class Trial(NamedTuple):
     """All that is kept of one run of one configuration.
 
     Attributes:
-        wary: The rate with a 99% interval, for decisions that are made many times over.
+        wary: The rate with a 99% interval, for decisions that are made many times over, if the question asks.
         guesses: What the run rested on, and what had no effect on it.
     """
 
     summary: Summary
-    wary: Estimate
+    wary: Estimate | None
     executions: int
     notes: tuple[str, ...]
     guesses: tuple[str, ...]
@@ -61,7 +62,7 @@ class Trial(NamedTuple):
 def trial_of(results: Results, question: Question) -> Trial:
     sample = results.sample(question.good, question.prices)
     summary = summarize(sample, within=question.within)
-    wary = summarize(sample, within=question.within, confidence=0.99)[question.rate]
+    wary = summarize(sample, within=question.within, confidence=0.99)[question.rate] if question.wary else None
     return Trial(summary, wary, len(sample), (*results.load_notes, *summary.notes), results.notes)
 
 

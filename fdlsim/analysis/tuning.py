@@ -112,7 +112,7 @@ def tune(
             row. Ties go to the higher on-time share, then success rate, then less waste.
         cap: The most executions in one run. The default is 200,000, or more for targets above 0.999.
     """
-    scenario, question = as_scenario(scenario), Question(within, good, prices)
+    scenario, question = as_scenario(scenario), Question(within, good, prices, wary=True)
     with open_bench(question, jobs, progress) as bench:
         grid = Grid(scenario, values)
         objective = Objective(minimize, grid, question)

@@ -140,9 +140,7 @@ class Rows:
     def __getitem__(self, name: str) -> Array:
         if name == "replication":
             return np.repeat(np.array([part[0] for part in self._parts], np.int32), self._sizes)
-        column = np.concatenate(
-            [rows[name] if order is None else rows[name].take(order) for _, rows, order in self._parts]
-        )
+        column = np.concatenate([rows[name] if order is None else rows[name][order] for _, rows, order in self._parts])
         return column if self._regroup is None else column[self._regroup]
 
 

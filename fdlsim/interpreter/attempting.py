@@ -26,7 +26,7 @@ from fdlsim.scenario.plans import Column
 if TYPE_CHECKING:
     from fdlsim.interpreter.decider import FlowDecider
 
-Waits = Generator[None, Any, tuple[Json, Failure | None]]  # and then gives a result or an error
+Answering = Generator[None, Any, tuple[Json, Failure | None]]  # waits, then gives a result or an error
 
 _QUEUED = -1  # in place of a worker
 _OVERRUN = Failure(TASK_TIMEOUT, expiry_cause(SCHEDULE_TO_CLOSE))
@@ -132,7 +132,7 @@ class Attempting(Frame):
             self.run.number, site.id, opened, self.context.events, scheduled, now, note, worker, started, now
         )
 
-    def leave_queue(self, node: Node, site: Site, scheduled: float, opened: int) -> Waits:
+    def leave_queue(self, node: Node, site: Site, scheduled: float, opened: int) -> Answering:
         """Have a full attempt go on from a routine one that has strayed: it has a worker now, or has expired."""
         self.strayed = False
         self._drop_timer()
@@ -158,7 +158,7 @@ class Attempting(Frame):
 
     def attempt(
         self, node: Node, mock: Mock, site: Site, seconds: float, error: Failure | None, given: Json, incoming: Json
-    ) -> Waits:
+    ) -> Answering:
         """Make an attempt that cannot be routine. ``seconds`` and ``error`` are its plan, if it only takes time."""
         timeout, now = node.timeout or self.timeout, self.clock._now
         unnoticed = mock.task_list is None and mock.perform is None and now < mock.calm_until
@@ -172,7 +172,7 @@ class Attempting(Frame):
         attempt.open()
         return self.answer(node, attempt)
 
-    def _overrun(self, mock: Mock, site: Site, seconds: float, timeout: float, takes_effect: bool) -> Waits:
+    def _overrun(self, mock: Mock, site: Site, seconds: float, timeout: float, takes_effect: bool) -> Answering:
         """Time out. The late work holds no worker and runs no function, so it needs no event."""
         clock, journal = self.clock, self.journal
         start, opened = clock._now, self.context.events
@@ -200,7 +200,7 @@ class Attempting(Frame):
         attempt.scheduled, attempt.opened, attempt.asked = scheduled, opened, self.asked
         return attempt
 
-    def answer(self, node: Node, attempt: MockedAttempt) -> Waits:
+    def answer(self, node: Node, attempt: MockedAttempt) -> Answering:
         """Wait for a full attempt that has been opened, and return its result or its error."""
         if attempt.outcome is None:
             try:

@@ -30,7 +30,6 @@ class FlowDecider:
     def __init__(self, world: World, flow: Flow, family: "dict[int, FlowDecider] | None" = None) -> None:
         self.world, self.flow, self.name, self.timeout = world, flow, flow.name, flow.timeout
         self._family = {} if family is None else family
-        self.director = world.director
         self.accumulates = flow.dialect.accumulates
         self.data_limit = world.scenario.quotas.data_bytes or flow.dialect.data_limit
         self.decision = decision_mock(world)

@@ -42,7 +42,8 @@ class Fork:
         self.strands = strands
         decider = parent.decider
         run = parent.run
-        if decider.director is not None and (order := decider.director.order(run, node.state.name, len(data))):
+        director = run.world.director
+        if director is not None and (order := director.order(run, node.state.name, len(data))):
             lanes = [lanes[index] for index in order]
         clock = parent.clock
         pinned = clock.pinned

@@ -69,10 +69,11 @@ class Node:
         self.retry_for, self.catch_for = _RuleIndex(state.retry), _RuleIndex(state.catch)
         self.backoff_notes = [decider.world.journal.note(SUCCEEDED, None, rule) for rule in range(len(state.retry))]
         self.options: list[tuple[Evaluator | None, Node | None, int, int | None]] = []
-        self.shape_input, self.hand_on = input_shaper(decider, state), output_shaper(decider, state)
-        self.write_globals = globals_writer(decider, state)
         self.measured_result = measurer(decider, f"the result of {state.name!r}")
         self.measured_output = measurer(decider, f"the output of {state.name!r}")
+        self.shape_input = input_shaper(decider, state)
+        self.hand_on = output_shaper(decider, state, self.measured_output)
+        self.write_globals = globals_writer(decider, state)
         self.join: Any = getattr(state, "join", None)
         self.scopes = [Program(decider, scope, loops, retried or bool(state.retry)) for scope in state.scopes]
         self.width = len(self.scopes)

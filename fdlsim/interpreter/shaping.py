@@ -44,10 +44,9 @@ def input_shaper(decider: "FlowDecider", state: model.State) -> Evaluator | None
     return shape if decider.accumulates else lambda frame: measured(shape(frame))
 
 
-def output_shaper(decider: "FlowDecider", state: model.State) -> Evaluator:
+def output_shaper(decider: "FlowDecider", state: model.State, measured: Callable[[Json], Json]) -> Evaluator:
     """Return the function from a frame that holds the raw result to what the next state receives."""
     shape = state.shape_output.evaluate if state.shape_output else None
-    measured = measurer(decider, f"the output of {state.name!r}")
 
     if decider.accumulates:
         together = measurer(decider, f"the input, local and output of {state.name!r} together", len("[,,]"))

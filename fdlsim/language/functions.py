@@ -54,7 +54,7 @@ def bounded(text: str) -> str:
 
 
 def in_range(number: float) -> float:
-    if not (-1e9 < number < 1e9 or fits(number)):
+    if not fits(number):
         raise EvaluationError("the result is not a number that JSON can hold")
     return number
 

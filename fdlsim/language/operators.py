@@ -17,7 +17,6 @@ ORDERINGS: Mapping[str, Callable[[Json, Json], bool]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_NUMBERS = frozenset([int, float])
 _BOOLEAN = {*ORDERINGS, "==", "!=", "in", "!", "&&", "||"}
 _ARITHMETIC: Mapping[str, Callable[[Json, Json], Json]] = {
     "+": operator.add,
@@ -72,12 +71,6 @@ def truth(formula: Formula, site: Site) -> Formula:
 
 
 def _logic(decisive: bool, tests: list[Evaluate]) -> Evaluate:
-    if len(tests) == 2:
-        first, second = tests
-        return (
-            (lambda frame: first(frame) or second(frame)) if decisive else lambda frame: first(frame) and second(frame)
-        )
-
     def evaluate(frame: Frame) -> bool:
         for test in tests:
             if test(frame) == decisive:
@@ -116,7 +109,7 @@ def _ordering(name: str, left: Evaluate, right: Evaluate, site: Site) -> Evaluat
 
     def evaluate(frame: Frame) -> bool:
         a, b = left(frame), right(frame)
-        if (type(a) in _NUMBERS and type(b) in _NUMBERS) or type(a) is str is type(b):
+        if type(a) is int is type(b) or (is_number(a) and is_number(b)) or (isinstance(a, str) and isinstance(b, str)):
             return holds(a, b)
         if not site.steps:
             raise site.error(f"{name} needs two numbers or two strings, but has {show(a)} and {show(b)}")
@@ -178,7 +171,7 @@ def _arithmetic(name: str, left: Evaluate, right: Evaluate, site: Site) -> Evalu
     def evaluate(frame: Frame) -> Json:
         a, b = left(frame), right(frame)
         try:
-            if type(a) in _NUMBERS and type(b) in _NUMBERS:
+            if is_number(a) and is_number(b):
                 return in_range(apply(a, b))
             if name == "+" and isinstance(a, str) and isinstance(b, str):
                 return bounded(a + b)

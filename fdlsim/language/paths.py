@@ -14,18 +14,11 @@ _STEADY = (
     *(tree.INPUT, tree.INCOMING, tree.OUTPUT, tree.SCOPE_INPUT),
     *(tree.EXECUTION_INPUT, tree.EXECUTION_NAME, tree.FLOW_NAME, tree.TOKEN, tree.RETRY_COUNT),
 )
-# Twice as quick as attrgetter.
-_READERS: dict[tree.Variable, Evaluate] = {
-    tree.INPUT: lambda frame: frame.input,
-    tree.OUTPUT: lambda frame: frame.output,
-    tree.EXECUTION_INPUT: lambda frame: frame.context.input,
-    tree.GLOBALS: lambda frame: frame.context.globals,
-}
 
 
 def variable(node: tree.Variable, site: Site) -> Formula:
     if node not in (tree.ERROR_CODE, tree.ERROR_CAUSE):
-        return Formula(_READERS.get(node) or attrgetter(node.name), node, inert=node in _STEADY)
+        return Formula(attrgetter(node.name), node, inert=node in _STEADY)
     part = 0 if node == tree.ERROR_CODE else 1
     guess = site.guess("no error is being handled, so its fields are taken as null")
 

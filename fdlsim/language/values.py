@@ -46,7 +46,7 @@ def depth(value: Json) -> int:
 
 
 def is_number(value: Json) -> bool:
-    return type(value) is int or isinstance(value, float)
+    return isinstance(value, (int, float)) and type(value) is not bool
 
 
 def fits(number: float) -> bool:

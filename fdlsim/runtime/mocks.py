@@ -189,12 +189,11 @@ class MockedAttempt(Attempt):
 
     def _drawn(self) -> Plan:
         mock, run, site = self.mock, self.run, self.site
-        plans, position = run.block.find(mock.activity, site, run.row)
         if not mock.asks_duration:
-            return plans.plan(position)
+            return run.block.plan(mock.activity, site, run.row)
         if self.asked is None:
             self.asked = ask_duration(mock, run, site, self.call._parameters, self.call._state_input)
-        return plans.plan(position, self.asked)
+        return run.block.plan(mock.activity, site, run.row, self.asked)
 
     def _adjusted(self, plan: Plan) -> Plan:
         activity, run = self.mock.activity, self.run

@@ -18,7 +18,7 @@ from fdlsim.scenario.schema import (
     Seconds,
     Spec,
     as_json,
-    within,
+    convert_each,
 )
 
 JsonValue = Annotated[Any, PlainValidator(as_json)]
@@ -191,13 +191,7 @@ def as_mock(value: object) -> Activity | Script:
         return _as_activity(value)
     if not value:
         raise ValueError("a script needs at least one entry")
-    script = []
-    for position, entry in enumerate(value):
-        try:
-            script.append(_as_activity(entry))
-        except ValueError as error:
-            raise within((position,), error) from None
-    return tuple(script)
+    return tuple(convert_each(_as_activity, value))
 
 
 def as_script(mock: Activity | Script) -> Script:

@@ -28,15 +28,11 @@ def seconds_at(duration: "float | Distribution", shares: Floats) -> Floats:
     return duration.quantile(shares) if isinstance(duration, Distribution) else np.full(len(shares), duration)
 
 
-def checked_seconds(value: object) -> float:
+def checked_seconds(value: Any) -> float:
     """Return a duration as a float, or raise ValueError."""
-    if type(value) is float and 0 <= value < math.inf:
-        return value
-    if (
-        isinstance(value, bool | np.timedelta64)
-        or not isinstance(value, numbers.Real)
-        or not 0 <= float(value) < math.inf
-    ):
+    # A float first, since testing for an abstract class is slow.
+    real = type(value) is float or (isinstance(value, numbers.Real) and not isinstance(value, bool | np.timedelta64))
+    if not (real and 0 <= float(value) < math.inf):
         raise ValueError(f"must be a finite number of seconds, 0 or more, not {reprlib.repr(value)}")
     return float(value)
 

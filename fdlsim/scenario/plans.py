@@ -109,7 +109,7 @@ class Plans:
     def raw_result(self, row: int) -> tuple[Json] | None:
         return None if self._picks is None else (self._results[self._picks.item(row)].value,)
 
-    def plan(self, row: int, scale: float = 1.0) -> Plan:
+    def plan(self, row: int, scale: float) -> Plan:
         duration, failure = self._durations[row] * scale, self.failures[row]
         if self._crashes is not None and self._crashes[row]:
             return Plan(duration, takes_effect=False, crashes=True)
@@ -171,10 +171,10 @@ class Block:
         self._tiles: dict[tuple[int, int], Plans] = {}
         self.token = object()  # stands for the block without keeping its draws alive
 
-    def plan(self, activity: Activity, place: Keyed, row: int) -> Plan:
-        """Return the plan of one execution, counted from the block's start."""
+    def plan(self, activity: Activity, place: Keyed, row: int, scale: float = 1.0) -> Plan:
+        """Return the plan of one execution, counted from the block's start, with its duration times ``scale``."""
         plans, position = self.find(activity, place, row)
-        return plans.plan(position)
+        return plans.plan(position, scale)
 
     def find(self, activity: Activity, place: Keyed, row: int) -> tuple[Plans, int]:
         """Return the column or tile that holds one execution's plan, and its position there."""

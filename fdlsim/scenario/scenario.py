@@ -17,7 +17,7 @@ from fdlsim.scenario.arrivals import Arrivals, as_arrivals, as_moment
 from fdlsim.scenario.capacity import DECIDERS, Deciders, Quotas, Workers, as_workers
 from fdlsim.scenario.coded import CodedFlow
 from fdlsim.scenario.faults import Fault, Windowed, WorkerLoss, as_fault
-from fdlsim.scenario.schema import Name, Path, ReadOnly, ScenarioError, Spec, as_json, within
+from fdlsim.scenario.schema import Name, Path, ReadOnly, ScenarioError, Spec, as_json, convert_each
 
 ANY_TASK = "*"
 _NONE: Any = Field(default_factory=dict, validate_default=True)
@@ -37,13 +37,7 @@ def _as_inputs(value: Any) -> Any:
         return as_input({} if value is None else value)
     if not value:
         raise ValueError("a list of inputs needs at least one")
-    inputs = []
-    for position, each in enumerate(value):
-        try:
-            inputs.append(as_input(each))
-        except ValueError as error:
-            raise within((position,), error) from None
-    return inputs
+    return convert_each(as_input, value)
 
 
 def _as_flow(value: object) -> Flow | CodedFlow:

@@ -2,7 +2,7 @@
 
 import numbers
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import orjson
@@ -155,3 +155,14 @@ def _explain(detail: Any) -> Iterable[tuple[Path, str]]:
 
 def _listed(names: Iterable[str]) -> str:
     return ", ".join(names)
+
+
+def convert_each(convert: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
+    """Convert the entries of a list, and put a bad one's position in its error."""
+    converted = []
+    for position, value in enumerate(values):
+        try:
+            converted.append(convert(value))
+        except ValueError as error:
+            raise within((position,), error) from None
+    return converted
