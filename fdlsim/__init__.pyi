@@ -41,6 +41,7 @@ from . import plot as plot
 from . import swf as swf
 from . import testing as testing
 from .analysis.advice import advise_timeout as advise_timeout
+from .analysis.assessing import assess as assess
 from .analysis.comparing import compare as compare
 from .analysis.critical_path import critical_path as critical_path
 from .analysis.critical_path import why_slow as why_slow

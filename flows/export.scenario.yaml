@@ -6,6 +6,9 @@ activities:
     returns: {job: J-1}
   Poll:
     duration: {lognormal: {median: 0.1, p99: 0.5}}
+    persistence: 0
+    idempotent: true # asking again does no harm
+    took_effect: false
     errors: {FC.InternalServerError: 0.005}
     job:
       started_by: Submit

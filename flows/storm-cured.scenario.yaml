@@ -4,6 +4,8 @@ flow: storm.yaml
 activities:
   Quote:
     duration: {lognormal: {median: 1, sigma: 0.2}}
+    persistence: 0
+    idempotent: true
 workers:
   Quote: {count: 10, queue: 15, overflow: FC.ResourceThrottled}
 arrivals: {poisson: {rate: 7}}

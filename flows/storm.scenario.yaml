@@ -5,6 +5,8 @@ flow: storm.yaml
 activities:
   Quote:
     duration: {lognormal: {median: 1, sigma: 0.2}}
+    persistence: 0
+    idempotent: true
 workers: {Quote: 10}
 arrivals: {poisson: {rate: 7}}
 faults:

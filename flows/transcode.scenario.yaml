@@ -11,6 +11,9 @@ activities:
       mixture:
         - {weight: 0.97, duration: {lognormal: {median: 8, p99: 20}}}
         - {weight: 0.03, duration: {uniform: {low: 30, high: 90}}} # a slow host
+    persistence: 0 # a retry goes to another host
+    idempotent: true
+    took_effect: false
     errors: {FC.Unknown: 0.02}
   Join:
     duration: {lognormal: {median: 4, p99: 10}}

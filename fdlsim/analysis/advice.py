@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fdlsim.analysis.grid import Grid
-from fdlsim.analysis.tabling import headline, table_text
+from fdlsim.analysis.tabling import headline, on_other_ends, table_text, with_other_ends
 from fdlsim.analysis.trials import Bench, Question, merged, open_bench
 from fdlsim.estimates import Prices, Sample, summarize
 from fdlsim.history.results import Good, Results, success_note
@@ -96,8 +96,14 @@ def advise_timeout(
     labelled = {f"{row['task']} {row['timeout']:g} s": trial for row, trial in zip(rows, trials, strict=True)}
     guesses = merged({label: trial.guesses for label, trial in labelled.items()})
     announce(scenario, guesses)
-    notes += [*success_note(good), *merged({label: trial.notes for label, trial in labelled.items()}), *guesses]
+    notes += on_other_ends(labelled, question.rate)
+    notes += [
+        *success_note(scenario, good),
+        *merged({label: trial.notes for label, trial in labelled.items()}),
+        *guesses,
+    ]
     table = pd.DataFrame([row | trial.figures() for row, trial in zip(rows, trials, strict=True)])
+    table = with_other_ends(table, trials, question.rate)
     addresses = {knob.task: knob.address for knob in knobs}
     return Advice(table, addresses, scenario, question.within, question.rate, tuple(notes))
 

@@ -8,6 +8,8 @@ from typing import Any, cast
 
 import numpy as np
 
+from fdlsim.analysis.backtest import back_test
+from fdlsim.analysis.correlation import beyond_correlation, correlation_of
 from fdlsim.analysis.observations import Observations, observations
 from fdlsim.analysis.payloads import Payloads
 from fdlsim.analysis.survival import Fitted, fit_duration, rounded
@@ -18,14 +20,15 @@ from fdlsim.history.results import Results
 from fdlsim.language.flow import Flow
 from fdlsim.language.problems import FlowWarning
 from fdlsim.language.shapes import Starter, starter
-from fdlsim.scenario.activities import Activity, Script
+from fdlsim.scenario.activities import Activity, Script, never_ran
 from fdlsim.scenario.arrivals import Poisson
 from fdlsim.scenario.capacity import Deciders
 from fdlsim.scenario.evidence import FEW, beyond_observed
 from fdlsim.scenario.scenario import Scenario
 
 # What the recorded times and errors already include, so that a base's own would count twice.
-_MEASURED = dict.fromkeys(("error", "cause", "took_effect", "errors", "persistence", "crash", "lost", "callback_delay"))
+_MEASURED = dict.fromkeys(("error", "cause", "took_effect", "errors", "crash", "lost", "callback_delay"))
+_TELLING = 0.1  # the standard error within which a history tells persistence
 
 
 def fit(flow: Flow | Scenario, history: Any, *, base: Scenario | None = None) -> Scenario:
@@ -33,6 +36,9 @@ def fit(flow: Flow | Scenario, history: Any, *, base: Scenario | None = None) ->
 
     An attempt that timed out or was aborted counts as having been at least that long, and time in a queue is not
     work. Doubts are given as ``FlowWarning``. Those about a mock stay in its ``observed``, and every run repeats them.
+
+    The scenario is then run, and its ``back_test`` compares its latency and success rate with the history's. A fit
+    that fails this earns no verdict.
 
     Args:
         flow: A Scenario may stand for its flow and for ``base``.
@@ -43,7 +49,9 @@ def fit(flow: Flow | Scenario, history: Any, *, base: Scenario | None = None) ->
         return fit(cast(Flow, flow.flow), history, base=base or flow)
     if isinstance(flow, Results) or not hasattr(flow, "requests"):
         raise HistoryError(f"fit takes a Flow and then a history, not {flow!r:.60}. Read one with fdlsim.load(path).")
-    scenario, notes = fitted(flow, as_results(history, flow), base)
+    results = as_results(history, flow)
+    scenario, notes = fitted(flow, results, base)
+    scenario = scenario.replace(back_test=back_test(scenario, results))
     for note in [*notes, *beyond_observed(scenario)]:
         warnings.warn(note, FlowWarning, stacklevel=2)
     return scenario
@@ -53,7 +61,7 @@ def fitted(flow: Flow, results: Results, base: Scenario | None) -> tuple[Scenari
     """Return the scenario, and what must be said about it beyond what its mocks say themselves."""
     if base is not None and not isinstance(base, Scenario):
         raise HistoryError(f"base must be a Scenario, not {base!r:.60}. Read one with fdlsim.load_scenario(path).")
-    fitter = _Fitter(flow, results, base.replace(flow=flow) if base else Scenario(flow))
+    fitter = _Fitter(flow, results, base.replace(flow=flow, back_test=None) if base else Scenario(flow))
     return fitter.scenario(), fitter.notes
 
 
@@ -63,6 +71,8 @@ class _Fitter:
         self.seen, self.payloads = observations(results), Payloads(results)
         self.notes: list[str] = []
         self.rate = self._arrival_rate()
+        own = set(results.attempts["state"].unique())  # those that were set aside are of other executions
+        self.correlation = correlation_of(seen for task, seen in self.seen.items() if task in own)
 
     @cached_property
     def made_up(self) -> Starter:
@@ -82,12 +92,13 @@ class _Fitter:
         fields: dict[str, Any] = {"activities": {task: self._mock(task) for task in tasks}}
         if "input" not in base.model_fields_set:
             recorded = self.payloads.inputs()
-            inputs = recorded or [self.made_up.input]
-            fields["input"] = inputs if len(inputs) > 1 else inputs[0]
+            fields |= recorded or {"input": self.made_up.input}
             if not recorded and self.made_up.input:
                 self.notes.append(
                     "The history has no inputs, so one was made up. It decides a Map's size and a Choice."
                 )
+        if self.correlation:
+            fields["correlation"] = self.correlation
         if self.rate:
             fields["arrivals"] = Poisson(self.rate)
         if (
@@ -116,14 +127,14 @@ class _Fitter:
         if script and (seen is None or any(entry.flow for entry in script)):
             return script if len(script) > 1 else script[0]
         if seen is None:
-            return Activity(**self.made_up.activities.get(task, {}), observed={})
+            return Activity(**self.made_up.activities.get(task, {}), placeholder=True, observed={})
         doubts: list[str] = []
         script = script or (self._recorded(task, seen, doubts),)
         workers = self.base.workers.get(script[0].task_list or task)
         errors, on_errors = seen.errors(workers.overflow if workers and workers.queue is not None else None)
         for code, rate in errors.items():
-            known = script[0].errors.get(code)
-            rate |= {} if known is None or known.took_effect is None else {"took_effect": known.took_effect}
+            effect = script[0].effect_of(code)
+            rate |= {} if effect is None or (not effect and never_ran(code)) else {"took_effect": effect}
         doubts += [*on_errors, *seen.drift(), *(() if workers else _on_queueing(seen))]
         fields = self._duration(task, seen, doubts) | ({"errors": errors} if errors else {})
         if seen.killed:
@@ -135,7 +146,8 @@ class _Fitter:
         """Return a mock that gives the task's results, on its task list."""
         fields = self.payloads.results(task)
         if not fields:
-            fields = {key: value for key, value in self.made_up.activities.get(task, {}).items() if key != "duration"}
+            made_up = self.made_up.activities.get(task, {})
+            fields = {key: value for key, value in made_up.items() if key in Activity.alternatives}
             if any(fields.values()):
                 doubts.append("its result is made up, since the history has none.")
         elif task in self.payloads.polled:
@@ -158,13 +170,19 @@ class _Fitter:
                 waited = seen.sample["elapsed"][seen.sample["timed_out"]].max()
                 observed |= {"longest": rounded(np.fmax(found.curve.longest, waited)), "unseen": rounded(unseen, 3)}
                 self.notes += _on_rivals(task, found)
-            persistence, error = seen.persistence(found.curve)
-            if persistence > 2 * error and not isinstance(found.duration, float):
-                fields["persistence"] = round(min(persistence, 1.0), 2)
-            elif error > 0.15 and seen.sample["timed_out"].any():
-                self.notes.append(f"{task!r} has too few retries to tell if slow input stays slow. Persistence is 0.")
+            if not isinstance(found.duration, float):
+                fields |= self._persistence(task, seen)
         observed |= ({"arrival_rate": self.rate} if self.rate else {}) | ({"doubts": doubts} if doubts else {})
         return fields
+
+    def _persistence(self, task: str, seen: Observations) -> dict[str, float]:
+        """Return the field if the history tells it. If not it stays unstated, so that a verdict must allow for both."""
+        persistence, error = beyond_correlation(*seen.persistence(), self.correlation or self.base.correlation)
+        if error <= _TELLING or persistence > 3 * error:
+            return {"persistence": round(float(np.clip(persistence, 0, 1)), 2)}
+        if seen.sample["timed_out"].any():
+            self.notes.append(f"{task!r} has too few retries to tell if slow input stays slow, so that is not fitted.")
+        return {}
 
 
 def _on_queueing(seen: Observations) -> Iterator[str]:

@@ -3,17 +3,20 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from fdlsim.language.addresses import parse_address
 from fdlsim.language.problems import did_you_mean
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
+from fdlsim.scenario.settings import setting_at
 
 Point = tuple[int, ...]  # for each address, the position of its value
 Values = Mapping[str, Iterable[Any]]
 
 MOST_VALUES = 10_000
+UNLISTED = -1  # in place of a position: today's value, which is not among those to try
 
 
 class Grid:
@@ -43,12 +46,23 @@ class Grid:
         return itertools.product(*map(range, self.shape))
 
     def settings(self, point: Point) -> dict[str, Any]:
-        return {address: values[k] for (address, values), k in zip(self.axes.items(), point, strict=True)}
+        return {
+            address: setting_at(self.base, address) if position == UNLISTED else values[position]
+            for (address, values), position in zip(self.axes.items(), point, strict=True)
+        }
+
+    @cached_property
+    def today(self) -> Point:
+        """The point of the scenario as it is, which need not be among the combinations."""
+        now = {address: setting_at(self.base, address) for address in self.axes}
+        return tuple(values.index(now[name]) if now[name] in values else UNLISTED for name, values in self.axes.items())
 
     def label(self, point: Point) -> str:
         return settings_text(self.settings(point))
 
     def scenario(self, point: Point) -> Scenario:
+        if UNLISTED in point:
+            return self.base
         varied = self.base.vary(self.settings(point))
         known = getattr(self.base.flow, "warnings", ())
         self.doubts |= {str(doubt): None for doubt in getattr(varied.flow, "warnings", ()) if doubt not in known}

@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from fdlsim.analysis.grid import Grid, Point
+from fdlsim.analysis.grid import UNLISTED, Grid, Point
 from fdlsim.analysis.trials import Question, Trial
 from fdlsim.history.results import ROWS
 from fdlsim.language.addresses import parse_address
@@ -20,6 +20,17 @@ class Score(NamedTuple):
     value: float
     low: float
     high: float
+
+
+def figures_of(trial: Trial) -> dict[str, Any]:
+    """Return a candidate's row, in which ``misses`` are at the worst end and ``cost`` is for each good execution."""
+    assert trial.merits is not None
+    figures, rate = trial.figures(), trial.merits.standing.worst
+    figures |= {"misses": 1 - rate.estimate, "misses_low": 1 - rate.high, "misses_high": 1 - rate.low}
+    if "cost" in figures:
+        good = {"cost": rate.estimate, "cost_low": rate.high, "cost_high": rate.low}
+        figures |= {name: figures[name] / share if share else math.inf for name, share in good.items()}
+    return figures
 
 
 class Objective:
@@ -37,7 +48,7 @@ class Objective:
         self.grid = grid
         self.name = minimize if isinstance(minimize, str) else "objective"
         self._function = minimize if callable(minimize) else lambda row: row[self.name]
-        rows = [name for name in ROWS if name != "on_time" or question.within is not None]
+        rows = [name for name in ("misses", *ROWS) if name != "on_time" or question.within is not None]
         self._figures = {f"{name}{end}" for name in rows for end in ("", "_low", "_high")} | {"stable", "executions"}
         staffed = (path for path in map(parse_address, grid.addresses) if path[0] == "workers" and len(path) > 1)
         self._pools = {*grid.base.pools, *grid.scenario(grid.first).pools, *(str(path[1]) for path in staffed)} - {"*"}
@@ -65,10 +76,10 @@ class Objective:
 
     def score(self, point: Point, trial: Trial) -> Score:
         """Return the value, with the range that the intervals of the figures that it reads allow."""
-        figures = trial.figures()
+        figures = figures_of(trial)
         row = _Row(self, point, figures)
         low = high = value = self._value(row)
-        for name in sorted(row.read & trial.summary.rows.keys()):
+        for name in sorted(name for name in row.read if f"{name}_low" in figures):
             bounds = figures[f"{name}_low"], figures[f"{name}_high"]
             if not all(map(math.isfinite, bounds)):
                 return Score(value, -math.inf, math.inf)
@@ -77,10 +88,16 @@ class Objective:
         return Score(value, low, high)
 
     def _value(self, row: "_Row") -> float:
-        value = self._function(row)
+        try:
+            value = self._function(row)
+        except TypeError:
+            if row.point == self.grid.today and None in row.settings.values():
+                return math.inf  # a function that is written for the listed values need not expect none at all
+            raise
         never = value == 0 and self.name.endswith((".Timeout", ".timeoutSeconds"))
-        if (value is None or never) and self.name in self.grid.axes:
-            return math.inf  # a limit that is removed
+        has_no_value = value is None or (UNLISTED in row.point and not isinstance(value, numbers.Real))
+        if (has_no_value or never) and self.name in self.grid.axes:
+            return math.inf  # a limit that is removed, or that today is no one number
         if not isinstance(value, numbers.Real):
             raise ScenarioError(f"minimize: gives {value!r:.60} at {self.grid.label(row.point)}, which is not a number")
         return float(value)
@@ -104,7 +121,10 @@ class _Row(Mapping[str, Any]):
         if name == "workers":
             return self.objective.workers(self.point)
         if name not in self.objective._figures:
-            hint = did_you_mean(name, self) or f" Use workers, a setting's address, or one of {', '.join(ROWS[2:])}."
+            hint = (
+                did_you_mean(name, self)
+                or f" Use misses, workers, a setting's address, or one of {', '.join(ROWS[2:])}."
+            )
             raise ScenarioError(f"minimize: the table has no column {name!r}.{hint}")
         if self.figures is None:
             raise _NeedsARun

@@ -1,5 +1,6 @@
 """What a history shows of one task, sorted into what may be fitted without bias."""
 
+import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -8,11 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from fdlsim.analysis.survival import KaplanMeier, persistence_of, rounded
+from fdlsim.analysis.survival import KaplanMeier, fit_duration, persistence_of, rounded
 from fdlsim.history.attempts import Attempts
 from fdlsim.history.recorded.results import History
 from fdlsim.history.results import Results
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, TIMED_OUT
+from fdlsim.scenario.distributions import Floats
 
 UNNAMED = "Sim.UnnamedError"
 _SURE = 1e-4  # the p-value below which a pattern is believed; a history is asked many such questions
@@ -25,6 +27,7 @@ def observations(results: Results) -> dict[str, "Observations"]:
     failed = (table["outcome"] == FAILED).to_numpy()
     rows = pd.DataFrame(
         {
+            "execution": table.groupby(["replication", "execution"]).ngroup(),
             "place": table.groupby(["replication", "execution", "state", "item"], observed=True).ngroup(),
             **{name: table[name] for name in ("state", "visit", "scheduled", "task_list")},
             "elapsed": seen_until - table["scheduled"],
@@ -50,11 +53,23 @@ def _firsts(rows: pd.DataFrame, bad: "pd.Series[bool]") -> pd.DataFrame:
     return rows[~rows.duplicated(["place", "visit"]) & ~follows_bad & (rows["whole"] | (not rows["whole"].any()))]
 
 
+def _takes_its_own_time(errors: Floats, successes: Floats) -> bool:
+    """Tell whether an error comes measurably sooner or later than successes do, and by enough to matter."""
+    if len(successes) < 5:
+        return False
+    typical = np.array([np.median(errors), errors.mean()]), np.array([np.median(successes), successes.mean()])
+    if (np.abs(typical[0] - typical[1]) <= 0.2 * typical[1] + 0.002).all():
+        return False
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of falling back on the asymptotic test
+        return bool(stats.ks_2samp(errors, successes).pvalue < 0.01)
+
+
 class Observations:
     """Only first attempts are a fair sample. Retries are of the inputs that were slow or failed.
 
     Attributes:
         at_once: The errors that strike with no work done, such as throttling.
+        apart: The seconds of each error that takes its own time, such as a gateway's that comes after a long wait.
         killed: The seconds after which the service itself ends the work, and its error, if it does.
         worked: The attempts that did work, and ``sample`` the first of those in each visit.
     """
@@ -62,6 +77,7 @@ class Observations:
     def __init__(self, rows: pd.DataFrame) -> None:
         self.rows = rows
         self.at_once: set[str] = set()
+        self.apart: dict[str, Floats] = {}
         self.killed: tuple[float, str] | None = None
         successes = rows["work"][rows["ended"] & (rows["error"] == "")]
         usual = successes.median() if len(successes) else rows["work"][~rows["ended"]].median()
@@ -72,7 +88,10 @@ class Observations:
                 self.at_once.add(str(code))
             elif len(work) >= 3 and most <= 1.02 * least and least > 1.2 * usual and rows["work"].max() <= 1.05 * most:
                 self.killed = rounded(work.median()), str(code)
-        worked = rows[rows["work"].notna() & ~rows["error"].isin(self.at_once) & (rows["ended"] | (rows["work"] > 0))]
+            elif _takes_its_own_time(work.to_numpy(), successes.to_numpy()):
+                self.apart[str(code)] = work.to_numpy()
+        is_usual_work = rows["work"].notna() & ~rows["error"].isin([*self.at_once, *self.apart])
+        worked = rows[is_usual_work & (rows["ended"] | (rows["work"] > 0))]
         self.worked = worked.assign(ended=worked["ended"] & (worked["error"] != (self.killed or [None])[-1]))
         self.sample = _firsts(self.worked, ~self.worked["ended"])
 
@@ -81,8 +100,13 @@ class Observations:
         """The sample's seconds of work, and whether each was seen to end."""
         return self.sample["work"].to_numpy(), self.sample["ended"].to_numpy()
 
-    def persistence(self, curve: KaplanMeier) -> tuple[float, float]:
-        worked = self.worked
+    @cached_property
+    def curve(self) -> KaplanMeier:
+        return KaplanMeier(*self.durations)
+
+    def persistence(self) -> tuple[float, float]:
+        """Return how far retries follow their first attempts, and the standard error of that."""
+        worked, curve = self.worked, self.curve
         scores = pd.Series(curve.scores(worked["work"].to_numpy(), worked["ended"].to_numpy()), worked.index)
         firsts = scores.groupby([worked["place"], worked["visit"]]).transform("first")
         retried = worked.duplicated(["place", "visit"])
@@ -92,18 +116,21 @@ class Observations:
         """Return each error's rate, and doubts about them. ``refusal`` is a code that simulated workers will raise."""
         rows = self.rows[self.rows["work"].notna() | ~self.rows["error"].isin(["", refusal])]
         firsts = _firsts(rows, rows["error"] != "")
-        early = firsts["error"].isin(self.at_once)
+        early = firsts["error"].isin([*self.at_once, *self.apart])
         # An error that comes at the end of the work can only be seen in attempts that got there.
         late = firsts[~early & firsts["ended"] & (firsts["error"] != (self.killed or [None])[-1])]
         before = rows["error"].groupby([rows["place"], rows["visit"]]).shift()
         rates, doubts = {}, []
         for code in sorted(set(rows["error"]) - {"", (self.killed or [""])[-1]}):
             at_once = code in self.at_once
-            among = firsts if at_once else late
+            has_own_time = at_once or code in self.apart
+            among = firsts if has_own_time else late
             # One that only retries showed is rare, not impossible.
             chance = (among["error"] == code).sum() / max(len(among), 1) or 0.5 / len(rows)
-            rates[code] = {"probability": chance * (1 if at_once else 1 - early.mean())}
+            rates[code] = {"probability": chance * (1 if has_own_time else 1 - early.mean())}
             rates[code] |= {"at_once": True} if at_once else {}
+            if (seconds := self.apart.get(code)) is not None:
+                rates[code]["duration"] = fit_duration(seconds, np.ones(len(seconds), bool)).duration
             again = rows["error"][(before == code) & (rows["ended"] | at_once)] == code
             if len(again) and stats.binomtest(int(again.sum()), len(again), chance, "greater").pvalue < _SURE:
                 if again.mean() > 0.9:

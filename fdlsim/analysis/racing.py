@@ -1,6 +1,7 @@
 """The search behind ``tune``: successive halving among candidates, and a pattern search where they are too many.
 
 All candidates run on the same draws, at sizes that rise fourfold, and are ranked only against others of the same size.
+Today's settings always compete, and run at every size, since each candidate's harms are measured against theirs.
 """
 
 import itertools
@@ -12,11 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from fdlsim.analysis.deciding import Judge
-from fdlsim.analysis.grid import Grid, Point, moved
+from fdlsim.analysis.assessing import Assessor
+from fdlsim.analysis.grid import UNLISTED, Grid, Point, moved
+from fdlsim.analysis.harms import Objection, objections
 from fdlsim.analysis.objectives import Objective, Score
-from fdlsim.analysis.trials import Bench, Trial
-from fdlsim.estimates import Estimate, Verdict, verdict
+from fdlsim.analysis.recovery import Collapse, first_collapse
+from fdlsim.analysis.trials import Merits, Trial
+from fdlsim.estimates import Estimate, Verdict
 
 SMALL_SPACE = 256  # combinations that are all considered
 MOST_TRIED = 1500
@@ -32,45 +35,48 @@ class Race:
 
     Attributes:
         trials: For each candidate, its runs at each level so far.
-        out: The candidates that are ruled out, each with its verdict.
+        out: The candidates that are ruled out.
+        harmful: Those of them that do measurably more harm than today's settings, with the objections.
+        collapses: What a stall did to each candidate that came far enough to be put to one.
     """
 
-    def __init__(self, grid: Grid, objective: Objective, judge: Judge, bench: Bench) -> None:
-        self.grid, self.objective, self.judge, self.bench = grid, objective, judge, bench
+    def __init__(self, grid: Grid, objective: Objective, assessor: Assessor) -> None:
+        self.grid, self.objective, self.assessor = grid, objective, assessor
+        self.bench, self.target, self.growth = assessor.bench, assessor.target, assessor.sizes.growth
         self.trials: dict[Point, list[Trial]] = {}
-        self.out: dict[Point, Verdict] = {}
+        self.out: set[Point] = set()
+        self.harmful: dict[Point, list[Objection]] = {}
+        self.collapses: dict[Point, Collapse | None] = {}
         self._scores: dict[tuple[Point, int], Score] = {}
-        self._pool = set(grid.points() if grid.size <= SMALL_SPACE else _scattered(grid))
+        self._pool = {grid.today, *(grid.points() if grid.size <= SMALL_SPACE else _scattered(grid))}
         for point in sorted(self._pool):
             grid.scenario(point)  # values that are each allowed may be refused together
         self._explored: set[Point] = set()
         self._at_the_cap = 0
-
-        growth = judge.growth
-        steps = (growth.glimpse * 4**k for k in range(16))
-        self.sizes = [*(size for size in steps if size * 1.5 < growth.cap), growth.cap]
+        steps = (self.growth.glimpse * 4**k for k in range(16))
+        self.sizes = [*(size for size in steps if size * 1.5 < self.growth.cap), self.growth.cap]
         # A rate below this would not be shown to meet the target even at the cap.
-        self._provable = min(judge.target + 1.96 * math.sqrt(judge.target * (1 - judge.target) / growth.cap), 1)
+        self._provable = min(self.target + 1.96 * math.sqrt(self.target * (1 - self.target) / self.growth.cap), 1)
         self.ranking_level = sum(size < _RANKING_SIZE for size in self.sizes[:-1])
 
     def best(self) -> Point | None:
         """Return the winner among those that are not out, having looked around it for a better one."""
         while True:
             winner = self._winner()
-            centres = {winner, self._near_miss(winner)} - self._explored
-            if self.grid.size <= SMALL_SPACE or centres <= {None} or len(self.trials) >= MOST_TRIED:
-                return winner
-            for centre in filter(None, centres):
+            centres = {each for each in (winner, self._near_miss(winner)) if each and UNLISTED not in each}
+            if self.grid.size <= SMALL_SPACE or centres <= self._explored or len(self.trials) >= MOST_TRIED:
+                return self.grid.today if winner and self._today_is_as_good_as(winner) else winner
+            for centre in centres - self._explored:
                 self._explored.add(centre)
                 self._pool.update(_around(self.grid, centre))
 
     def closest(self) -> Point:
-        """Return the candidate with the highest rate, for when none meets the target."""
+        """Return the harmless candidate with the highest rate, for when none meets the target."""
         field: list[Point] = []
         for level in range(self.ranking_level + 1):
             self.run(field, level)
             field = [point for point, trials in self.trials.items() if len(trials) > level]
-            field.sort(key=partial(self._by_rate, level))
+            field = sorted(set(field) - self.harmful.keys(), key=partial(self._by_rate, level))
             field = field[: _survivors(field)]
         return field[0]
 
@@ -83,20 +89,34 @@ class Race:
             self.run(nearest, level)
 
     def run(self, field: Iterable[Point], level: int) -> None:
-        """Run those that have come as far as this level, and rule out the hopeless."""
-        points = [point for point in field if len(self.trials.get(point, ())) == level]
-        extent = self.judge.growth.at(self.sizes[level])
+        """Run those that have come as far as this level, and rule out the hopeless and the harmful."""
+        today = self.grid.today
+        points = [point for point in dict.fromkeys([today, *field]) if len(self.trials.get(point, ())) == level]
+        extent = self.growth.at(self.sizes[level])
         for position, trial in self.bench.trials([(partial(self.grid.scenario, point), extent) for point in points]):
-            point = points[position]
-            self.trials.setdefault(point, []).append(trial)
-            assert trial.wary is not None
-            if verdict(trial.wary, self.judge.target) == "not met":
-                self.out[point] = "not met"
-            elif trial.wary.high < self._provable:
-                self.out[point] = "undecided"
+            self.trials.setdefault(points[position], []).append(trial)
+        for point in points:
+            merits = self.merits(point, level)
+            if found := objections(merits.harms, self.merits(today, level).harms):
+                self.harmful[point] = found
+            if found or merits.wary.worst.high < self._provable or merits.wary.history_is_too_short(self.target):
+                self.out.add(point)
+
+    def merits(self, point: Point, level: int = -1) -> Merits:
+        merits = self.trials[point][level].merits
+        assert merits is not None
+        return merits
 
     def rate(self, point: Point, level: int = -1) -> Estimate:
-        return self.trials[point][level].summary[self.bench.question.rate]
+        """Return the rate at the worst end of what is unstated."""
+        return self.merits(point, level).standing.worst
+
+    def verdict(self, point: Point) -> Verdict:
+        """Return what the search's own draws say of a candidate."""
+        merits = self.merits(point)
+        if point in self.collapses:
+            return self.assessor.verdict(merits.standing, [self.collapses[point]])
+        return self.assessor.verdict(merits.standing, None if merits.stalls and self.assessor.recovery else [])
 
     def score(self, point: Point, level: int = -1) -> Score:
         key = point, level % len(self.trials[point])
@@ -126,15 +146,12 @@ class Race:
                 return None
             field = self._ranked(field, level)
             leader, score = field[0], self.score(field[0], level)
-            met = verdict(self.rate(leader, level), self.judge.target) == "met"
-            long_enough = self.sizes[level] >= self.judge.growth.least / 2 and not math.isnan(score.value)
-            if met and (
-                level == len(self.sizes) - 1 or (long_enough and (level >= self.ranking_level or len(field) == 1))
-            ):
-                return leader
+            met = self.merits(leader, level).standing.low >= self.target
+            if met and self._has_run_enough(field, level):
+                return leader if self._recovers(leader) else None
             if level == len(self.sizes) - 1 or self._too_close(leader, level):
                 self._at_the_cap += level == len(self.sizes) - 1
-                self.out[leader] = "undecided"
+                self.out.add(leader)
                 return None
             rivals = [point for point in field if not self.score(point, level).low > score.high]
             unranked = [point for point in field if self._unseen(point, level)]
@@ -143,6 +160,34 @@ class Race:
             )
         raise AssertionError("the last level always decides")
 
+    def _has_run_enough(self, field: list[Point], level: int) -> bool:
+        """Whether the first of a ranked field may be taken as its leader."""
+        leader = field[0]
+        if level == len(self.sizes) - 1:
+            return True
+        if self.sizes[level] < self.growth.least / 2 or math.isnan(self.score(leader, level).value):
+            return False
+        # A rare harm takes as long a run to show as a close rival does.
+        return level >= self.ranking_level or field == [self.grid.today]
+
+    def _recovers(self, point: Point) -> bool:
+        """Put a leader to one stall of each pool, and rule it out if it collapses. The confirmation tries more."""
+        if self.assessor.recovery and point not in self.collapses:
+            scenario, stalls = self.grid.scenario(point), self.merits(point).stalls
+            self.collapses[point] = first_collapse(self.bench.results, scenario, stalls, [self.growth.extent.seed])
+        if self.collapses.get(point):
+            self.out.add(point)
+        return point not in self.out
+
+    def _today_is_as_good_as(self, winner: Point) -> bool:
+        """Whether today's settings meet the target too, and a change would bring no gain that can be measured."""
+        today, level = self.grid.today, len(self.trials[winner]) - 1
+        now, then = self.merits(today, level), self.merits(winner, level)
+        if today in self.out or not now.standing.low >= self.target or now.misses.exceed(then.misses):
+            return False
+        as_cheap = self.score(today, level).value <= self.score(winner, level).high
+        return (as_cheap or self.objective.name == "misses") and self._recovers(today)
+
     def _unseen(self, point: Point, level: int) -> bool:
         """Whether a run was too short to show the objective: a high quantile, or something that seldom happens."""
         value = self.score(point, level).value
@@ -150,7 +195,7 @@ class Race:
 
     def _too_close(self, point: Point, level: int) -> bool:
         """Whether to spare a candidate that looks bound to reach the cap undecided, as several have already."""
-        target, trial = self.judge.target, self.trials[point][level]
+        target, trial = self.target, self.trials[point][level]
         if self._at_the_cap < _PATIENCE or trial.executions * (1 - target) < _TELLING_MISSES:
             return False
         rate = self.rate(point, level)
@@ -173,7 +218,12 @@ class Race:
         rows = self.trials[point][level].summary
         shares = self.rate(point, level).estimate, rows["success_rate"].estimate
         rest = rows["wasted_work"].estimate, self.score(point, level).value, rows["mean"].estimate
-        return *(-_or(share, 0) for share in shares), *(_or(each, math.inf) for each in rest), point
+        return (
+            *(-_or(share, 0) for share in shares),
+            point != self.grid.today,
+            *(_or(each, math.inf) for each in rest),
+            point,
+        )
 
 
 def _or(value: float, otherwise: float) -> float:

@@ -130,7 +130,7 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
 
     simulator = Simulator(scenario, seed, director)
     shared, n = scenario.arrivals is not None, len(executions)
-    harvest = simulator.together(0, n, None) if shared else simulator.alone(0, 0, n)
+    harvest = simulator.together(0, n, None) if shared else simulator.alone(0, range(n))
     record = Record.of((0, pages) for pages in harvest.pages)
     rebuild = Rebuilder(copy.copy(simulator), record, shared, n, None)
     replayed = Replay(record, rebuild, scenario=scenario, seed=seed, shared=shared, warmup=0.0 if shared else None)

@@ -16,6 +16,7 @@ Mask = NDArray[np.bool_]
 _MOST_FITTED = 6000  # evenly spaced ranks of more say as much
 _SHORTEST = 0.0005  # seconds: half the step of a history's clock
 _MISFIT = 3.5  # standard errors between a family and the data, anywhere along the curve
+_FAR_TAIL, _UNLIKELY = 50, 0.003  # the slowest attempts, and the chance below which a family cannot explain them
 _RIVAL = 6.0  # points of AIC within which another family is not ruled out
 
 
@@ -38,7 +39,19 @@ class KaplanMeier:
     def at(self, seconds: Any, side: Any = "right") -> Any:
         return np.append(1.0, self.survival)[self.times.searchsorted(seconds, side)]
 
-    def misfit(self, survival: Any, since: float = 0.0) -> float:
+    def agrees_with(self, survival: Any, since: float = 0.0) -> bool:
+        """Tell whether a survival function describes the attempts that lasted past ``since``, rare slow ones too."""
+        return self._misfit(survival, since) <= _MISFIT and not self._has_outliers(survival, since)
+
+    def _has_outliers(self, survival: Any, since: float) -> bool:
+        """A few cold starts hardly move the curve, but are far more than a smooth family would put out there."""
+        far = (self.times > since) & (self.at_risk <= _FAR_TAIL)
+        times, seen = self.times[far], self.at_risk[far]
+        # Just short of each time, since the clock's rounding makes ties.
+        expected = np.nan_to_num(survival(times - _SHORTEST)) * seen * self.at(since) / self.before[far]
+        return bool((stats.poisson.sf(seen - 1, expected) < _UNLIKELY).any())
+
+    def _misfit(self, survival: Any, since: float) -> float:
         """Return how far a survival function strays, in standard errors, so that a miss in the tail counts too."""
         later, base = self.times > since, self.at(since)
         times, low, high, at_risk = (each[later] for each in (self.times, self.survival, self.before, self.at_risk))
@@ -84,7 +97,7 @@ def fit_duration(seconds: Floats, ended: Mask) -> Fitted:
     sample = seconds[kept].clip(min=_SHORTEST), ended[kept]
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):  # optimisers try wild parameters
         ranked = _families(*sample) if sample[1].sum() >= 5 else []
-        if ranked and curve.misfit(ranked[0][1].sf) <= _MISFIT:
+        if ranked and curve.agrees_with(ranked[0][1].sf):
             rivals = tuple(each for score, each in ranked if score < ranked[0][0] + _RIVAL)
             return Fitted(_written(ranked[0][1]), curve, rivals)
         return Fitted(_spliced(seconds.clip(min=_SHORTEST), ended), curve)
@@ -129,11 +142,13 @@ def _written(fitted: Any) -> Distribution:
 
 def _spliced(seconds: Floats, ended: Mask) -> Spliced:
     curve = KaplanMeier(seconds, ended)
-    # The data speaks for as long as it can: to where it was cut off, or else until only a few attempts are left.
-    beyond = curve.longest if curve.at(curve.longest) > 0 else float(np.sort(seconds)[-min(10, len(seconds) // 2)])
-    body = 1 - float(curve.at(beyond))
-    shares = np.unique([*np.linspace(0, body, 81), *(1 - np.geomspace(1, max(1 - body, 1e-6), 41))]).clip(max=body)
-    points = curve.times[(1 - curve.survival).searchsorted(shares - 1e-12).clip(max=len(curve.times) - 1)]
+    # The data speaks up to its slowest attempt. If that one ended, a next has one chance in n + 1 of being slower.
+    beyond = curve.longest
+    body = 1 - (float(curve.at(beyond)) or 1 / (len(seconds) + 1))
+    grid = [*np.linspace(0, body, 81), *(1 - np.geomspace(1, max(1 - body, 1e-6), 41))]
+    # Each of the slowest is a point of its own, so that no straight line joins the cold starts to the rest.
+    shares = np.unique(np.clip([*grid, *(1 - curve.before[-_FAR_TAIL // 2 :])], 0, body))
+    points = curve.times[(1 - curve.survival).searchsorted(shares + 1e-12).clip(max=len(curve.times) - 1)]
     return Spliced(
         shares=shares.round(7).tolist(),
         seconds=[*map(rounded, points.clip(max=beyond))],
@@ -158,7 +173,7 @@ def _tail(seconds: Floats, ended: Mask, curve: KaplanMeier) -> Lognormal:
 
         start, spread = optimize.minimize(cost, [0.0, -0.5], bounds=[(-8, 6), (-5, 1.1)]).x
         tail = stats.lognorm(math.exp(spread), scale=since * math.exp(-start * math.exp(spread)))
-        if curve.misfit(lambda times, tail=tail, since=since: tail.sf(times) / tail.sf(since), since) <= _MISFIT:
+        if curve.agrees_with(lambda times, tail=tail, since=since: tail.sf(times) / tail.sf(since), since):
             break
     return Lognormal(rounded(float(tail.median())), sigma=rounded(math.exp(spread)))
 

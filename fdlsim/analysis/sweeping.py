@@ -7,7 +7,7 @@ from functools import partial
 import pandas as pd
 
 from fdlsim.analysis.grid import Grid, Point, Values, moved
-from fdlsim.analysis.tabling import headline, table_of, table_text
+from fdlsim.analysis.tabling import headline, on_other_ends, table_of, table_text, with_other_ends
 from fdlsim.analysis.trials import Question, Trial, merged, open_bench, quietly
 from fdlsim.estimates import Prices
 from fdlsim.history.results import Good, success_note
@@ -27,7 +27,8 @@ class Sweep(Shown):
 
     Attributes:
         table: A row for each configuration: its settings, then each row of the summary as ``on_time``,
-            ``on_time_low``, ``on_time_high`` and so on, then ``stable`` and ``executions``.
+            ``on_time_low``, ``on_time_high`` and so on, then ``stable`` and ``executions``. If any row leans on
+            something unstated, ``on_time_other_end`` and its interval follow.
         addresses: The names of the settings' columns.
         rate: ``"on_time"``, or ``"success_rate"`` if there was no ``within``.
         complete: False if the sweep was interrupted, and holds only the rows that it finished.
@@ -91,14 +92,22 @@ def sweep(
     guesses = merged({grid.label(point): trial.guesses for point, trial in done.items()})
     guesses += _without_effect(grid, done) if complete else []
     announce(scenario, [*notes, *guesses])
-    notes += [*success_note(good), *merged({grid.label(point): trial.notes for point, trial in done.items()}), *guesses]
+    notes += on_other_ends({grid.label(point): trial for point, trial in done.items()}, question.rate)
+    notes += [
+        *success_note(scenario, good),
+        *merged({grid.label(point): trial.notes for point, trial in done.items()}),
+        *guesses,
+    ]
     table = table_of([grid.settings(point) | trial.figures() for point, trial in done.items()], grid.addresses)
+    table = with_other_ends(table, list(done.values()), question.rate)
     return Sweep(table, grid.addresses, scenario, question.within, question.rate, tuple(notes), complete)
 
 
 def _without_effect(grid: Grid, done: dict[Point, Trial]) -> Iterator[str]:
     # As text, since NaN is not equal to itself.
-    figures = {point: repr(trial.summary.rows) for point, trial in done.items()}
+    figures = {
+        point: repr((trial.summary.rows, trial.other_end and trial.other_end.rate)) for point, trial in done.items()
+    }
     for axis, address in enumerate(grid.addresses):
         if grid.shape[axis] > 1 and all(own == figures[moved(point, axis, 0)] for point, own in figures.items()):
             yield f"{address} made no difference to any figure."

@@ -1,6 +1,5 @@
 """Running many configurations for their figures alone, on any number of jobs."""
 
-import math
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -8,7 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from fdlsim.analysis.harms import Events, Harm, harms_in
+from fdlsim.analysis.recovery import Stall, stalls_for
+from fdlsim.analysis.standing import Standing, rate_of, standing_of
 from fdlsim.estimates import Estimate, Prices, Summary, summarize
+from fdlsim.history.ends import Ends
 from fdlsim.history.results import Good, Results
 from fdlsim.language.problems import FlowWarning
 from fdlsim.scenario.distributions import optional_seconds
@@ -25,7 +30,7 @@ class Question:
     within: float | None = None
     good: Good = None
     prices: Prices | None = None
-    wary: bool = False  # trials need their rate with a 99% interval too, which takes a second summary
+    competing: bool = False  # trials are candidates for tune, and need their Merits
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "within", optional_seconds("within", self.within))
@@ -36,16 +41,42 @@ class Question:
         return "success_rate" if self.within is None else "on_time"
 
 
+class Merits(NamedTuple):
+    """What ``tune`` needs to know of a candidate's run, beyond its figures.
+
+    Attributes:
+        standing: Where it stands, and ``wary`` the same at 99%, for decisions that are made many times over.
+        misses: The arrivals that missed the target, at the other end of what is unstated.
+        stalls: What it has yet to recover from.
+    """
+
+    standing: Standing
+    wary: Standing
+    misses: Events
+    harms: dict[Harm, Events]
+    stalls: list[Stall]
+
+
+class OtherEnd(NamedTuple):
+    """The rate where all that a run leaned on is otherwise, what is then so, and the settings that would state it."""
+
+    rate: Estimate
+    text: str
+    settings: list[str]
+
+
 class Trial(NamedTuple):
     """All that is kept of one run of one configuration.
 
     Attributes:
-        wary: The rate with a 99% interval, for decisions that are made many times over, if the question asks.
+        other_end: None if the run leaned on nothing.
+        merits: None unless the question asks for them.
         guesses: What the run rested on, and what had no effect on it.
     """
 
     summary: Summary
-    wary: Estimate | None
+    other_end: OtherEnd | None
+    merits: Merits | None
     executions: int
     notes: tuple[str, ...]
     guesses: tuple[str, ...]
@@ -59,11 +90,24 @@ class Trial(NamedTuple):
         return columns | {"stable": self.summary.stable, "executions": self.executions}
 
 
-def trial_of(results: Results, question: Question) -> Trial:
-    sample = results.sample(question.good, question.prices)
-    summary = summarize(sample, within=question.within)
-    wary = summarize(sample, within=question.within, confidence=0.99)[question.rate] if question.wary else None
-    return Trial(summary, wary, len(sample), (*results.load_notes, *summary.notes), results.notes)
+def trial_of(ends: Ends, question: Question) -> Trial:
+    results, sample, within = ends.results, ends.usual.sample, question.within
+    summary = summarize(sample, within=within)
+    other = OtherEnd(rate_of(ends.other.strict, within), ends.other_text, ends.settings) if ends.leans else None
+    merits = _merits(ends, within) if question.competing else None
+    return Trial(summary, other, merits, len(sample), (*results.load_notes, *summary.notes), results.notes)
+
+
+def _merits(ends: Ends, within: float | None) -> Merits:
+    sample = ends.other.strict
+    missed = ~(sample.good if within is None else sample.on_time(within))
+    return Merits(
+        standing=standing_of(ends, within),
+        wary=standing_of(ends, within, 0.99),
+        misses=Events(np.flatnonzero(missed), len(sample), sample.shared),
+        harms=harms_in(ends),
+        stalls=stalls_for(ends.results),
+    )
 
 
 class Bench:
@@ -78,18 +122,22 @@ class Bench:
         """Run one configuration, split between the jobs, and keep its tables."""
         return gather(scenario, extent, self.jobs, self._count)
 
+    def ends(self, scenario: Scenario, extent: Extent) -> Ends:
+        """Run one configuration, ready to be run again at the other end of what it leaves unstated."""
+        return Ends(self.results(scenario, extent), self.question.good, self.question.prices, self._count)
+
     def trials(self, runs: Sequence[tuple[Callable[[], Scenario], Extent]]) -> Iterator[tuple[int, Trial]]:
         """Yield each run's position and figures as it ends. A scenario is made only when its turn comes."""
         if self.workers == 1 or len(runs) == 1:
             for position, (make, extent) in enumerate(runs):
-                yield position, trial_of(self.results(make(), extent), self.question)
+                yield position, trial_of(self.ends(make(), extent), self.question)
             return
 
         import joblib
 
         calls = (joblib.delayed(_try)(k, make(), extent, self.question) for k, (make, extent) in enumerate(runs))
-        for position, trial in joblib.Parallel(self.workers, return_as="generator_unordered")(calls):
-            self._count(trial.executions)
+        for position, trial, executions in joblib.Parallel(self.workers, return_as="generator_unordered")(calls):
+            self._count(executions)
             yield position, trial
 
     def _count(self, executions: int) -> None:
@@ -97,8 +145,10 @@ class Bench:
         self._advance(executions)
 
 
-def _try(position: int, scenario: Scenario, extent: Extent, question: Question) -> tuple[int, Trial]:
-    return position, trial_of(gather(scenario, extent), question)
+def _try(position: int, scenario: Scenario, extent: Extent, question: Question) -> tuple[int, Trial, int]:
+    bench = Bench(question, 1, lambda count: None)
+    trial = trial_of(bench.ends(scenario, extent), question)
+    return position, trial, bench.executions
 
 
 @contextmanager
@@ -132,11 +182,3 @@ def merged(notes: Mapping[str, Iterable[str]]) -> list[str]:
 
 # A number that stands alone, unlike those in p99, faults[1] and order.yaml:39:13.
 _QUANTITY = re.compile(r"(?<= )[0-9][0-9,.e+-]*(?=[ .,]|$)")
-
-
-def percent(share: float) -> str:
-    """Write a share with enough digits to tell it from 100%."""
-    if math.isnan(share):
-        return "unknown"
-    digits = max(1, -math.floor(math.log10(1 - share)) - 1) if 0 < share < 1 else 0
-    return f"{100 * share:.{digits + 1}f}".rstrip("0").rstrip(".") + "%"

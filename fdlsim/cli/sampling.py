@@ -13,6 +13,8 @@ from fdlsim.cli import common
 if TYPE_CHECKING:
     import pandas as pd
 
+    from fdlsim.analysis.assessing import Assessment
+    from fdlsim.history.summary import NotedTable
     from fdlsim.scenario.scenario import Scenario
 
 options = common.stacked(
@@ -37,6 +39,12 @@ vary_option = click.option(
     help="Values to try: 2,5,null or 8..30 or 10..100:10.",
 )
 cap_option = click.option("--cap", type=int, help="The most executions in one run, where their number is not given.")
+recovery_option = click.option("--no-recovery", is_flag=True, help="Do not ask that pools recover from a stall.")
+target_options = common.stacked(
+    click.option("--target", type=float, help="The share that must succeed, --within the time.  [default: the slo]"),
+    cap_option,
+    recovery_option,
+)
 table_option = click.option("--out", type=common.OUTPUT, metavar="FILE", help="Write the table as CSV or .parquet.")
 
 
@@ -47,6 +55,20 @@ def open_study(file: Path, given: dict[str, Any]) -> tuple["Scenario", dict[str,
     arguments = {name: given[name] for name in names if given[name] is not None}
     arguments |= {"good": given["good"] or None, "progress": sys.stderr.isatty()}
     return common.open_scenario(file, given["settings"], **flow), arguments
+
+
+def target_arguments(given: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments that ``assess`` and ``tune`` take beyond those."""
+    return {"target": given["target"], "cap": given["cap"], "recovery": not given["no_recovery"]}
+
+
+def answer_fields(answer: "Assessment") -> dict[str, Any]:
+    assumptions = records(answer.assumptions)
+    return {"verdict": answer.verdict, "statement": answer.statement, "assumptions": assumptions, "cures": answer.cures}
+
+
+def other_end_fields(table: "NotedTable") -> dict[str, Any]:
+    return {} if table.other_end is None else {"other_end": table.other_end.to_dict("index")}
 
 
 def values_of(texts: list[str]) -> dict[str, Iterable[Any]]:

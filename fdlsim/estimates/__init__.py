@@ -2,8 +2,8 @@
 
 from fdlsim.estimates.backlog import backlog_grows, backlog_stuck_since
 from fdlsim.estimates.cost import Prices, express_cost, express_total, standard_cost, standard_total
-from fdlsim.estimates.decision import Verdict, looks, verdict
-from fdlsim.estimates.intervals import Estimate
+from fdlsim.estimates.decision import Verdict, looks, percent, verdict
+from fdlsim.estimates.intervals import Estimate, with_sampling_error
 from fdlsim.estimates.pairing import Comparison, Difference, paired
 from fdlsim.estimates.sample import Sample
 from fdlsim.estimates.summary import Summary, summarize
@@ -22,8 +22,10 @@ __all__ = [
     "express_total",
     "looks",
     "paired",
+    "percent",
     "standard_cost",
     "standard_total",
     "summarize",
     "verdict",
+    "with_sampling_error",
 ]

@@ -49,13 +49,15 @@ class Intervals:
     tail: float
     spells: Spells | None = None
 
-    def mean(self, series: Series) -> Estimate:
-        """Return a mean, with Student's interval corrected for skewness."""
+    def mean(self, series: Series, unseen: float = 0.0) -> Estimate:
+        """Return a mean, with Student's interval corrected for skewness, and room for an ``unseen`` event's size."""
         n = len(series.values)
         if not n:
             return unknown(0)
         mean = float(series.values.mean())
         below, above = self.margins(self.batches.error(self.batches.shares(series))) if n > 1 else (math.nan, math.nan)
+        room = unseen * self.binomial(0, n / self.unseen_cluster(0))[1]
+        below, above = np.maximum([below, above], room).tolist()
         low = 0.0 if mean < below and series.values.min() >= 0 else mean - below
         return Estimate(mean, low, mean + above, n)
 
@@ -94,15 +96,7 @@ class Intervals:
 
     def binomial(self, share: float, size: float, *, exact: bool = True) -> tuple[float, float]:
         """Return Clopper and Pearson's bounds, or else Jeffreys's narrower ones, for a size that need not be whole."""
-        from scipy.special import betaincinv
-
-        if math.isnan(size):
-            return math.nan, math.nan
-        hits, misses = share * size, (1 - share) * size
-        near, far = (0, 1) if exact else (0.5, 0.5)
-        low = float(betaincinv(hits + near, misses + far, self.tail)) if hits else 0.0
-        high = float(betaincinv(hits + far, misses + near, 1 - self.tail)) if misses else 1.0
-        return low, high
+        return _binomial(share, size, self.tail, exact)
 
     def unseen_cluster(self, clusters: float) -> float:
         """Return how many events to expect at a time when only so many clusters of them were seen.
@@ -153,6 +147,28 @@ class Intervals:
         from scipy.special import stdtrit
 
         return float(stdtrit(min(freedom, 1e9), 1 - self.tail))
+
+
+def _binomial(share: float, size: float, tail: float, exact: bool) -> tuple[float, float]:
+    from scipy.special import betaincinv
+
+    if math.isnan(size):
+        return math.nan, math.nan
+    hits, misses = share * size, (1 - share) * size
+    near, far = (0, 1) if exact else (0.5, 0.5)
+    low = float(betaincinv(hits + near, misses + far, tail)) if hits else 0.0
+    high = float(betaincinv(hits + far, misses + near, 1 - tail)) if misses else 1.0
+    return low, high
+
+
+def with_sampling_error(rate: Estimate, size: float) -> Estimate:
+    """Widen a simulated rate's interval, where the model itself was fitted to only ``size`` executions."""
+    if size == math.inf or math.isnan(rate.estimate):
+        return rate
+    low, high = _binomial(rate.estimate, size, 0.025, exact=True)
+    below = math.hypot(rate.estimate - rate.low, rate.estimate - low)
+    above = math.hypot(rate.high - rate.estimate, high - rate.estimate)
+    return rate._replace(low=max(rate.estimate - below, 0.0), high=min(rate.estimate + above, 1.0))
 
 
 def find_spells(batches: Batches, latency: Series, ordered: Floats, tolerance: float) -> Spells | None:

@@ -70,7 +70,13 @@ def _difference(name: str, first: Workings, second: Workings) -> Difference:
     elif name in QUANTILES:
         below, above = _combine(a, b, _quantile_correlation(intervals, x, y, a, b))
     else:
-        below, above = _mean_margins(intervals, x, y, 1 if is_rate else _size_of_a_change(x, y))
+        unseen = max(side.sample.unseen.get(name, 0) for side in (first, second))
+        below, above = _mean_margins(intervals, x, y, 1 if is_rate else _size_of_a_change(x, y) or unseen)
+        if name in first.selection.ceilings and name in second.selection.ceilings:
+            x, y = first.selection.ceilings[name], second.selection.ceilings[name]
+            shift = float(y.values.mean() - x.values.mean()) - (b.estimate - a.estimate)
+            lower, higher = _mean_margins(intervals, x, y, _size_of_a_change(x, y) or unseen)
+            below, above = max(below, lower - shift), max(above, higher + shift)
     difference = b.estimate - a.estimate
     limit = 1 if is_rate else math.inf
     low, high = np.clip([difference - below, difference + above], -limit, limit).tolist()

@@ -1,7 +1,7 @@
 """What a run hands over to be estimated from."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,9 @@ class Sample:
         horizon: When the run was cut off. Without one, whatever is still running never finishes.
         warmup: Seconds of arrivals to leave out of a shared world, or None to choose them.
         extras: Further numbers for each arrival, whose means are wanted.
+        ceilings: What an extra might be instead, where that is uncertain. Its interval reaches up to cover this.
+        unseen: For ``mean`` and the extras, about how much one event would add that is too rare to have been seen.
+            Empty where nothing is left to chance.
         steady: False if the world changes by plan: scheduled faults, varying rates or given timestamps.
         unstable: True if the caller saw a backlog grow without bound.
     """
@@ -39,6 +42,8 @@ class Sample:
     horizon: float | None = None
     warmup: float | None = None
     extras: dict[str, Floats] = field(default_factory=dict)
+    ceilings: dict[str, Floats] = field(default_factory=dict)
+    unseen: dict[str, float] = field(default_factory=dict)
     steady: bool = True
     unstable: bool = False
 
@@ -63,6 +68,21 @@ class Sample:
 
     def __len__(self) -> int:
         return self.started.size
+
+    def patched(self, positions: Ints, new: "Sample") -> "Sample":
+        """Return this sample with the arrivals of ``new`` in place of those at ``positions``."""
+
+        def merged(values: NDArray[Any], others: NDArray[Any]) -> Any:
+            values = values.copy()
+            values[positions] = others
+            return values
+
+        return replace(
+            self,
+            **{name: merged(getattr(self, name), getattr(new, name)) for name in _COLUMNS},
+            extras={name: merged(values, new.extras[name]) for name, values in self.extras.items()},
+            ceilings={name: merged(values, new.ceilings[name]) for name, values in self.ceilings.items()},
+        )
 
     def on_time(self, within: float) -> Mask:
         """Return which arrivals were good within so many seconds."""

@@ -24,6 +24,7 @@ class Selection:
     rates: dict[str, Series]
     latency: Series
     extras: dict[str, Series]
+    ceilings: dict[str, Series]
     open: Mask
     ages: Floats
     notes: list[str]
@@ -60,6 +61,7 @@ def select(sample: Sample, slot: Ints, warmup: float, within: float | None) -> S
         rates=rates,
         latency=Series(slot[good], sample.duration[good]),
         extras={name: _known(Series(slots, values[counted])) for name, values in sample.extras.items()},
+        ceilings={name: _known(Series(slots, values[counted])) for name, values in sample.ceilings.items()},
         open=undecided,
         ages=horizon - sample.started[counted][undecided],
         notes=notes,

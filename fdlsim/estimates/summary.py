@@ -39,6 +39,7 @@ class Workings:
     """A summary with what it was made from, for a comparison to build on."""
 
     summary: Summary
+    sample: Sample
     selection: Selection
     intervals: Intervals
 
@@ -67,7 +68,10 @@ def work_out(
     stable = not (sample.unstable or keeps_rising(sample, warmup))
 
     rates = {name: intervals.rate(series) for name, series in chosen.rates.items()}
-    extras = {name: intervals.mean(series) for name, series in chosen.extras.items()}
+    extras = {name: intervals.mean(series, sample.unseen.get(name, 0)) for name, series in chosen.extras.items()}
+    for name, series in chosen.ceilings.items():
+        highest = intervals.mean(series, sample.unseen.get(name, 0)).high
+        extras[name] = extras[name]._replace(high=max(extras[name].high, highest))
     if len(chosen.ages):
         slots, good = chosen.rates["success_rate"]
         hopeful = intervals.rate(Series(slots, good | chosen.open))
@@ -75,7 +79,7 @@ def work_out(
         # They are still making attempts and running up costs.
         extras = {name: row._replace(high=math.inf) for name, row in extras.items()}
     if stable:
-        latency = _latency(chosen, ordered, intervals, sample.tolerance)
+        latency = _latency(chosen, ordered, intervals, sample)
     else:
         # More time can only make an overloaded system's rates worse, so their upper bounds stand.
         rates = {name: row._replace(low=0.0) if row.n else row for name, row in rates.items()}
@@ -85,16 +89,17 @@ def work_out(
     rows = rates | latency | extras
     notes = [f"The first {warmup:g} s are a warm-up, and are left out."] if warmup else []
     notes += chosen.notes + _gaps(rows, chosen, intervals, stable)
-    return Workings(Summary(rows, tuple(notes), warmup, stable), chosen, intervals)
+    return Workings(Summary(rows, tuple(notes), warmup, stable), sample, chosen, intervals)
 
 
-def _latency(chosen: Selection, ordered: Floats, intervals: Intervals, tolerance: float) -> dict[str, Estimate]:
+def _latency(chosen: Selection, ordered: Floats, intervals: Intervals, sample: Sample) -> dict[str, Estimate]:
     n = len(ordered)
-    if n > 1 and ordered[-1] - ordered[0] <= tolerance:
+    if n > 1 and ordered[-1] - ordered[0] <= sample.tolerance and not sample.unseen:
         value = float(ordered[n // 2])
         rows = dict.fromkeys(["mean", *QUANTILES], Estimate(value, value, value, n))
     else:
-        rows = {"mean": intervals.mean(chosen.latency)} | _quantiles(chosen.latency, ordered, intervals)
+        mean = intervals.mean(chosen.latency, sample.unseen.get("mean", 0))
+        rows = {"mean": mean} | _quantiles(chosen.latency, ordered, intervals)
     return _allow_for_running(rows, chosen, intervals) if n and len(chosen.ages) else rows
 
 

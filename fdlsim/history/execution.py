@@ -157,6 +157,12 @@ class Execution(Tables):
     def end_state(self) -> str | None:
         return next((visit.state for visit in reversed(self._visits) if visit.top_level), None)
 
+    @property
+    def choices(self) -> frozenset[tuple[str, str | None]]:
+        """Each Choice that it passed, with each state that it entered next."""
+        following = zip(self._visits, [*(visit.state for visit in self._visits[1:]), None], strict=False)
+        return frozenset((visit.state, after) for visit, after in following if visit.type.lower() == "choice")
+
     def visits(self, state: str | None = None) -> list[Visit]:
         """Return each visit to a state, or to any, with its input and output."""
         return [

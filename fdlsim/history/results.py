@@ -3,19 +3,20 @@
 import operator
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fdlsim.estimates import Prices, Sample, summarize
+from fdlsim.estimates import Prices, Sample, Summary, percent, summarize
 from fdlsim.estimates.sample import QUANTILES
+from fdlsim.history.ends import Ends, Outcomes, listed
 from fdlsim.history.execution import Execution, Tables
 from fdlsim.history.figures import Figures
 from fdlsim.history.load import Load, unstaffed
-from fdlsim.history.record import Part, Record
+from fdlsim.history.record import Array, Part, Record
 from fdlsim.language.problems import did_you_mean
 from fdlsim.scenario.distributions import optional_seconds
 from fdlsim.scenario.reach import unmet
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 
 # End states, or a predicate on the `executions` table.
 Good = str | Collection[str] | Callable[["pd.DataFrame"], Any] | None
+# Runs another scenario on the same draws: all of the run, or the given executions of each replication.
+Rerun = Callable[["Scenario", Mapping[int, Sequence[int]] | None], "Results"]
 
 TABLES = ("executions", "states", "attempts", "events")
 ROWS = ("success_rate", "on_time", "mean", *QUANTILES, "attempts", "wasted_work", "repeated_effects", "cost")
@@ -55,9 +58,10 @@ class Results(Tables):
         until: float | None = None,
         warmup: float | None = None,
         notes: Iterable[str] = (),
+        rerun: Rerun | None = None,
     ) -> None:
         """``rebuild`` is given an execution that exists, then its replication."""
-        self._record, self._rebuild = record, rebuild
+        self._record, self._rebuild, self.rerun = record, rebuild, rerun
         self.scenario, self.flow = scenario, scenario.fdl if scenario else flow
         self.seed, self.shared, self.until, self.warmup, self.notes = seed, shared, until, warmup, tuple(notes)
 
@@ -75,14 +79,14 @@ class Results(Tables):
         """A row for each task list: utilisation, waiting, backlog and waste over the whole run."""
         from fdlsim.history.load_tables import task_lists_table
 
-        return task_lists_table(self._loads())
+        return task_lists_table(self.loads())
 
     @cached_property
     def backlog(self) -> "pd.DataFrame":
         """The tasks waiting and the workers busy on each task list, after each change. Empty without arrivals."""
         from fdlsim.history.load_tables import backlog_table
 
-        return backlog_table(self._loads())
+        return backlog_table(self.loads())
 
     @cached_property
     def faults(self) -> "pd.DataFrame":
@@ -111,45 +115,79 @@ class Results(Tables):
     def summary(self, within: float | None = None, *, good: Good = None, prices: Prices | None = None) -> "NotedTable":
         """Return the rates, latency, work and cost, each with its 95% interval, and notes on what they cannot say.
 
+        Where the figures lean on something that the scenario does not state, the executions that it touched are run
+        again at the other end of that assumption. Those figures are the summary's ``other_end``, and show beside it.
+
         Args:
             within: Adds ``on_time``, the share of all arrivals that succeeded within so many seconds.
-            good: Redefines success: the end states that count, or a predicate on the ``executions`` table.
+            good: Redefines success: the end states that count, or a predicate on the ``executions`` table. The
+                default is the scenario's own ``good``.
             prices: For ``cost``, which is in USD for each arrival.
         """
-        import pandas as pd
+        return self.summary_at(Ends(self, good, prices), optional_seconds("within", within))
 
-        from fdlsim.history.summary import NotedTable
+    def summary_at(self, ends: Ends, within: float | None) -> "NotedTable":
+        """Return the summary of these results, whose other end may have been run already."""
+        from fdlsim.history.summary import NotedTable, table_of_estimates
 
-        within = optional_seconds("within", within)
-        summary = summarize(self.sample(good, prices), within=within)
-        rows = {name: (row.estimate, row.low, row.high) for name, row in summary.rows.items()}
-        table = pd.DataFrame.from_dict(rows, "index", float, ["estimate", "low", "high"])
-        return NotedTable.of(table, [self._size(), *self.load_notes, *summary.notes, *self.notes])  # type: ignore[no-any-return]
+        summary = summarize(ends.usual.sample, within=within)
+        other = summarize(ends.other.strict, within=within) if ends.leans else None
+        leaning = [] if other is None else [_leaning_note(ends, summary, other)]
+        notes = [self._size(), *leaning, *self.load_notes, *summary.notes, *_on_repeats(ends), *self.notes]
+        table: NotedTable = NotedTable.of(table_of_estimates(summary), notes)
+        table.other_end = None if other is None else table_of_estimates(other)
+        return table
 
     def sample(self, good: Good = None, prices: Prices | None = None) -> Sample:
         """Return each arrival's numbers, from which every estimate is made. Builds no table unless ``good`` must."""
-        figures = Figures(self.record)
-        flows = self.scenario.flows if self.scenario else [self.flow] if self.flow else []
-        extras = figures.work()
+        return self.outcomes(Figures(self.record), good, prices).sample
+
+    def outcomes(self, figures: Figures, good: Good, prices: Prices | None) -> Outcomes:
+        """Return the sample, with what a verdict needs to know beside it. ``figures`` are those of this record."""
+        good = stated_good(self.scenario, good)
+        is_good = self._good(figures, good) & ~figures.running
+        repeats, possible_repeats = figures.repeated_effects(), figures.repeated_effects(self.scenario)
+        extras = figures.work() | {"repeated_effects": _totals(repeats, len(is_good))}
+        ceilings = {"repeated_effects": _totals(possible_repeats, len(is_good))} if self.scenario else {}
         if self.scenario is None and figures.late_work_unknown:  # a real history does not tell, and 0 would be wrong
-            extras |= dict.fromkeys(["wasted_work", "repeated_effects"], np.full(len(figures.started), np.nan))
-        if self._on_cloudflow:
-            extras["cost"] = figures.cost({flow.name for flow in flows if flow.mode == "Express"}, prices or Prices())
-        elif prices is not None:
-            raise ScenarioError("prices: are CloudFlow's, but these executions ran on SWF")
-        return Sample(
+            extras |= dict.fromkeys(["wasted_work", "repeated_effects"], np.full(len(is_good), np.nan))
+        extras |= self._cost(figures, prices)
+        sample = Sample(
             figures.replication,
             figures.started,
             figures.duration,
-            self._good(figures, good) & ~figures.running,
+            is_good,
             figures.running,
             shared=self.shared,
             horizon=self.until,
             warmup=self.warmup,
             extras=extras,
+            ceilings=ceilings,
+            unseen=self._unseen(figures, extras),
             steady=self.scenario is not None and self.scenario.steady,
             unstable=bool(self._backlog_notes),
         )
+        diverted = figures.caught & figures.succeeded
+        diversions = figures.by_end_state(diverted if good is None else diverted & ~is_good)
+        return Outcomes(sample, diversions, repeats, possible_repeats)
+
+    def _cost(self, figures: Figures, prices: Prices | None) -> dict[str, Array]:
+        if not self._on_cloudflow:
+            if prices is not None:
+                raise ScenarioError("prices: are CloudFlow's, but these executions ran on SWF")
+            return {}
+        flows = self.scenario.flows if self.scenario else [self.flow] if self.flow else []
+        return {"cost": figures.cost({flow.name for flow in flows if flow.mode == "Express"}, prices or Prices())}
+
+    def _unseen(self, figures: Figures, extras: dict[str, Array]) -> dict[str, float]:
+        """Return what one rare event would add to each figure: an attempt, an effect, or as much again as is usual."""
+        scenario = self.scenario
+        if scenario is not None and not scenario.has_chance:
+            return {}
+        seconds = _usual(figures.duration) or 1.0
+        unseen = {"mean": seconds, "attempts": 1.0, "wasted_work": seconds, "cost": _usual(extras.get("cost", []))}
+        retries = scenario is None or scenario.fdl is None or any(map(_has_retry, scenario.flows))
+        return unseen | {"repeated_effects": 1.0} if retries else unseen
 
     @property
     def _on_cloudflow(self) -> bool:
@@ -163,7 +201,7 @@ class Results(Tables):
     @property
     def load_notes(self) -> list[str]:
         """The ``troubles``, what is ``unmet``, and a sentence for each of the account's quotas that the load passes."""
-        quotas = {quota: note for load in self._loads().values() for quota, note in load.quotas_passed()}
+        quotas = {quota: note for load in self.loads().values() for quota, note in load.quotas_passed()}
         return [*self.troubles, *self.unmet, *quotas.values()]
 
     @property
@@ -171,7 +209,7 @@ class Results(Tables):
         """A sentence for each input, planned change or recurring fault that the run was too short to meet."""
         if self.scenario is None:
             return []
-        starts = [load.arrivals for load in self._loads().values()]
+        starts = [load.arrivals for load in self.loads().values()]
         return list(unmet(self.scenario, [*map(len, starts)], [each.max(initial=0) for each in starts], self.until))
 
     def export(self, folder: str | os.PathLike[str], format: str = "csv", tables: Iterable[str] = TABLES) -> list[Path]:
@@ -182,7 +220,7 @@ class Results(Tables):
 
     @cached_property
     def _backlog_notes(self) -> list[str]:
-        loads = self._loads()
+        loads = self.loads()
         found = [trouble for load in loads.values() for trouble in load.troubles()]
         counts = Counter(name for name, _ in found)
         return [
@@ -190,7 +228,8 @@ class Results(Tables):
             for name, note in dict(found).items()
         ]
 
-    def _loads(self) -> dict[int, Load]:
+    def loads(self) -> dict[int, Load]:
+        """Return how the task lists fared in each replication."""
         parts: dict[int, list[Part]] = {}
         for part in self.record.parts:
             parts.setdefault(part.replication, []).append(part)
@@ -242,7 +281,47 @@ class Results(Tables):
         return f"<Results{f' of {self.flow.name!r}' if self.flow else ''}, {self._size().removesuffix('.')}>"
 
 
-def success_note(good: Good) -> list[str]:
+def stated_good(scenario: "Scenario | None", good: Good) -> Good:
+    """Return what counts as success: the argument, or else what the scenario says."""
+    return scenario.good if good is None and scenario is not None else good
+
+
+def _totals(repeats: dict[str, Array], count: int) -> Array:
+    return np.bincount(np.concatenate([np.empty(0, np.intp), *repeats.values()]), minlength=count).astype(float)
+
+
+def _usual(values: Any) -> float:
+    known = np.asarray(values, float)[np.isfinite(values)]
+    return float(known.mean()) if len(known) else 0.0
+
+
+def _has_retry(flow: "Flow") -> bool:
+    return any(state.retry for state in flow.root.walk())
+
+
+def _leaning_note(ends: Ends, usual: Summary, other: Summary) -> str:
+    rate = "on_time" if "on_time" in usual.rows else "success_rate"
+    return (
+        f"If {ends.other_text}, {rate} is {percent(other[rate].estimate)} in place of "
+        f"{percent(usual[rate].estimate)}. The scenario does not say; state {listed(ends.settings)}."
+    )
+
+
+def _on_repeats(ends: Ends) -> list[str]:
+    """Return a sentence if some errors may have come after the work, and would then have repeated it."""
+    usual = ends.usual
+    tasks = [task for task, own in usual.possible_repeats.items() if len(own) > len(usual.repeats.get(task, ()))]
+    if not tasks:
+        return []
+    most = usual.sample.ceilings["repeated_effects"].mean()
+    return [
+        f"repeated_effects is {most:.3g} if the failed attempts of {listed(tasks)} did their work, and its interval "
+        "allows for that. The scenario does not say; state took_effect."
+    ]
+
+
+def success_note(scenario: "Scenario | None", good: Good) -> list[str]:
+    good = stated_good(scenario, good)
     if good is None:
         return []
     if callable(good):

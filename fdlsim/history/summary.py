@@ -7,12 +7,20 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
+from fdlsim.estimates import Summary
+
 
 class NotedTable(pd.DataFrame):
-    """A DataFrame with ``notes``: plain sentences that are shown under it. Anything derived from it is plain."""
+    """A DataFrame with ``notes``: plain sentences that are shown under it. Anything derived from it is plain.
 
-    _metadata: ClassVar[list[str]] = ["notes"]
+    Attributes:
+        other_end: The same table at the other end of what the scenario leaves unstated, or None if nothing is.
+    """
+
+    _metadata: ClassVar[list[str]] = ["notes", "other_end"]
+    leading: ClassVar[str] = "estimate"  # the column of ``other_end`` that is shown beside this table's
     notes: tuple[str, ...] = ()
+    other_end: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, table: pd.DataFrame, notes: Iterable[str]) -> Any:
@@ -20,14 +28,25 @@ class NotedTable(pd.DataFrame):
         noted.notes = noted.attrs["notes"] = tuple(dict.fromkeys(notes))
         return noted
 
+    def _shown(self) -> pd.DataFrame:
+        table = pd.DataFrame(self)
+        if self.other_end is not None:
+            table["other_end"] = self.other_end[self.leading]
+        return table
+
     def __repr__(self) -> str:
-        return "\n".join([self.to_string(float_format=number_text), *self.notes])
+        return "\n".join([self._shown().to_string(float_format=number_text), *self.notes])
 
     def _repr_html_(self) -> str:
         notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
         # MathJax would take text between two dollar signs for a formula.
-        table = self.to_html(float_format=number_text)
+        table = self._shown().to_html(float_format=number_text)
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}{f"<ul>{notes}</ul>" if notes else ""}</div>'
+
+
+def table_of_estimates(summary: Summary) -> pd.DataFrame:
+    rows = {name: (row.estimate, row.low, row.high) for name, row in summary.rows.items()}
+    return pd.DataFrame.from_dict(rows, "index", float, ["estimate", "low", "high"])
 
 
 def number_text(number: float) -> str:

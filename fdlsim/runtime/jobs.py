@@ -10,7 +10,7 @@ from fdlsim.runtime.functions import Perform
 from fdlsim.runtime.journal import Site
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
-from fdlsim.scenario.activities import Activity, Job
+from fdlsim.scenario.activities import Job
 from fdlsim.scenario.distributions import checked_seconds
 from fdlsim.scenario.schema import within
 
@@ -45,7 +45,7 @@ def note_start(task: str, perform: Perform) -> Perform:
 def poll(task: str, job: Job, pending: Json, done: Json, failed: Json) -> Perform:
     """Return the function of a task that polls the job, and gives one of the three answers."""
     starter = job.started_by
-    course = Activity(duration=job.duration, errors={"failed": job.failure_rate})
+    course = job.course()
 
     @functools.cache
     def place(flow_salt: int, item: tuple[int, ...], visit: int) -> _Start:
@@ -65,6 +65,8 @@ def poll(task: str, job: Job, pending: Json, done: Json, failed: Json) -> Perfor
         fate: tuple[float, Json] | None = scratch.get(key)
         if fate is None:
             plan = run.block.plan(course, place(run.salt, key[1], began[1]), run.row)
+            if run.world.director is not None:
+                plan = run.world.director.job(run, site, plan)
             try:
                 fate = scratch[key] = began[0] + checked_seconds(plan.duration), failed if plan.error else done
             except ValueError as error:

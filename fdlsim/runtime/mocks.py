@@ -29,6 +29,9 @@ class Director(Protocol):
     def plan(self, attempt: "MockedAttempt", drawn: Plan) -> Plan:
         """Return what an attempt that has just started does. ``drawn`` is what the scenario and seed would have."""
 
+    def job(self, run: "Run", site: Site, drawn: Plan) -> Plan:
+        """Return how long the job takes that is polled at ``site``, with an error if it fails."""
+
     def order(self, run: "Run", state: str, count: int) -> list[int] | None:
         """Return the order in which a container's ``count`` branches or items start, or None for their own."""
 

@@ -14,7 +14,6 @@ from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, TIMED_OUT, Journal,
 from fdlsim.runtime.runs import Decider, Run, Trace
 from fdlsim.runtime.task_lists import TaskList
 from fdlsim.scenario import draws
-from fdlsim.scenario.activities import as_script
 from fdlsim.scenario.plans import origin_of
 from fdlsim.scenario.scenario import Scenario
 
@@ -67,11 +66,9 @@ class World:
             name: TaskList(name, 0, workers.queue, workers.overflow) for name, workers in scenario.pools.items()
         }
         self.faults = Faults(self)
-        entries = [entry for mock in scenario.activities.values() for entry in as_script(mock)]
+        entries = scenario.mocks
         self.job_starters = {entry.job.started_by for entry in entries if entry.job}
-        self.has_functions = any(
-            callable(each) for entry in entries for each in (entry.duration, entry.returns, entry.raw_result)
-        )
+        self.has_functions = any(entry.has_function for entry in entries)
         quotas = scenario.quotas
         self.event_limit = quotas.events
         self.transitions = TokenBucket(quotas.transitions_per_second) if quotas.enforce else None

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from fdlsim.language.flow import Flow
-from fdlsim.scenario.distributions import Duration, as_duration
+from fdlsim.scenario.distributions import Distribution, Duration, as_duration
 from fdlsim.scenario.schema import (
     Count,
     Integer,
@@ -23,6 +23,17 @@ from fdlsim.scenario.schema import (
 
 JsonValue = Annotated[Any, PlainValidator(as_json)]
 JsonOrFunction = Annotated[Any, PlainValidator(lambda value: value if callable(value) else as_json(value))]
+
+
+JOB_FAILED = "failed"
+
+# Function Compute refused the request, so the function never ran. So does any service that throttles.
+_REFUSALS = ("ResourceExhausted", "AccessDenied", "FunctionNotFound", "ServiceNotFound", "InvalidArgument")
+
+
+def never_ran(code: str) -> bool:
+    """Tell whether an error's code says that the work was never begun."""
+    return "throttl" in code.lower() or (code.startswith("FC.") and code[3:] in _REFUSALS)
 
 
 class Failure(Exception):
@@ -52,8 +63,9 @@ class ErrorRate(Spec):
 
     Attributes:
         at_once: It strikes as the attempt starts, not after ``duration``.
-        took_effect: True if the work was done all the same. False promises that it never is, which property tests
-            rely on. Left out, a simulation takes it as False and a property test tries both.
+        duration: How long an attempt takes to fail so, if that is not the activity's own duration.
+        took_effect: True if the work was done all the same. False promises that it never is. Left out, a plain run
+            takes it as False, while verdicts and property tests allow for both.
         persistent: It is drawn once for each execution and item, so that such an input fails on every attempt.
     """
 
@@ -62,8 +74,15 @@ class ErrorRate(Spec):
     probability: Probability
     cause: str = ""
     at_once: bool = False
+    duration: Duration | None = None
     took_effect: bool | None = None
     persistent: bool = False
+
+    @model_validator(mode="after")
+    def _one_time(self) -> Self:
+        if self.at_once and self.duration is not None:
+            raise ValueError("at_once takes no time, so give only one of at_once and duration")
+        return self
 
 
 def _as_error_rate(value: object) -> object:
@@ -91,6 +110,10 @@ class Job(Spec):
         if self.failure_rate and self.failed is None:
             raise ScenarioError([(("failed",), "is required beside failure_rate")])
         return self
+
+    def course(self) -> "Activity":
+        """Return the job as an activity, so that its length and its failure are drawn as an attempt's are."""
+        return Activity(duration=self.duration, errors={JOB_FAILED: self.failure_rate})
 
 
 class Weighted(Spec):
@@ -129,7 +152,9 @@ class Activity(Spec):
     alternatives = ("returns", "raw_result", "raw_results", "job", "flow")
 
     duration: Annotated[Any, PlainValidator(_duration_or_function)] = 0.0
+    placeholder: bool = False
     persistence: Probability = 0
+    idempotent: bool | None = None
 
     returns: JsonOrFunction = Field(default_factory=dict)
     raw_result: JsonOrFunction = None
@@ -157,13 +182,46 @@ class Activity(Spec):
     observed: Observed | None = None
 
     def replace(self, **changes: Any) -> Self:
-        """A new duration rests on no history, so it drops ``observed``."""
-        return super().replace(**({"observed": None} if "duration" in changes else {}) | changes)
+        """A new duration is the user's own, so it drops ``observed`` and ``placeholder``."""
+        dropped = {"observed": None, "placeholder": None} if "duration" in changes else {}
+        return super().replace(**dropped | changes)
+
+    @property
+    def is_placeholder(self) -> bool:
+        """Whether it is marked as made up, or was fitted to no attempts at all."""
+        return self.placeholder or (self.observed is not None and not self.observed.attempts)
+
+    @property
+    def has_function(self) -> bool:
+        return callable(self.duration) or callable(self.returns) or callable(self.raw_result)
+
+    @property
+    def has_chance(self) -> bool:
+        """Whether the scenario's own draws decide any part of an attempt."""
+        drawn = isinstance(self.duration, Distribution) or isinstance(self.callback_delay, Distribution)
+        job = self.job is not None and (isinstance(self.job.duration, Distribution) or self.job.failure_rate > 0)
+        return bool(drawn or job or self.errors or self.crash or self.lost or self.raw_results)
+
+    def effect_of(self, code: str) -> bool | None:
+        """Return whether an attempt that fails with this error did its work, or None if that is unstated."""
+        rate = self.errors.get(code)
+        if rate is not None and rate.took_effect is not None:
+            return rate.took_effect
+        if code != self.error and never_ran(code):
+            return False
+        return False if self.took_effect is None and never_ran(code) else self.took_effect
+
+    @property
+    def unsure_errors(self) -> list[str]:
+        """The codes that it fails with, and that may or may not come after its work."""
+        codes = [self.error] if self.error else [code for code, rate in self.errors.items() if rate.probability]
+        return [code for code in codes if self.effect_of(code) is None]
 
     @property
     def varies(self) -> bool:
         """Whether one attempt can take longer than another."""
-        return not (isinstance(self.duration, float) and isinstance(self.callback_delay, float))
+        own = [rate.duration for rate in self.errors.values() if rate.duration is not None]
+        return not all(isinstance(each, float) for each in (self.duration, self.callback_delay, *own))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -174,8 +232,10 @@ class Activity(Spec):
             raise ValueError(f"give only one of {' and '.join(given)}")
         if self.error and self.errors:
             raise ValueError("error fails every attempt, so errors would have no effect: give only one of them")
-        if self.took_effect is not None and not self.error:
-            raise ValueError("took_effect describes error, which is not given")
+        if self.took_effect is not None and not (self.error or self.errors):
+            raise ValueError("took_effect describes error or errors, and neither is given")
+        if callable(self.duration) and any(rate.duration is not None for rate in self.errors.values()):
+            raise ValueError("a function gives the duration of every attempt, so an error cannot have its own")
         total = math.fsum(rate.probability for rate in self.errors.values())
         if total > 1 + 1e-12:
             raise ScenarioError([(("errors",), f"the probabilities add up to {total:g}, which is more than 1")])

@@ -20,6 +20,10 @@ class CodedFlow(Protocol):
     def timeout(self) -> float: ...
 
     @property
+    def settings(self) -> Mapping[str, Any]:
+        """The values of its own ``flow.`` addresses, by name."""
+
+    @property
     def requests(self) -> Mapping[str, Request]:
         """Everything that needs a mock, by name."""
 

@@ -22,6 +22,10 @@ class Distribution(Spec):
         """Return the seconds for each uniform draw in (0, 1)."""
         raise NotImplementedError
 
+    def ranked(self) -> "Distribution":
+        """Return the same distribution, laid out so that a higher draw is a slower one."""
+        return self
+
 
 def seconds_at(duration: "float | Distribution", shares: Floats) -> Floats:
     """Like ``Distribution.quantile``, for a constant too."""
@@ -175,6 +179,9 @@ class Mixture(Distribution):
         if not any(part.weight for part in self.parts):
             raise ValueError("a mixture needs a weight above 0")
         return self
+
+    def ranked(self) -> Distribution:
+        return Mixture(sorted(self.parts, key=lambda part: seconds_at(part.duration, np.array([0.5]))[0]))
 
     def quantile(self, shares: Floats) -> Floats:
         edges = np.cumsum([0, *(part.weight for part in self.parts)])

@@ -1,7 +1,7 @@
-"""Saying when a scenario asks more of a fitted mock than its history can answer."""
+"""Saying when a scenario asks more of a made-up or fitted mock than it can answer."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from fdlsim.scenario.activities import Activity, Observed, as_script
@@ -11,10 +11,14 @@ if TYPE_CHECKING:
     from fdlsim.scenario.scenario import Scenario
 
 FEW = 30  # finished attempts, below which a fit is little more than a guess
+_MOST_NAMED = 10
 
 
 def beyond_observed(scenario: "Scenario") -> Iterator[str]:
     """Yield a sentence for each way in which the scenario's figures would rest on what was never seen."""
+    made_up = (name for name in scenario.activities if not scenario.script(name)[0].observed)
+    yield from on_placeholders(name for name in made_up if is_placeholder(scenario, name))
+    yield from on_back_test(scenario)
     rates = []
     for name, mock in scenario.activities.items():
         activity = as_script(mock)[0]
@@ -22,7 +26,7 @@ def beyond_observed(scenario: "Scenario") -> Iterator[str]:
         if seen is None:
             continue
         if not seen.attempts:
-            yield f"activities.{name} is a placeholder: the history has no attempt of it."
+            yield f"activities.{name} is a placeholder, and earns no verdict: the history has no attempt of it."
         elif seen.finished < FEW:
             yield f"activities.{name} was fitted from too few samples: {seen.finished} of its attempts finished."
         limit = _limit(scenario, name, activity)
@@ -36,6 +40,31 @@ def beyond_observed(scenario: "Scenario") -> Iterator[str]:
         yield (
             f"arrivals.rate is {rate:g} a second, beyond the {max(rates):g} that was observed. "
             "Fitted durations and errors do not worsen with load; give workers for that."
+        )
+
+
+def is_placeholder(scenario: "Scenario", task: str) -> bool:
+    return any(entry.is_placeholder for entry in scenario.script(task))
+
+
+def on_placeholders(tasks: Iterable[str]) -> Iterator[str]:
+    """Yield one sentence about all these tasks, unless there are none."""
+    names = list(tasks)
+    if not names:
+        return
+    listed = ", ".join(names[:_MOST_NAMED]) + (", ..." if len(names) > _MOST_NAMED else "")
+    yield (
+        f"These figures rest on placeholders, and earn no verdict: the mock is made up for {listed}. "
+        "Give each a measured duration, and in a scenario file delete its `placeholder: true`."
+    )
+
+
+def on_back_test(scenario: "Scenario") -> Iterator[str]:
+    """Yield a sentence if the scenario was fitted, and does not reproduce its own history."""
+    if scenario.back_test is not None and scenario.back_test.failures:
+        yield (
+            f"The fit fails its back-test, and earns no verdict: {'; '.join(scenario.back_test.failures)}. "
+            "Fit again with a base that supplies what is missing, or mend the mocks and remove back_test."
         )
 
 

@@ -1,5 +1,6 @@
 """What each attempt will do, drawn from its Activity in NumPy blocks."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
@@ -8,14 +9,14 @@ import numpy as np
 from fdlsim.language.model import Json
 from fdlsim.scenario import draws
 from fdlsim.scenario.activities import Activity, Failure
-from fdlsim.scenario.distributions import Distribution, seconds_at
+from fdlsim.scenario.distributions import Distribution, Floats, seconds_at
 
 BLOCK = 2048  # executions drawn for at once
 _TILE = 128  # items or visits drawn for at once, within one execution
 # A column takes up to 64 KB. Past the first limit, they are kept for places with too few neighbours to fill a tile.
 _MANY_COLUMNS, _MOST_COLUMNS = 384, 2048
 
-DURATION, PERSISTENCE, ERROR, POISON, CRASH, CRASH_POINT, LOST, DELAY, RESULT = map(draws.salt_of, "abcdefghi")
+DURATION, PERSISTENCE, ERROR, POISON, CRASH, CRASH_POINT, LOST, DELAY, RESULT, PACE = map(draws.salt_of, "abcdefghij")
 
 
 class Plan(NamedTuple):
@@ -52,6 +53,20 @@ def origin_of(place: Keyed) -> int:
     return place.root + (place.visit - 1) * draws.PER_VISIT * place.loops
 
 
+class Pace(NamedTuple):
+    """How slow each execution is in all its tasks at once, as a standard normal score, and how much that counts."""
+
+    scores: Floats
+    correlation: float
+
+    def applied(self, shares: Floats) -> Floats:
+        """Return uniform draws that lean towards their execution's score. This is a Gaussian copula."""
+        from scipy.special import ndtr, ndtri
+
+        mixed = math.sqrt(self.correlation) * self.scores + math.sqrt(1 - self.correlation) * ndtri(shares)
+        return np.asarray(ndtr(mixed)).clip(1e-16, 1 - 1e-16)
+
+
 class Plans:
     """What the attempt with each key does. ``origins`` and ``roots`` are the keys of those of its place.
 
@@ -66,12 +81,14 @@ class Plans:
 
     __slots__ = ("_crashes", "_delays", "_durations", "_lost", "_picks", "_results", "failures", "seconds")
 
-    def __init__(self, activity: Activity, keys: draws.Keys, origins: draws.Keys, roots: draws.Keys) -> None:
+    def __init__(
+        self, activity: Activity, pace: Pace | None, keys: draws.Keys, origins: draws.Keys, roots: draws.Keys
+    ) -> None:
         timing = keys
         if activity.persistence:
             timing = np.where(draws.uniforms(keys, PERSISTENCE) < activity.persistence, origins, keys)
         if isinstance(activity.duration, Distribution):
-            work = np.asarray(activity.duration.quantile(draws.uniforms(timing, DURATION)), np.float64)
+            work = _drawn_seconds(activity.duration, timing, pace)
         else:
             work = np.full(len(keys), 1.0 if callable(activity.duration) else activity.duration)
 
@@ -79,9 +96,9 @@ class Plans:
         eventful = np.full(len(keys), bool(activity.callback_delay))
         if activity.error or activity.errors:
             failures = np.empty(len(keys), object)
-            for struck, failure, at_once in _errors(activity, keys, roots):
+            for struck, failure, own in _errors(activity, keys, roots):
                 failures[struck] = failure
-                durations = np.where(struck, 0.0 if at_once else work, durations)
+                durations = np.where(struck, work if own is None else _drawn_seconds(own, timing, pace), durations)
                 if failure.took_effect:
                     eventful |= struck
             self.failures = failures.tolist()
@@ -119,10 +136,20 @@ class Plans:
         return _new_tuple(Plan, (duration, *ending, False, lost, delay, 0.0, None, self.raw_result(row)))
 
 
-def _errors(activity: Activity, keys: draws.Keys, roots: draws.Keys) -> Iterator[tuple[Any, Failure, bool]]:
-    """Yield whom each error strikes, the error, and whether it strikes at once. A later one replaces an earlier."""
+def _drawn_seconds(duration: float | Distribution, keys: draws.Keys, pace: Pace | None) -> Floats:
+    if not isinstance(duration, Distribution):
+        return np.full(len(keys), duration)
+    shares = draws.uniforms(keys, DURATION)
+    seconds = duration.quantile(shares) if pace is None else duration.ranked().quantile(pace.applied(shares))
+    return np.asarray(seconds, np.float64)
+
+
+def _errors(
+    activity: Activity, keys: draws.Keys, roots: draws.Keys
+) -> Iterator[tuple[Any, Failure, float | Distribution | None]]:
+    """Yield whom each error strikes, the error, and its own duration if it has one. A later one replaces an earlier."""
     if activity.error:
-        yield np.full(len(keys), True), Failure(activity.error, activity.cause, bool(activity.took_effect)), False
+        yield np.full(len(keys), True), Failure(activity.error, activity.cause, bool(activity.took_effect)), None
     for persistent in (False, True):
         rates = [(code, rate) for code, rate in activity.errors.items() if rate.persistent == persistent]
         if not rates:
@@ -136,7 +163,11 @@ def _errors(activity: Activity, keys: draws.Keys, roots: draws.Keys) -> Iterator
         low = 0.0
         for code, rate in rates:
             struck = (low <= shares) & (shares < low + rate.probability)
-            yield struck, Failure(code, rate.cause, bool(rate.took_effect)), rate.at_once
+            yield (
+                struck,
+                Failure(code, rate.cause, bool(activity.effect_of(code))),
+                0.0 if rate.at_once else rate.duration,
+            )
             low += rate.probability
 
 
@@ -163,8 +194,8 @@ class Block:
     poll) are drawn as a tile, along one execution. The values are the same either way.
     """
 
-    def __init__(self, seed: int, replication: int, start: int, stop: int) -> None:
-        self.start, self.stop = start, stop
+    def __init__(self, seed: int, replication: int, start: int, stop: int, correlation: float = 0) -> None:
+        self.start, self.stop, self._correlation = start, stop, correlation
         self._keys = draws.execution_keys(seed, replication, start, stop)
         self.keys: list[int] = self._keys.tolist()
         self._columns: dict[tuple[Keyed, int], Plans] = {}
@@ -183,8 +214,19 @@ class Block:
             if not (place.visit <= 32 and len(self.keys) >= 8 and self._has_room_for(place)):
                 return self._in_tile(activity, place, row)
             keys = (self._keys + np.uint64(salt & draws.MASK) for salt in (place.salt, origin_of(place), place.root))
-            column = self._columns[place, id(activity)] = Column(activity, *keys)
+            column = self._columns[place, id(activity)] = Column(activity, self._pace(self._keys), *keys)
         return column, row
+
+    def shares(self, purpose: str) -> Floats:
+        """Return a uniform draw for each execution."""
+        return draws.uniforms(self._keys, draws.salt_of(purpose))
+
+    def _pace(self, keys: draws.Keys) -> Pace | None:
+        if not self._correlation:
+            return None
+        from scipy.special import ndtri
+
+        return Pace(ndtri(draws.uniforms(keys, PACE)), self._correlation)
 
     def _has_room_for(self, place: Keyed) -> bool:
         count = len(self._columns)
@@ -204,5 +246,5 @@ class Block:
             moves = (place.salt, True), (origin_of(place), along_items or place.loops), (place.root, along_items)
             steps = ((salt, step if moving else 0) for salt, moving in moves)
             keys = (draws.stepped(key + salt - offset * each, each, 0, _TILE) for salt, each in steps)
-            tile = self._tiles[tile_key] = Plans(activity, *keys)
+            tile = self._tiles[tile_key] = Plans(activity, self._pace(self._keys[row : row + 1]), *keys)
         return tile, offset

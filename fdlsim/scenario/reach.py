@@ -18,7 +18,8 @@ _MOST_ARRIVALS = 10_000_000  # that fdlsim chooses to run in one replication
 
 
 def input_cycle(scenario: Scenario) -> int:
-    return len(scenario.input) if isinstance(scenario.input, list) else 1
+    """Return how many executions it takes to use each input once. Weighted inputs are drawn, and have no cycle."""
+    return len(scenario.input) if isinstance(scenario.input, list) and not scenario.input_weights else 1
 
 
 def arrivals_to_cover(scenario: Scenario, least: int) -> int:
@@ -28,12 +29,28 @@ def arrivals_to_cover(scenario: Scenario, least: int) -> int:
     if scenario.arrivals is None:
         return count
     # What follows the last change is given as long as what came before it.
-    seconds = 2 * max((time for time, _ in _changes(scenario)), default=0)
-    period = max((getattr(each, "period", None) or 0 for each in _processes(scenario.arrivals)), default=0)
-    if period:
+    seconds = 2 * last_change(scenario)
+    if period := _longest_period(scenario):
         shortest = max(seconds / 2, scenario.arrivals.times(count, None, 0, scenario.start)[-1])
         return _arriving_in(scenario, math.ceil(shortest / period) * period)
     return max(count, _arriving_in(scenario, seconds)) if seconds else count
+
+
+def last_change(scenario: Scenario) -> float:
+    """Return the second of the last planned change to a world with arrivals."""
+    return max((time for time, _ in _changes(scenario)), default=0)
+
+
+def longest_cycle(scenario: Scenario) -> float:
+    """Return the seconds after which the load repeats, by its rate or in bursts, or 0."""
+    assert scenario.arrivals is not None
+    gaps = [each.every or 0 for each in _processes(scenario.arrivals) if isinstance(each, Bursts)]
+    return max([_longest_period(scenario), *gaps])
+
+
+def _longest_period(scenario: Scenario) -> float:
+    assert scenario.arrivals is not None
+    return max((getattr(each, "period", None) or 0 for each in _processes(scenario.arrivals)), default=0)
 
 
 def arrivals_to_recur(scenario: Scenario) -> int:

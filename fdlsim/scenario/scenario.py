@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
+from fdlsim.language import values
 from fdlsim.language.display import Shown
 from fdlsim.language.flow import Flow
 from fdlsim.language.model import Json, Request
@@ -17,7 +18,18 @@ from fdlsim.scenario.arrivals import Arrivals, as_arrivals, as_moment
 from fdlsim.scenario.capacity import DECIDERS, Deciders, Quotas, Workers, as_workers
 from fdlsim.scenario.coded import CodedFlow
 from fdlsim.scenario.faults import Fault, Windowed, WorkerLoss, as_fault
-from fdlsim.scenario.schema import Name, Path, ReadOnly, ScenarioError, Spec, as_json, convert_each
+from fdlsim.scenario.schema import (
+    Name,
+    Path,
+    Positive,
+    Probability,
+    ReadOnly,
+    ScenarioError,
+    Spec,
+    as_json,
+    convert_each,
+)
+from fdlsim.scenario.targets import BackTest, Slo
 
 ANY_TASK = "*"
 _NONE: Any = Field(default_factory=dict, validate_default=True)
@@ -47,6 +59,10 @@ def _as_flow(value: object) -> Flow | CodedFlow:
     return value
 
 
+def _as_names(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
 class Scenario(Spec, Shown):
     """A flow, with mocks for its tasks and the load and faults around it. docs/scenarios.md describes each field."""
 
@@ -54,13 +70,22 @@ class Scenario(Spec, Shown):
 
     flow: Annotated[Flow | CodedFlow, PlainValidator(_as_flow)]
     input: Annotated[Any, PlainValidator(_as_inputs)] = Field(default_factory=dict)
+    input_weights: tuple[Positive, ...] | None = None
     activities: Annotated[dict[Name, Annotated[Activity | Script, PlainValidator(as_mock)]], ReadOnly] = _NONE
+    correlation: Probability = 0
     workers: Annotated[dict[Name, Annotated[Workers, BeforeValidator(as_workers)]], ReadOnly] = _NONE
     deciders: Deciders | None = None
     arrivals: Annotated[Arrivals, PlainValidator(as_arrivals)] | None = None
     faults: tuple[Annotated[Fault, PlainValidator(as_fault)], ...] = ()
     quotas: Quotas = Field(default_factory=Quotas)
     start: Annotated[datetime, PlainValidator(as_moment)] = datetime(2025, 1, 1, tzinfo=UTC)
+    good: Annotated[tuple[Name, ...], Field(min_length=1), BeforeValidator(_as_names)] | None = None
+    slo: Slo | None = None
+    back_test: BackTest | None = None
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with some fields changed. New inputs drop the weights of the old."""
+        return super().replace(**({"input_weights": None} if "input" in changes else {}) | changes)
 
     def vary(self, changes: Mapping[str, Any]) -> "Scenario":
         """Return a copy with the addressed settings changed, as in ``{"states.Charge.Timeout": 8}``.
@@ -84,7 +109,7 @@ class Scenario(Spec, Shown):
     @property
     def flows(self) -> list[Flow]:
         """The FDL flow, then the children that its mocks start. Empty for a Python decider."""
-        children = (entry.flow for mock in self.activities.values() for entry in as_script(mock))
+        children = (entry.flow for entry in self.mocks)
         return list({id(flow): flow for flow in (self.fdl, *children) if flow is not None}.values())
 
     @property
@@ -107,6 +132,23 @@ class Scenario(Spec, Shown):
         """The task lists that have a limit, the deciders' included."""
         limited = self.deciders is not None and self.deciders.count is not None
         return self.workers | ({DECIDERS: Workers(self.deciders.count)} if self.deciders and limited else {})
+
+    @property
+    def mocks(self) -> list[Activity]:
+        """Every entry of every script."""
+        return [entry for mock in self.activities.values() for entry in as_script(mock)]
+
+    @property
+    def flows_draw(self) -> bool:
+        """Whether a flow draws numbers of its own."""
+        return any(b"randomInt" in values.encode(flow.definition) for flow in self.flows)
+
+    @property
+    def has_chance(self) -> bool:
+        """Whether one execution may go differently from the next."""
+        inputs_vary = callable(self.input) or isinstance(self.input, list)
+        mocks_vary = any(mock.has_chance or mock.has_function for mock in self.mocks)
+        return bool(inputs_vary or mocks_vary or self.arrivals or self.faults or self.deciders or self.flows_draw)
 
     @property
     def steady(self) -> bool:
@@ -144,6 +186,14 @@ class Scenario(Spec, Shown):
             raise ScenarioError(problems)
         return self
 
+    @model_validator(mode="after")
+    def _each_input_has_a_weight(self) -> Self:
+        count = len(self.input) if isinstance(self.input, list) else 0
+        if self.input_weights is not None and len(self.input_weights) != count:
+            message = f"has {len(self.input_weights)} weights for a list of {count} inputs. Give one for each"
+            raise ScenarioError([(("input_weights",), message)])
+        return self
+
     def _unknown_names(self) -> Iterator[tuple[Path, str]]:
         tasks, lists = self.requests, self.task_lists
 
@@ -163,6 +213,9 @@ class Scenario(Spec, Shown):
         if self.fdl is None:
             for name in sorted(self.quotas.model_fields_set - {"events"}):
                 yield ("quotas", name), "is CloudFlow's. Of these quotas, only events applies to a Python decider"
+        for name in self.good or ():
+            if self.fdl is not None and name not in self.fdl.root.states:
+                yield ("good",), f"the flow has no top-level state {name!r}." + _hint(name, list(self.fdl.root.states))
         for name in self.workers:
             if name not in lists:
                 yield ("workers", name), f"no task queues on {name!r}." + _hint(name, lists)

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from fdlsim.language.addresses import format_address, parse_address
+from fdlsim.language.edits import ABSENT, lookup
 from fdlsim.language.flow import Flow
 from fdlsim.language.problems import DefinitionError, did_you_mean
 from fdlsim.scenario.activities import Activity, ErrorRate, as_script
 from fdlsim.scenario.capacity import Workers
+from fdlsim.scenario.coded import CodedFlow
 from fdlsim.scenario.schema import Path, ScenarioError, Spec, within
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ def vary(scenario: "Scenario", changes: Mapping[str, Any]) -> "Scenario":
                 _set_in_mocks(scenario, draft, path, value)
             elif path[0] == "input" and len(path) > 1:
                 draft.changes["input"] = _set_in_inputs(draft.changes.get("input", scenario.input), path[1:], value)
+                draft.changes.setdefault("input_weights", scenario.input_weights)
             else:
                 if value is None and len(path) == 2:
                     _check_removal(scenario, *path)
@@ -61,13 +64,11 @@ def _check_removal(scenario: "Scenario", field: str | int, name: str | int) -> N
 
 def _set_in_mocks(scenario: "Scenario", draft: _Draft, path: Path, value: object) -> None:
     mocks = draft.changes["activities"] = dict(draft.changes.get("activities") or scenario.activities)
-    name, rest = path[1], path[2:]
+    name, rest = path[1], _with_code_joined(path[2:])
     if name != "*" and name not in mocks:
         if name not in scenario.requests:
             raise LookupError(f"the flow has no task {name!r}.{did_you_mean(name, scenario.requests)}")
         mocks[name] = _finish(mocks.get("*", Activity()), ())
-    if len(rest) > 2 and rest[0] == "errors" and not set(rest[1:]) & set(ErrorRate.model_fields):
-        rest = ("errors", ".".join(map(str, rest[1:])))  # error codes hold dots
     for each in list(mocks) if name == "*" else [name]:
         mock = mocks[each]
         if isinstance(rest[0], int):
@@ -76,6 +77,13 @@ def _set_in_mocks(scenario: "Scenario", draft: _Draft, path: Path, value: object
             mocks[each] = [_set(entry, rest, value) for entry in mock]
         else:
             mocks[each] = _set(mock, rest, value)
+
+
+def _with_code_joined(path: Path) -> Path:
+    """Error codes hold dots, so ``errors.FC.Unknown`` is one code and not two steps."""
+    if len(path) > 2 and path[0] == "errors" and not set(path[1:]) & set(ErrorRate.model_fields):
+        return "errors", ".".join(map(str, path[1:]))
+    return path
 
 
 def _set_in_inputs(inputs: Any, path: Path, value: object) -> Any:
@@ -139,3 +147,41 @@ def _finish(value: Any, path: Path) -> Any:
     if isinstance(value, list):
         return [_finish(each, (*path, position)) for position, each in enumerate(value)]
     return value
+
+
+def setting_at(scenario: "Scenario", address: str) -> Any:
+    """Return the value at an address, or None if it has none. Places that share an address may differ: then a list."""
+    path = parse_address(address)
+    if path[0] == "states":
+        found = _read(scenario.flow, path)
+    elif path[0] == "activities" and len(path) > 2:
+        scripts = map(as_script, scenario.activities.values()) if path[1] == "*" else [scenario.script(str(path[1]))]
+        found = [value for script in scripts for value in _read(script, _with_code_joined(path[2:]))]
+    else:
+        found = _read(scenario, path)
+    if all(value == found[0] for value in found[1:]):
+        return found[0] if found else None
+    return found
+
+
+def _read(target: Any, path: Path) -> list[Any]:
+    """Return the value at each place that the path stands for."""
+    if not path:
+        value = getattr(target, target.positional[0]) if isinstance(target, Workers | ErrorRate) else target
+        return [int(value) if isinstance(value, float) and value.is_integer() else value]
+    key, rest = path[0], path[1:]
+    if isinstance(target, Flow):
+        places = target.resolve(format_address(path if key == "states" else ("flow", *path)))
+        return [None if (value := lookup(target.definition, place)) is ABSENT else value for place in places]
+    if isinstance(target, CodedFlow):
+        return [target.timeout if key == "Timeout" else target.settings.get(str(key))]
+    if isinstance(target, Spec):
+        return _read(target.given().get(str(key)), rest)
+    if isinstance(target, Mapping):
+        parts = target.values() if key == "*" else [target.get(key)]
+        return [value for part in parts for value in _read(part, rest)]
+    if isinstance(target, list | tuple) and isinstance(key, str):  # a script, or a list of inputs
+        return [value for entry in target for value in _read(entry, path)]
+    if isinstance(target, list | tuple) and isinstance(key, int) and key < len(target):
+        return _read(target[key], rest)
+    return [None]

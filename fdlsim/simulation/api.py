@@ -2,11 +2,12 @@
 
 import copy
 import functools
+import math
 import numbers
 import sys
 import warnings
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -26,6 +27,8 @@ from fdlsim.simulation.extent import whole_number as whole_number
 from fdlsim.simulation.precision import Precision, until_precise
 from fdlsim.simulation.rebuilding import Rebuilder
 from fdlsim.simulation.simulator import Harvest, Progress, Simulator
+
+Chosen = Mapping[int, Sequence[int]]  # the numbers of some executions, by replication
 
 
 def run(scenario: Scenario | Flow, *, seed: int = 0, **fields: Any) -> Execution:
@@ -91,39 +94,55 @@ def simulate(
 
 def gather(scenario: Scenario, extent: Extent, jobs: int | None = 1, advance: Progress = lambda count: None) -> Results:
     """Simulate with arguments that are already checked, and warn of nothing."""
-    n, replications, until, warmup, seed = extent
+    results, rebuilder = _gather(extent, jobs, scenario, None, advance)
+    if any(mock.has_function for mock in scenario.mocks):
+        rebuilder.spot_check()
+    return results
+
+
+def _rerun(extent: Extent, jobs: int | None, scenario: Scenario, chosen: Chosen | None) -> Results:
+    return _gather(extent, jobs, scenario, chosen, lambda count: None)[0]
+
+
+def _gather(
+    extent: Extent, jobs: int | None, scenario: Scenario, chosen: Chosen | None, advance: Progress
+) -> tuple[Results, Rebuilder]:
     shared = scenario.arrivals is not None
-    simulator = Simulator(scenario, seed)
-    harvests = _harvest(simulator, n, replications, until, jobs, advance)
+    simulator = Simulator(scenario, extent.seed)
+    harvests = _harvest(simulator, extent, chosen, jobs, advance)
     record = Record.of((harvest.replication, pages) for harvest in harvests for pages in harvest.pages)
     guesses = set().union(*(harvest.guesses for harvest in harvests))
-    return Results(
+    rebuilder = Rebuilder(copy.copy(simulator), record, shared, extent.n, extent.until)
+    results = Results(
         record,
-        Rebuilder(copy.copy(simulator), record, shared, n, until),
+        rebuilder,
         scenario=scenario,
-        seed=seed,
+        seed=extent.seed,
         shared=shared,
-        until=until,
-        warmup=warmup,
+        until=extent.until,
+        warmup=extent.warmup,
         notes=notes_on(scenario, guesses, set().union(*(harvest.touched for harvest in harvests))),
+        rerun=functools.partial(_rerun, extent, jobs),
     )
+    return results, rebuilder
 
 
 def _harvest(
-    simulator: Simulator, n: int | None, replications: int, until: float | None, jobs: int | None, advance: Progress
+    simulator: Simulator, extent: Extent, chosen: Chosen | None, jobs: int | None, advance: Progress
 ) -> list[Harvest]:
     workers = 1 if jobs == 1 else job_count(jobs)
     method: Callable[..., Harvest] = Simulator.alone if simulator.scenario.arrivals is None else Simulator.together
     pieces: list[tuple[Any, ...]]
     if simulator.scenario.arrivals is not None:
-        pieces = [(replication, n, until) for replication in range(replications)]
+        pieces = [(replication, extent.n, extent.until) for replication in range(extent.replications)]
     else:
-        assert n is not None
-        size = max(1, n) if workers == 1 else min(max(1, -(-n * replications // (4 * workers))), 16 * BLOCK)
+        chosen = chosen or dict.fromkeys(range(extent.replications), range(extent.n or 0))
+        total = max(1, sum(map(len, chosen.values())))
+        size = total if workers == 1 else min(math.ceil(total / (4 * workers)), 16 * BLOCK)
         pieces = [
-            (replication, start, min(start + size, n), until)
-            for replication in range(replications)
-            for start in range(0, n, size)
+            (replication, own[start : start + size], extent.until)
+            for replication, own in chosen.items()
+            for start in range(0, len(own), size)
         ]
     if workers == 1 or len(pieces) < 2:
         return [method(simulator, *arguments, advance) for arguments in pieces]

@@ -10,7 +10,7 @@ import numpy as np
 from fdlsim.history.execution import CallRecord, Execution
 from fdlsim.history.story import item_text
 from fdlsim.runtime.clock import EXECUTION_DEADLINE
-from fdlsim.runtime.journal import ABORTED, FAILED, STOPPED, SUCCEEDED, Kind
+from fdlsim.runtime.journal import ABORTED, FAILED, STOPPED, SUCCEEDED, Kind, Site
 from fdlsim.runtime.mocks import MockedAttempt
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
@@ -60,6 +60,9 @@ class Replayer:
     def queued(self) -> list[str]:
         """The tasks that waited noticeably to start."""
         return [state for state, own in self._waits.items() if max(wait for _, wait in own) > 0.5]
+
+    def job(self, run: Run, site: Site, drawn: Plan) -> Plan:
+        return drawn
 
     def order(self, run: Run, state: str, count: int) -> None:
         return None

@@ -1,11 +1,14 @@
 """A scenario and a seed, ready to run any of their executions."""
 
+import bisect
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, count, repeat
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, repeat
 from typing import NamedTuple
+
+import numpy as np
 
 from fdlsim.history.execution import Execution
 from fdlsim.history.record import Record
@@ -55,9 +58,11 @@ class Simulator:
         # A copy starts with no world of its own, which could be neither pickled nor shared.
         return Simulator, (self.scenario, self.seed, self.director)
 
-    def run(self, number: int = 0, replication: int = 0, *, input: Json = None) -> Execution:
+    def run(
+        self, number: int = 0, replication: int = 0, *, input: Json = None, until: float | None = None
+    ) -> Execution:
         """Run one execution alone from second 0, keeping its payloads. ``input`` replaces the scenario's."""
-        run, pages = self.trace_alone(number, replication, input)
+        run, pages = self.trace_alone(number, replication, input, until)
         execution = execution_of(run, replication, functools.partial(Record.of, [(replication, pages)]), number + 1)
         run.trace = None  # its attempts refer to it, and would be left for the cycle collector
         return execution
@@ -67,9 +72,9 @@ class Simulator:
     ) -> tuple[Run, Pages]:
         world, decider = self._take_world()
         if self._last_block is None or self._last_block[0] != (replication, number):
-            self._last_block = (replication, number), Block(self.seed, replication, number, number + 1)
+            self._last_block = (replication, number), self._block(replication, [number])
         block = self._last_block[1]
-        (given,) = self._inputs(block, range(number, number + 1)) if input is None else [as_input(input)]
+        (given,) = self._inputs(block, [number]) if input is None else [as_input(input)]
         run = Run(world, decider, number, given, block, 0)
         run.trace = Trace()
         world.run_alone([run], until)
@@ -78,17 +83,17 @@ class Simulator:
 
     @seldom_collecting()
     def alone(
-        self, replication: int, start: int, stop: int, until: float | None = None, progress: Progress | None = None
+        self, replication: int, numbers: Sequence[int], until: float | None = None, progress: Progress | None = None
     ) -> Harvest:
-        """Run executions that each have a world to themselves."""
+        """Run executions that each have a world to themselves. Their ``numbers`` rise."""
         world, decider = self._take_world()
         pages = []
-        for block in self._blocks(replication, start, stop):
-            for runs in self._runs(world, decider, block, progress):
+        for own in _by_block(numbers):
+            for runs in self._runs(world, decider, replication, own, progress):
                 world.run_alone(runs, until)
             pages.append(world.journal.take())
         self._idle = world, decider
-        return Harvest(replication, stop - start, pages, self.guesses, self.touched)
+        return Harvest(replication, len(numbers), pages, self.guesses, self.touched)
 
     @seldom_collecting()
     def together(
@@ -104,12 +109,11 @@ class Simulator:
         replication, arrival = family.parts[0].replication, family.rows("executions")
         number = int(arrival["execution"][0])
         world, decider = self._new_world(shared=True, served_as=family)
-        world.begin(self._world_key(replication))
-        block = Block(self.seed, replication, number, number + 1)
+        world.begin(world_key(self.seed, replication))
         traced = []
 
         def arriving() -> Iterator[Run]:
-            for run in chain.from_iterable(self._runs(world, decider, block, None)):
+            for run in chain.from_iterable(self._runs(world, decider, replication, [number], None)):
                 run.trace = Trace()
                 traced.append(run)
                 yield run
@@ -142,18 +146,15 @@ class Simulator:
     ) -> tuple[World, list[float], Iterator[Run]]:
         scenario = self.scenario
         assert scenario.arrivals is not None
-        key = self._world_key(replication)
+        key = world_key(self.seed, replication)
         times: list[float] = scenario.arrivals.times(n, until, key, scenario.start).tolist()
         if n is not None and until is None and len(times) < n:
             raise ScenarioError(f"n: is {n:,}, but the scenario's arrivals end after {len(times):,}. Leave n out.")
         world, decider = self._new_world(shared=True)
         world.begin(key)
-        blocks = self._blocks(replication, 0, len(times))
-        batches = (runs for block in blocks for runs in self._runs(world, decider, block, progress))
+        blocks = _by_block(range(len(times)))
+        batches = (runs for own in blocks for runs in self._runs(world, decider, replication, own, progress))
         return world, times, chain.from_iterable(batches)
-
-    def _world_key(self, replication: int) -> int:
-        return draws.salt_of(self.seed, replication, "world")
 
     def _take_world(self) -> tuple[World, Decider]:
         """Take the world for executions that are alone. One that an exception has left half-run is never put back."""
@@ -168,29 +169,50 @@ class Simulator:
         flow = self.scenario.flow
         return world, FlowDecider(world, flow) if isinstance(flow, Flow) else flow.decider_in(world)
 
-    def _blocks(self, replication: int, start: int, stop: int) -> Iterator[Block]:
-        for first in range(start, stop, BLOCK):
-            yield Block(self.seed, replication, first, min(first + BLOCK, stop))
+    def _block(self, replication: int, numbers: Sequence[int]) -> Block:
+        return Block(self.seed, replication, numbers[0], numbers[-1] + 1, self.scenario.correlation)
 
-    def _runs(self, world: World, decider: Decider, block: Block, progress: Progress | None) -> Iterator[Iterator[Run]]:
-        """Yield a block's executions in batches. Each is made only as it is taken, which is when it starts."""
-        for first in range(block.start, block.stop, _PROGRESS_STEP):
-            numbers = range(first, min(first + _PROGRESS_STEP, block.stop))
-            inputs, rows = self._inputs(block, numbers), count(first - block.start)
-            yield map(Run, repeat(world), repeat(decider), numbers, inputs, repeat(block), rows)
+    def _runs(
+        self, world: World, decider: Decider, replication: int, numbers: Sequence[int], progress: Progress | None
+    ) -> Iterator[Iterator[Run]]:
+        """Yield one block's executions in batches. Each is made only as it is taken, which is when it starts."""
+        block = self._block(replication, numbers)
+        inputs = iter(self._inputs(block, numbers))
+        for first in range(0, len(numbers), _PROGRESS_STEP):
+            batch = numbers[first : first + _PROGRESS_STEP]
+            rows = [number - block.start for number in batch]
+            yield map(Run, repeat(world), repeat(decider), batch, inputs, repeat(block), rows)
             if progress is not None:
-                progress(len(numbers))
+                progress(len(batch))
 
-    def _inputs(self, block: Block, numbers: range) -> Iterable[Json]:
-        given = self.scenario.input
+    def _inputs(self, block: Block, numbers: Sequence[int]) -> Iterable[Json]:
+        given, weights = self.scenario.input, self.scenario.input_weights
         if callable(given):
             return (_drawn_input(given, number, block.keys[number - block.start]) for number in numbers)
+        if weights is not None:
+            totals = np.cumsum(weights)
+            picks = totals.searchsorted(block.shares("input") * totals[-1]).tolist()
+            return [given[picks[number - block.start]] for number in numbers]
         if isinstance(given, list):
             return [given[number % len(given)] for number in numbers]
         return [given] * len(numbers)
 
 
 _PROGRESS_STEP = 64
+
+
+def world_key(seed: int, replication: int) -> int:
+    """Return what keys the arrivals and recurring faults of a shared world."""
+    return draws.salt_of(seed, replication, "world")
+
+
+def _by_block(numbers: Sequence[int]) -> Iterator[Sequence[int]]:
+    """Split rising numbers into groups that are close enough to share their draws."""
+    first = 0
+    while first < len(numbers):
+        stop = bisect.bisect_left(numbers, numbers[first] + BLOCK, first)
+        yield numbers[first:stop]
+        first = stop
 
 
 class _Enough(Exception):

@@ -15,9 +15,14 @@ from .strategies import search as search
 from .twists import Crashes as Crashes
 from .twists import Fails as Fails
 from .twists import InOrder as InOrder
+from .twists import Interleaved as Interleaved
+from .twists import JobEnds as JobEnds
 from .twists import JustInTime as JustInTime
 from .twists import LosesAnswer as LosesAnswer
 from .twists import Outlasts as Outlasts
+from .twists import Overruns as Overruns
 from .twists import Returns as Returns
+from .twists import Stuck as Stuck
+from .twists import Takes as Takes
 from .twists import TimesOut as TimesOut
 from .verdicts import verify as verify

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from fdlsim.language import values
 from fdlsim.runtime.calls import Call
 from fdlsim.scenario.scenario import Scenario
 
@@ -19,7 +18,7 @@ class Chance:
     """
 
     def __init__(self, scenario: Scenario) -> None:
-        self.possible = self.seen = any(b"randomInt" in values.encode(flow.definition) for flow in scenario.flows)
+        self.possible = self.seen = scenario.flows_draw
 
     def watching(self, function: Callable[[Call], Any]) -> Callable[[Call], Any]:
         self.possible = True

@@ -2,16 +2,17 @@
 
 import numbers
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from fdlsim.history.execution import Execution
 from fdlsim.language.flow import Flow
 from fdlsim.language.model import Json
+from fdlsim.runtime.journal import Site
 from fdlsim.runtime.mocks import MockedAttempt
 from fdlsim.runtime.runs import Run
-from fdlsim.scenario.activities import Activity, as_script
+from fdlsim.scenario.activities import Activity, Job, as_script
 from fdlsim.scenario.distributions import Distribution
 from fdlsim.scenario.plans import Plan
 from fdlsim.scenario.scenario import Scenario, as_input
@@ -19,23 +20,41 @@ from fdlsim.scenario.schema import ScenarioError, within
 from fdlsim.simulation.api import as_scenario, whole_number
 from fdlsim.simulation.simulator import Simulator
 from fdlsim.testing.chance import Chance
-from fdlsim.testing.outline import Container, Outline
+from fdlsim.testing.ordering import Pacer, Turns, WholeLanes
+from fdlsim.testing.outline import Outline
 from fdlsim.testing.recorded import ranked_results
-from fdlsim.testing.twists import InOrder, Spot, Twist
+from fdlsim.testing.twists import InOrder, Interleaved, JobEnds, Spot, Stuck, Twist
 
 Twists = dict[Spot, Twist]
-# What a run came to, in order: each attempt, and for each container how many of its lanes start together.
-Reached = dict[Spot, MockedAttempt | int]
+# What a run came to, in order: each attempt, each polled job, and for each container how many lanes start together.
+Reached = dict[Spot, MockedAttempt | Job | int]
 
 MOST_NUMBER = 2**16 - 1
-_GAP = 1e-6  # seconds between the ends of lanes that are put in order
+
+
+class Improviser(Protocol):
+    """Makes up a run's twists as it goes."""
+
+    def attempt(self, attempt: MockedAttempt, plain: Plan, so_far: Twists) -> Twist | None: ...
+
+    def job(self, run: Run, site: Site, job: Job) -> Twist: ...
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class DirectedExecution(Execution):
-    """An Execution, with the ``twists`` that set it apart from the plain run. Its ``number`` fixes its draws."""
+    """An Execution, with the ``twists`` that set it apart from the plain run. Its ``number`` fixes its draws.
+
+    If it came from a simulation of the whole scenario, it has no twists, and ``among`` is that simulation's ``n``.
+    """
 
     twists: tuple[Twist, ...] = ()
+    among: int | None = None
+
+    @classmethod
+    def of(cls, execution: Execution) -> "DirectedExecution":
+        directed = object.__new__(cls)
+        directed.__dict__ = vars(execution)
+        return directed
 
     @property
     def faults(self) -> list[Twist]:
@@ -60,7 +79,7 @@ class Stage:
         self._written: dict[int, Activity] = {}
         self._recorded: dict[int, list[Json]] = {}
         self._simulator = Simulator(self._calm_scenario(), director=self)
-        self._begin({})
+        self._begin({}, None)
 
     def _calm_scenario(self) -> Scenario:
         scenario, deciders = self.scenario, self.scenario.deciders
@@ -81,7 +100,9 @@ class Stage:
         if recorded := ranked_results(activity):
             # As a list of one, a null result is not taken for a field that was left out.
             changes["raw_results"] = [{"value": recorded[0]}]
-        calm = activity.replace(**changes, errors=None, crash=None, lost=None)
+        calm = activity.replace(
+            **changes, errors=None, took_effect=activity.took_effect if activity.error else None, crash=None, lost=None
+        )
         if recorded:
             self._recorded[id(calm)] = recorded
         self._written[id(calm)] = activity
@@ -102,27 +123,26 @@ class Stage:
             return given if isinstance(given, list) else [given]
         return [checked_input(given(np.random.default_rng(number)))]
 
-    def run(self, input: Json, twists: Twists, number: int) -> DirectedExecution:
-        self._begin(twists)
+    def run(self, input: Json, twists: Twists, number: int, improviser: Improviser | None = None) -> DirectedExecution:
+        self._begin(twists, improviser)
         try:
             execution = self._simulator.run(number, input=input)
         except Exception as bug:
             bug.add_note(self._circumstances(input, number))
             raise
         for attempt in self.reached.values():
-            if not isinstance(attempt, int):
+            if isinstance(attempt, MockedAttempt):
                 attempt.run.trace = None  # it has been read, and its cycles would be left to the slow collector
                 break
         # In the order of the run, and without those that it never came to.
         happened = tuple([twists[spot] for spot in self.reached if spot in twists])
-        directed = object.__new__(DirectedExecution)
-        directed.__dict__ = vars(execution)
+        directed = DirectedExecution.of(execution)
         directed.scenario, directed.twists = self.scenario, happened
         return directed
 
-    def rehearse(self, input: Json, twists: Twists, number: int) -> Reached:
+    def rehearse(self, input: Json, twists: Twists, number: int, improviser: Improviser | None = None) -> Reached:
         """Run only to see what is reached. No test sees this run, so it makes no Execution for coverage to count."""
-        self._begin(twists)
+        self._begin(twists, improviser)
         try:
             self._simulator.trace_alone(number, 0, input)
         except Exception as bug:
@@ -134,11 +154,13 @@ class Stage:
         twists = f"the twists {list(self._twists.values())!r:.2000}"
         return f"The run had {f'the number {number}, ' * bool(number)}the input {input!r:.500} and {twists}."
 
-    def _begin(self, twists: Twists) -> None:
-        self._twists = twists
+    def _begin(self, twists: Twists, improviser: Improviser | None) -> None:
+        """The improviser's twists are added to ``twists``."""
+        self._twists, self._improviser = twists, improviser
+        self._stuck: dict[tuple[str, tuple[int, ...]], Twist] = {}
         self.reached: Reached = {}
         self._calls: dict[tuple[str, tuple[int, ...]], int] = {}
-        self._races: dict[str, _Race] = {}
+        self._pacers: dict[str, Pacer] = {}
 
     def plan(self, attempt: MockedAttempt, drawn: Plan) -> Plan:
         label = attempt.site.label
@@ -151,11 +173,24 @@ class Stage:
         if self._recorded and label.loops and (recorded := self.recorded(attempt)):
             # A poll's likeliest answer is "not yet", which would never end its loop.
             drawn = drawn._replace(raw_result=(recorded[(attempt.site.visit - 1) % len(recorded)],))
-        if self._races:
-            for race in self._races.values():
-                drawn = race.pace(attempt, drawn)
+        for pacer in self._pacers.values():
+            drawn = pacer.pace(attempt, drawn)
+        if task in self._stuck:
+            drawn = self._stuck[task].plan(attempt, drawn)
+        if self._improviser is not None and (made := self._improviser.attempt(attempt, drawn, self._twists)):
+            self._twists[spot] = made.at(spot)
         twist = self._twists.get(spot)
-        return drawn if twist is None else twist.plan(attempt, drawn)
+        if isinstance(twist, Stuck):
+            self._stuck[task] = twist
+        return drawn if twist is None else twist.applied(attempt, drawn)
+
+    def job(self, run: Run, site: Site, drawn: Plan) -> Plan:
+        spot = site.label.state, site.item, 0
+        job = self.reached[spot] = next(entry.job for entry in self.scenario.script(spot[0]) if entry.job)
+        if self._improviser is not None and spot not in self._twists:
+            self._twists[spot] = self._improviser.job(run, site, job).at(spot)
+        twist = self._twists.get(spot)
+        return twist.course(drawn) if isinstance(twist, JobEnds) else drawn
 
     def order(self, run: Run, state: str, count: int) -> list[int] | None:
         container, spot = self.outline.containers.get(state), (state, (), 0)
@@ -164,39 +199,14 @@ class Stage:
             return None
         self.reached.setdefault(spot, width)
         twist = self._twists.get(spot)
+        if container and isinstance(twist, Interleaved):
+            self._pacers[state] = Turns(container, twist.turns)
         if not isinstance(twist, InOrder):
             return None
         first = [lane for lane in twist.order if lane < width]
         if container:
-            self._races[state] = _Race(container, first)
+            self._pacers[state] = WholeLanes(container, first)
         return [*first, *range(len(first), count)]
-
-
-class _Race:
-    """Has a container's lanes finish in a given order. The early ones are hurried, since slowing one is a fault."""
-
-    def __init__(self, container: Container, order: list[int]) -> None:
-        self._container = container
-        self._ranks = {lane: rank for rank, lane in enumerate(order)}
-        self._begun: set[object] = set()
-
-    def pace(self, attempt: MockedAttempt, plan: Plan) -> Plan:
-        branches, depth, _ = self._container
-        state, item = attempt.site.label.state, attempt.site.item
-        task = attempt.run, state, item
-        # A loop of hurried polls would use up the event quota, so only a task's first call is hurried.
-        if state not in branches or task in self._begun:
-            return plan
-        branch = branches[state]
-        rank = self._ranks.get(item[depth] if branch is None and depth < len(item) else branch or 0)
-        if rank is None:
-            return plan
-        lane = attempt.run, item[:depth], rank
-        gap = 0.0 if lane in self._begun else rank * _GAP
-        self._begun |= {task, lane}
-        if rank == len(self._ranks) - 1:
-            return plan if plan.duration >= gap else plan._replace(duration=gap)
-        return Plan(gap, plan.error, plan.cause, plan.takes_effect, raw_result=plan.raw_result)
 
 
 def _median(duration: Any) -> Any:

@@ -19,6 +19,7 @@ from fdlsim.testing.explaining import scenario_source, story
 from fdlsim.testing.exploring import explore
 from fdlsim.testing.invariants import ready
 from fdlsim.testing.plugin import resembles_expect
+from fdlsim.testing.sampled import ORDINARY_RUNS
 
 _OUTCOMES = ("status", "output", "error", "duration", "path", "end_state", "attempts", "effects")
 
@@ -26,10 +27,11 @@ _OUTCOMES = ("status", "output", "error", "duration", "path", "end_state", "atte
 class Explored(Spec):
     """The settings of ``fdlsim explore``, and ``faults`` as ``explore`` takes it."""
 
-    max_faults: Count = 2
+    max_faults: Count | None = None
     max_variations: Count = 1
     max_runs: Count = 100_000
     draws: Count = 10
+    ordinary_runs: Count = ORDINARY_RUNS
     max_results: Count = 20
     faults: Any = True
     within: Seconds | None = None
@@ -85,6 +87,7 @@ class Case(Spec):
                 max_variations=asked.max_variations,
                 max_runs=asked.max_runs,
                 draws=asked.draws,
+                ordinary_runs=asked.ordinary_runs,
                 max_results=asked.max_results,
                 faults=asked.faults,
                 source=scenario_source(file, self.set or {}),

@@ -16,7 +16,11 @@ _MOST_LINES = 30
 def story(execution: Execution) -> str:
     """Return the input, the twists, the timeline and the ending."""
     lines = [f"Input: {json.dumps(execution.input, ensure_ascii=False):.1000}"]
-    if isinstance(execution, DirectedExecution):
+    if isinstance(execution, DirectedExecution) and execution.among:
+        lines.append(
+            f"Execution {execution.number:,} of {execution.among:,}, under the scenario's own load and faults."
+        )
+    elif isinstance(execution, DirectedExecution):
         lines += [f"Random draws: those of execution number {execution.number}"] * bool(execution.number)
         count = len(execution.faults)
         lines.append(f"With {count or 'no'} fault{'s' * (count != 1)}{':' if execution.twists else '.'}")
@@ -58,20 +62,29 @@ def assertion_of(invariant: object, names: Mapping[str, Any]) -> str | None:
 
 def pasteable_test(execution: DirectedExecution, scenario: str | None, assertion: str | None, about: str) -> str:
     """Return a pytest test. ``scenario`` is the Python that gives the scenario; without it, a fixture must."""
-    arguments = [scenario or "scenario", *map(repr, execution.twists), f"input={execution.input!r}"]
-    arguments += [f"number={execution.number}"] * bool(execution.number)
     # A test with nothing to assert must not pass.
     assertion = assertion or 'raise NotImplementedError("assert here what should hold of the execution")'
-    names = {"reproduce", *(type(twist).__name__ for twist in execution.twists), *_ours_in(assertion)}
+    source, names = scenario or "scenario", {*_ours_in(assertion)}
+    if execution.among:
+        call, arguments, closing = (
+            "fdlsim.simulate(",
+            [source, str(execution.among)],
+            f").execution({execution.number})",
+        )
+        names.add("verify")
+    else:
+        call, arguments, closing = "reproduce(", [source, *map(repr, execution.twists)], ")"
+        arguments += [f"input={execution.input!r}", *([f"number={execution.number}"] if execution.number else [])]
+        names |= {"reproduce", *(type(twist).__name__ for twist in execution.twists)}
     title = re.sub(r"\W+", "_", about.removeprefix("test_"), flags=re.ASCII).strip("_") or "invariant"
     return "\n".join(
         [
-            *["import fdlsim"] * arguments[0].startswith("fdlsim."),
+            *(["import fdlsim"] if execution.among or source.startswith("fdlsim.") else []),
             f"from fdlsim.testing import {', '.join(sorted(names))}\n\n",
             f"def test_{title}_counterexample({'' if scenario else 'scenario'}):",
-            "    execution = reproduce(",
+            f"    execution = {call}",
             *(f"        {argument}," for argument in arguments),
-            "    )",
+            f"    {closing}",
             f"    {assertion}",
         ]
     )

@@ -1,5 +1,6 @@
 """Trying every combination of a few faults, and the report of any search for a counterexample."""
 
+import math
 import warnings
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,15 +11,16 @@ from fdlsim.language.display import Shown
 from fdlsim.language.flow import Flow
 from fdlsim.language.model import Json
 from fdlsim.language.problems import FlowWarning
-from fdlsim.scenario.faults import Stop
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.api import whole_number
 from fdlsim.testing.coverage import Coverage
 from fdlsim.testing.directing import MOST_NUMBER, DirectedExecution, Twists
 from fdlsim.testing.explaining import assertion_of, callers_names, name_in, pasteable_test, story
-from fdlsim.testing.space import ALL_ORDERS_UP_TO, FAULT, Opening, Options, Space, further_edits
-from fdlsim.testing.twists import InOrder, Twist
+from fdlsim.testing.ordering import ALL_ORDERS_UP_TO
+from fdlsim.testing.sampled import ORDINARY_RUNS, try_ordinary_runs
+from fdlsim.testing.space import FAULT, Opening, Options, Space, further_edits
+from fdlsim.testing.twists import InOrder, Interleaved, Twist
 from fdlsim.testing.verdicts import Invariant, require_invariants, source_of, verify
 
 
@@ -80,6 +82,10 @@ class Judge:
                 raise
         return True
 
+    @property
+    def has_counterexample(self) -> bool:
+        return self._broken is not None
+
     def report(self, covered: Sequence[str], complete: bool = True) -> Exploration:
         """Report on the last run that broke an invariant, if any did."""
         execution, failure, test = None, "", ""
@@ -101,19 +107,22 @@ class Judge:
 def explore(
     scenario: Scenario | Flow,
     *invariants: Invariant,
-    max_faults: int = 2,
+    max_faults: int | None = None,
     max_variations: int = 1,
     max_runs: int = 100_000,
     draws: int = 10,
+    ordinary_runs: int = ORDINARY_RUNS,
     source: str | None = None,
     **options: Unpack[Options],
 ) -> Exploration:
-    """Try every combination of up to ``max_faults`` faults, fewest first, until an invariant breaks.
+    """Try every combination of a few faults, fewest first, and then ordinary runs, until an invariant breaks.
 
     Args:
+        max_faults: The most in any one run. Left out, combinations have up to two, and ordinary runs any number.
         max_variations: How many changes to the input, to a result or to an order may come on top of the faults.
-        max_runs: The budget. If it runs out, the report is incomplete, and a warning says so.
+        max_runs: The budget for combinations. If it runs out, the report is incomplete, and a warning says so.
         draws: How many sets of random draws to try it all with, if a function or ``randomInt`` draws any.
+        ordinary_runs: How many to try with the scenario's own random durations and outcomes.
         source: The Python that gives the scenario, for the printed test. By default, the caller's name for it.
     """
     space = Space(scenario, **options)
@@ -122,17 +131,22 @@ def explore(
         raise ScenarioError(f"{what}: explore cannot enumerate a strategy or a schema. Give a list of values.")
     judge = Judge(space, invariants, callers_names())
     judge.scenario_source = source or judge.scenario_source
-    depths = whole_number("max_faults", max_faults, 0), whole_number("max_variations", max_variations, 0)
+    most = math.inf if max_faults is None else whole_number("max_faults", max_faults, 0)
+    depths = 2 if max_faults is None else int(most), whole_number("max_variations", max_variations, 0)
     walk = _Walk(space, *depths, whole_number("draws", draws, 1, MOST_NUMBER + 1))
-    budget = whole_number("max_runs", max_runs, 1)
+    budget, finished = whole_number("max_runs", max_runs, 1), True
+    ordinary_runs = whole_number("ordinary_runs", ordinary_runs, 0, MOST_NUMBER + 1)
     for count, run in enumerate(walk):
         if count == budget:
-            report = judge.report(walk.covered(finished=False), complete=False)
-            warnings.warn(f"explore is incomplete. {report.covered[0]} Raise max_runs.", FlowWarning, stacklevel=2)
-            return report
+            finished = False
+            break
         if not judge.holds(space.stage.run(*run)):
             return judge.report(walk.covered(finished=False))
-    return judge.report(walk.covered(finished=True))
+    covered = [*walk.covered(finished), *try_ordinary_runs(space, ordinary_runs, most, judge.holds)]
+    report = judge.report(covered, complete=finished or judge.has_counterexample)
+    if not report.complete:
+        warnings.warn(f"explore is incomplete. {covered[0]} Raise max_runs.", FlowWarning, stacklevel=2)
+    return report
 
 
 class _Node(NamedTuple):
@@ -218,8 +232,10 @@ class _Walk:
         ]
         if self._is_random:
             sets = _counted(self._draws, "set")
-            lines.append(f"Limited to {sets} of random draws, which may miss a rare one. Raise draws, or use search.")
-        return [*lines, *left_out(self._space)]
+            lines.append(
+                f"Limited to {sets} of random draws for each of those, which may miss a rare one. Raise draws."
+            )
+        return [*lines, *self._space.cut.values()]
 
 
 def _each_edited(example: Json, edits: Any, found: Any) -> Iterator[Any]:
@@ -227,6 +243,8 @@ def _each_edited(example: Json, edits: Any, found: Any) -> Iterator[Any]:
 
 
 def _summary(twist: Twist) -> str:
+    if isinstance(twist, Interleaved):
+        return "its tasks in turns, with no fault"
     if not isinstance(twist, InOrder):
         return twist.told()
     count = len(twist.order)
@@ -235,15 +253,3 @@ def _summary(twist: Twist) -> str:
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def left_out(space: Space) -> list[str]:
-    """Say which parts of a scenario no test run has."""
-    scenario = space.scenario
-    parts = {
-        "other executions": scenario.arrivals is not None,
-        "stops": any(isinstance(fault, Stop) for fault in scenario.faults),
-        "crashes of deciders": bool(scenario.deciders and scenario.deciders.crash),
-    }
-    absent = [part for part, declared in parts.items() if declared]
-    return [*space.cut.values(), *[f"Left out of the scenario: {', '.join(absent)}."] * bool(absent)]

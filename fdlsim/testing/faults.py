@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from fdlsim.language.model import TASK_TIMEOUT
 from fdlsim.runtime.mocks import MockedAttempt
-from fdlsim.scenario.activities import Activity, ErrorRate
+from fdlsim.scenario.activities import Activity, ErrorRate, never_ran
 from fdlsim.scenario.faults import Fault, Outage, WorkerLoss
 from fdlsim.scenario.scenario import ANY_TASK, Scenario
 from fdlsim.scenario.schema import Count, Name, ScenarioError, Seconds, Spec, within
@@ -13,8 +13,6 @@ from fdlsim.testing.outline import Outline, require_name
 from fdlsim.testing.twists import Crashes, Fails, JustInTime, LosesAnswer, Outlasts, TimesOut, Twist
 
 UNEXPECTED = "Sim.Unexpected"
-# Function Compute refused the request, so the function never ran. So does any service that throttles.
-_REFUSALS = ("ResourceExhausted", "AccessDenied", "FunctionNotFound", "ServiceNotFound", "InvalidArgument")
 
 
 class Faults(Spec):
@@ -29,6 +27,7 @@ class Faults(Spec):
             ``timeouts``.
         slow: Whether it may answer exactly at the first of those deadlines.
         crashes, lost: Whether its worker may die, or its answer be lost. By default, if the scenario says so.
+        stuck: Whether a task in a loop may give one answer for ever, as a poll of a job that never ends does.
         no_effect: The codes, ``FnF.TaskTimeout`` among them, with which the work never took effect. True is all.
         late: Seconds after the deadline at which late work lands, unless it is killed first. 0 is no late work.
         most: The most faults of this task in one execution.
@@ -43,6 +42,7 @@ class Faults(Spec):
     slow: bool = True
     crashes: bool | None = None
     lost: bool | None = None
+    stuck: bool = True
     no_effect: bool | list[Name] = False
     late: Seconds = 86400  # the longest that a function can run
     most: Count | None = None
@@ -77,11 +77,11 @@ class Rules:
 
         def effects(code: str, said: bool | None = None) -> tuple[bool, ...]:
             never = no_effect if isinstance(no_effect, bool) else code in no_effect
-            return (False,) if never or said is False or (said is None and _never_ran(code)) else (False, True)
+            return (False,) if never or said is False or (said is None and never_ran(code)) else (False, True)
 
         menu: list[Twist] = []
         for code, rate in self._errors(task, activity, attempt.mock.list_name, declared).items():
-            at_once = rate.at_once or (rate.took_effect is None and _never_ran(code))
+            at_once = rate.at_once or (rate.took_effect is None and never_ran(code))
             menu += [Fails(task, code, took_effect=e, at_once=at_once) for e in effects(code, rate.took_effect)]
         on_expiry = effects(TASK_TIMEOUT, activity.errors.get(TASK_TIMEOUT, _UNSAID).took_effect)
 
@@ -130,14 +130,11 @@ class Rules:
             yield activity.killed_error, ErrorRate(0, took_effect=False)
         if activity.error:
             yield activity.error, ErrorRate(0, took_effect=activity.took_effect)
-        yield from activity.errors.items()
+        for code, rate in activity.errors.items():
+            yield code, rate if never_ran(code) else rate.replace(took_effect=activity.effect_of(code))
 
 
 _UNSAID = ErrorRate(0)
-
-
-def _never_ran(code: str) -> bool:
-    return "throttl" in code.lower() or (code.startswith("FC.") and code[3:] in _REFUSALS)
 
 
 def _as_faults(name: str, given: object, base: Faults) -> Faults:

@@ -9,7 +9,7 @@ from fdlsim.testing.exploring import Exploration
 
 _MOST = 3
 _PRINTED_TEST = re.compile(
-    r"^(?:import fdlsim\n)?from fdlsim.testing import .*?^    \)\n[^\n]*", re.MULTILINE | re.DOTALL
+    r"^(?:import fdlsim\n)?from fdlsim.testing import .*?^    \)[^\n]*\n[^\n]*", re.MULTILINE | re.DOTALL
 )
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import permutations
 from typing import Any, NamedTuple, TypedDict
 
 from fdlsim.language import values
@@ -13,6 +12,7 @@ from fdlsim.language.reads import Read, reads
 from fdlsim.language.samples import LONGEST
 from fdlsim.language.shapes import mock_giving
 from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.scenario.activities import Job
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import Path, ScenarioError
 from fdlsim.simulation.api import whole_number
@@ -20,11 +20,11 @@ from fdlsim.testing.deadlines import Reach, reach_of
 from fdlsim.testing.directing import Reached, Stage, Twists, checked_input
 from fdlsim.testing.edits import ABSENT, Edit, edited, edits_of
 from fdlsim.testing.faults import FaultsArgument, Rules
+from fdlsim.testing.ordering import interleavings, orders_of, tasks_by_lane
 from fdlsim.testing.outline import require_name
-from fdlsim.testing.twists import InOrder, Returns, Spot, Twist
+from fdlsim.testing.twists import InOrder, Interleaved, JobEnds, Returns, Spot, Stuck, Twist
 
 FAULT, RESULT, ORDER = range(3)
-ALL_ORDERS_UP_TO = 4
 
 
 class Options(TypedDict, total=False):
@@ -51,6 +51,7 @@ class Space:
     Attributes:
         draws_inputs: Whether the inputs come from the scenario's function.
         cut: For each task that lists more results than are tried, a sentence that says so.
+        is_narrowed: Whether the user has ruled out some of what the scenario describes.
         sources: The user's strategies or JSON Schemas, by task, and under None for the input.
     """
 
@@ -79,6 +80,8 @@ class Space:
         self.sources: dict[str | None, Any] = {}
         given = self._source(None, inputs, ("inputs",))
         listed = [*map(checked_input, given)] if isinstance(given, list) else stage.examples(0)
+        self._listed, self._weights = listed, None if isinstance(given, list) else self.scenario.input_weights
+        self.is_narrowed = faults not in (True, {}) or not isinstance(inputs, bool) or results is not True
         self._edits_inputs = given is True
         self._examples = self._with_edits(listed)
         self.draws_inputs = isinstance(inputs, bool) and callable(self.scenario.input)
@@ -90,9 +93,10 @@ class Space:
         for task, source in results.items() if isinstance(results, Mapping) else ():
             require_name(task, self.outline.tasks, "task", ("results",))
             self._results[task] = self._source(task, source, ("results", task))
-        self._menus: dict[tuple[object, Reach], tuple[list[Twist], list[Twist]]] = {}
+        self._menus: dict[tuple[object, Reach, bool], tuple[list[Twist], list[Twist]]] = {}
         self._result_edits: dict[object, list[Edit]] = {}
-        self._orders: dict[tuple[str, int], list[Twist]] = {}
+        self._orders: dict[tuple[str, int, tuple[int, ...]], list[Twist]] = {}
+        self._job_failures: dict[str, list[Twist]] = {}
 
     def _source(self, task: str | None, given: Any, path: Path) -> list[Json] | bool:
         """Return a list of values, or whether to make them up. A strategy or a schema is kept in ``sources``."""
@@ -110,6 +114,14 @@ class Space:
     def examples(self, number: int) -> list[tuple[Json, list[Edit]]]:
         """Return the inputs to start from for the execution of this number, each with its edits."""
         return self._with_edits(self.stage.examples(number)) if number and self.draws_inputs else self._examples
+
+    def ordinary_inputs(self, number: int) -> tuple[list[Json], Sequence[float] | None]:
+        """Return the inputs from which the execution of this number takes one, and their weights if they have any."""
+        return (self.stage.examples(number), None) if self.draws_inputs else (self._listed, self._weights)
+
+    def varies_result(self, task: str) -> bool:
+        """Tell whether a task may give any result that its own mock does."""
+        return self._results.get(task, self._varies_results) is True
 
     def _with_edits(self, inputs: list[Json]) -> list[tuple[Json, list[Edit]]]:
         return [(each, self._edits(None, each) if self._edits_inputs else []) for each in values.unique(inputs)]
@@ -129,20 +141,29 @@ class Space:
                     "must depend only on its call: draw from call.rng, and keep state in call.store."
                 )
             spots, attempt = spots[spots.index(spot) + 1 :], reached[spot]
-            if isinstance(last, Returns) and last.edits and not isinstance(attempt, int):
+            if isinstance(last, Interleaved):  # there are too many of them to try each with every fault
+                return []
+            if isinstance(last, Returns) and last.edits and isinstance(attempt, MockedAttempt):
                 more = list(self._edited_results(attempt, last.edits))
                 found += [Opening(spot, RESULT, more)] * bool(more)
+        if stuck := {twist.state for twist in twists.values() if isinstance(twist, Stuck)}:
+            # Its loop may go round a thousand times, each like the first.
+            spots = [spot for spot in spots if spot[2] <= 1 and spot[0] not in stuck]
         for spot in spots:
             attempt, state = reached[spot], spot[0]
             if isinstance(attempt, int):
                 if self.rules.of(state).orders:
-                    found.append(Opening(spot, ORDER, self._orders_of(state, attempt)))
-                continue
-            faults, results = self._menus_of(attempt)
-            if faults and self.room(state, twists):
-                found.append(Opening(spot, FAULT, faults))
-            if results or state in self.sources:
-                found.append(Opening(spot, RESULT, results))
+                    found.append(Opening(spot, ORDER, self._orders_of(state, attempt, {} if twists else reached)))
+            elif isinstance(attempt, Job):
+                if attempt.failure_rate and self.varies_result(state):
+                    failure = self._job_failures.setdefault(state, [JobEnds(state, failed=True)])
+                    found.append(Opening(spot, RESULT, failure))
+            else:
+                faults, results = self._menus_of(attempt)
+                if faults and self.room(state, twists):
+                    found.append(Opening(spot, FAULT, faults))
+                if results or state in self.sources:
+                    found.append(Opening(spot, RESULT, results))
         return found
 
     def room(self, task: str, twists: Twists) -> float:
@@ -150,21 +171,36 @@ class Space:
         most = self.rules.of(task).most
         return math.inf if most is None else most - sum(t.is_fault and t.state == task for t in twists.values())
 
+    def faults_of(self, attempt: MockedAttempt) -> list[Twist]:
+        return self._menus_of(attempt)[0]
+
     def _menus_of(self, attempt: MockedAttempt) -> tuple[list[Twist], list[Twist]]:
-        reach = reach_of(attempt)
-        key = _mock_key(attempt), reach
+        reach, site = reach_of(attempt), attempt.site
+        opens_loop = site.loops and site.visit == site.attempt == 1
+        key = _mock_key(attempt), reach, opens_loop
         if key not in self._menus:
             faults = self.rules.menu(attempt, self.stage.written(attempt), reach)
-            self._menus[key] = faults, self._other_results(attempt)
+            results = self._other_results(attempt)
+            self._menus[key] = [*faults, *(self._stuck_answers(attempt, results) if opens_loop else ())], results
         return self._menus[key]
+
+    def _stuck_answers(self, attempt: MockedAttempt, others: list[Twist]) -> list[Twist]:
+        """Return each answer that a poll may give for ever."""
+        task, activity = attempt.site.label.state, self.stage.written(attempt)
+        if not (self.rules.of(task).stuck and self._results.get(task, self._varies_results)):
+            return []
+        answers: list[Twist] = [Stuck(task, each.value, raw=each.raw) for each in others if isinstance(each, Returns)]
+        if activity.job:
+            answers.append(Stuck(task, activity.job.pending))
+        elif len(self.scenario.script(task)) > 1 and not (activity.has_function or activity.flow or activity.error):
+            answers.append(Stuck(task, self._plain_result(attempt), raw=True))
+        return answers
 
     def _other_results(self, attempt: MockedAttempt) -> list[Twist]:
         task, activity = attempt.site.label.state, self.stage.written(attempt)
         given = self._results.get(task, self._varies_results)
         if isinstance(given, list):
             return [Returns(task, value) for value in given]
-        if given and activity.job and activity.job.failure_rate:
-            return [Returns(task, activity.job.failed)]
         # A function or a child flow is the user's own model of what comes back.
         modelled = activity.job or activity.flow or callable(getattr(activity, attempt.mock.field))
         if not given or activity.error or modelled:
@@ -187,13 +223,14 @@ class Space:
             written = mock_giving(self.outline.state(task), raw) if attempt.mock.field == "returns" else {}
             yield Returns(task, written.get("returns", raw), raw="returns" not in written, edits=numbers)
 
-    def _orders_of(self, container: str, count: int) -> list[Twist]:
-        if (container, count) not in self._orders:
-            lanes = list(range(count))
-            rotations = [lanes[first:] + lanes[:first] for first in lanes]
-            orders = map(list, permutations(lanes)) if count <= ALL_ORDERS_UP_TO else [*rotations, lanes[::-1]]
-            self._orders[container, count] = [InOrder(container, order) for order in orders]
-        return self._orders[container, count]
+    def _orders_of(self, name: str, count: int, reached: Reached) -> list[Twist]:
+        """Return the orders of so many lanes, and the interleavings of the tasks that were reached in them."""
+        container = self.outline.containers.get(name)
+        tasks = tasks_by_lane(container, count, reached) if container and reached else ()
+        if (name, count, tasks) not in self._orders:
+            orders: list[Twist] = [InOrder(name, order) for order in orders_of(count)]
+            self._orders[name, count, tasks] = orders + [Interleaved(name, turns) for turns in interleavings(tasks)]
+        return self._orders[name, count, tasks]
 
 
 def _mock_key(attempt: MockedAttempt) -> tuple[str, int]:

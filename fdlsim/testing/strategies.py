@@ -4,6 +4,7 @@ A run is drawn one twist at a time, each among the attempts that the run so far 
 which is as many as Hypothesis deletes at once, so that a shorter sequence of choices is a run with fewer twists.
 """
 
+import importlib
 import inspect
 import math
 import random
@@ -25,9 +26,12 @@ from fdlsim.simulation.api import whole_number
 from fdlsim.testing.directing import MOST_NUMBER, DirectedExecution, Twists, checked_input
 from fdlsim.testing.edits import ABSENT, edited
 from fdlsim.testing.explaining import assertion_of, callers_names, name_in, pasteable_test, story
-from fdlsim.testing.exploring import Exploration, Judge, left_out
-from fdlsim.testing.space import ALL_ORDERS_UP_TO, FAULT, ORDER, Opening, Options, Space
-from fdlsim.testing.twists import Fails, InOrder, JustInTime, Outlasts, Returns, Twist
+from fdlsim.testing.exploring import Exploration, Judge
+from fdlsim.testing.ordering import ALL_ORDERS_UP_TO
+from fdlsim.testing.ordinary import Ordinary, untimed
+from fdlsim.testing.sampled import ORDINARY_RUNS, try_ordinary_runs
+from fdlsim.testing.space import FAULT, ORDER, Opening, Options, Space
+from fdlsim.testing.twists import Fails, InOrder, JustInTime, Outlasts, Returns, Stuck, Twist
 from fdlsim.testing.verdicts import Invariant
 
 T = TypeVar("T")
@@ -35,6 +39,9 @@ T = TypeVar("T")
 # The chance of one more twist, after so many; and of one more edit of the input.
 _MORE_TWISTS = (0.9, 0.8, 0.7, 0.6)
 _MORE_EDITS = (0.6, 0.5)
+_ORDINARY = 0.4  # the share of examples that are ordinary runs, where the scenario leaves anything to chance
+_KEPT = 1 - 2**-20  # the chance of keeping a part of an ordinary run, which is there only for shrinking to refuse
+_MOST_PARTS = 100
 _MOST_REPEATS = 2000  # more than the event quota allows
 
 
@@ -43,9 +50,13 @@ def executions(
 ) -> st.SearchStrategy[DirectedExecution]:
     """Return a strategy of finished executions, each with its own input, results, orders and a few faults.
 
+    Some are ordinary runs instead, with the scenario's own random durations and outcomes.
+
     A test that fails on one prints its timeline, and a test that reproduces it without Hypothesis.
     """
-    sampler, names = _Sampler(Space(scenario, **options), max_faults), callers_names()
+    sampler, names = _Sampler(Space(scenario, **options), max_faults, with_ordinary=True), callers_names()
+    # Or the first example to ask for a table would pay for pandas, and miss Hypothesis's deadline.
+    importlib.import_module("fdlsim.history.tables")
 
     @st.composite
     def execution(draw: st.DrawFn) -> DirectedExecution:
@@ -62,11 +73,18 @@ def search(
     examples: int = 100,
     seed: int = 0,
     max_faults: int | None = None,
+    ordinary_runs: int = ORDINARY_RUNS,
     **options: Unpack[Options],
 ) -> Exploration:
-    """Have Hypothesis look for a counterexample among so many ``examples``, and shrink it. A seed repeats a search."""
+    """Have Hypothesis look for a counterexample among so many ``examples``, and shrink it. A seed repeats a search.
+
+    If it finds none, ``ordinary_runs`` follow, as in ``explore``.
+    """
     space = Space(scenario, **options)
-    sampler, judge = _Sampler(space, max_faults), Judge(space, invariants, callers_names())
+    # Only Hypothesis can draw from a strategy for the input, so the ordinary runs are then among its examples.
+    among_examples = None in space.sources
+    sampler, judge = _Sampler(space, max_faults, among_examples), Judge(space, invariants, callers_names())
+    ordinary_runs = whole_number("ordinary_runs", ordinary_runs, 0, MOST_NUMBER + 1)
     settings = hypothesis.settings(
         max_examples=whole_number("examples", examples, 1),
         database=None,
@@ -88,8 +106,11 @@ def search(
     try:
         probe()
     except _Broken:
-        return judge.report(left_out(space))  # Hypothesis runs its smallest example last
-    return judge.report(["These were a random sample. Use explore to try them all.", *left_out(space)])
+        return judge.report([*space.cut.values()])  # Hypothesis runs its smallest example last
+    covered = ["These were a random sample. Use explore to try every combination.", *space.cut.values()]
+    if not among_examples:
+        covered += try_ordinary_runs(space, ordinary_runs, sampler.max_faults, judge.holds)
+    return judge.report(covered)
 
 
 class _Broken(Exception):
@@ -97,14 +118,18 @@ class _Broken(Exception):
 
 
 class _Sampler:
-    def __init__(self, space: Space, max_faults: int | None) -> None:
+    def __init__(self, space: Space, max_faults: int | None, with_ordinary: bool) -> None:
         self._space = space
-        self._max_faults = math.inf if max_faults is None else whole_number("max_faults", max_faults, 0)
+        self.max_faults = math.inf if max_faults is None else whole_number("max_faults", max_faults, 0)
+        ordinary = Ordinary(space, self.max_faults)
+        self._ordinary = ordinary if with_ordinary and ordinary.exist else None
         self._menus: dict[int, list[Twist]] = {}
         self._strategies = {task: _as_strategy(task, source) for task, source in space.sources.items()}
 
     def sample(self, draw: st.DrawFn) -> DirectedExecution:
         space = self._space
+        if self._ordinary is not None and _chance(_ORDINARY):
+            return self._ordinary_run(draw, self._ordinary)
         number = _index(MOST_NUMBER + 1) if space.draws_inputs or space.stage.chance.possible else 0
         input = self._input(draw, number)
         twists: Twists = {}
@@ -113,13 +138,25 @@ class _Sampler:
             reached = space.stage.rehearse(input, twists, number)
             # A fault that was repeated for longer than the rules retry it is dropped.
             twists = {spot: twists[spot] for spot in reached if spot in twists}
-            room = self._max_faults - sum(twist.is_fault for twist in twists.values())
+            room = self.max_faults - sum(twist.is_fault for twist in twists.values())
             openings = [each for each in space.openings(reached, twists) if room or each.kind != FAULT]
             # Drawn even where nothing is open, so that the choices still suffice once a twist is deleted.
             if not (_more(_MORE_TWISTS, drawn) and openings):
                 return space.stage.run(input, twists, number)
             twists |= {twist.spot: twist for twist in self._twists(draw, self._opening(openings), twists, room)}
             drawn += 1
+
+    def _ordinary_run(self, draw: st.DrawFn, ordinary: Ordinary) -> DirectedExecution:
+        number = _index(MOST_NUMBER + 1)
+        input = self._input(draw, number)
+        drawn = list(ordinary.twists(input, number, at_other_end=_chance(0.25)).values())
+        size = math.ceil(len(drawn) / _MOST_PARTS) or 1
+        twists: Twists = {}
+        for start in range(0, len(drawn), size):
+            is_kept, is_timed = _chance(_KEPT), _chance(_KEPT)
+            for twist in drawn[start : start + size] if is_kept else ():
+                twists[twist.spot] = twist if is_timed else untimed(twist)
+        return self._space.stage.run(input, twists, number)
 
     def _input(self, draw: st.DrawFn, number: int) -> Json:
         if None in self._strategies:
@@ -151,7 +188,7 @@ class _Sampler:
             shuffled = random.Random(seed := _index(2**16)).sample(twist.order, len(twist.order))
             return [replace(twist, order=shuffled) if seed % 2 else twist]
         code = twist.error if isinstance(twist, Fails) else TASK_TIMEOUT
-        is_retried = kind == FAULT and not isinstance(twist, JustInTime | Outlasts)
+        is_retried = kind == FAULT and not isinstance(twist, JustInTime | Outlasts | Stuck)
         retries = self._space.outline.retries(state, code) if is_retried else 0
         retries = int(min(retries, room - 1, self._space.room(state, twists) - 1, _MOST_REPEATS)) if retries else 0
         # A fault comes once or until the retries run out, and now and then for a while in between.
@@ -180,7 +217,11 @@ def _pick(choices: Sequence[T]) -> T:
 
 
 def _more(chances: tuple[float, ...], so_far: int) -> bool:
-    return current_build_context().data.draw_boolean(chances[min(so_far, len(chances) - 1)])
+    return _chance(chances[min(so_far, len(chances) - 1)])
+
+
+def _chance(probability: float) -> bool:
+    return current_build_context().data.draw_boolean(probability)
 
 
 def _as_strategy(task: str | None, source: Any) -> st.SearchStrategy[Json]:

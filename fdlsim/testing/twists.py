@@ -9,13 +9,14 @@ from fdlsim.history.story import item_text
 from fdlsim.language import values
 from fdlsim.language.model import Json
 from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.scenario.activities import JOB_FAILED
 from fdlsim.scenario.plans import Plan
 from fdlsim.scenario.schema import ScenarioError, as_json
 from fdlsim.testing.deadlines import longest_work, time_allowed, time_left
 
 CAUSE = "injected by the test"
 
-# A state, the index in each enclosing Map, and which call of it, from 1. A container's order has call 0.
+# A state, the index in each enclosing Map, and which call of it, from 1. A container and a job have call 0.
 Spot = tuple[str, tuple[int, ...], int]
 
 
@@ -24,6 +25,7 @@ class Twist:
     """Something that happens to one attempt of ``state``.
 
     ``call`` counts that task's attempts for one ``item``, from 1, on through retries, visits and child executions.
+    ``seconds`` and ``callback_delay`` replace the medians of its work and of the wait for its answer.
     """
 
     is_fault: ClassVar[bool] = True
@@ -31,6 +33,8 @@ class Twist:
     state: str
     call: int = field(default=1, kw_only=True)
     item: Sequence[int] = field(default=(), kw_only=True)
+    seconds: float | None = field(default=None, kw_only=True)
+    callback_delay: float | None = field(default=None, kw_only=True)
 
     @property
     def spot(self) -> Spot:
@@ -44,15 +48,27 @@ class Twist:
         vars(moved).update(vars(self), item=spot[1], call=spot[2])
         return moved
 
-    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+    def applied(self, attempt: MockedAttempt, plain: Plan) -> Plan:
         """Return what the attempt does in place of ``plain``."""
+        if self.seconds is not None:
+            plain = plain._replace(duration=self.seconds)
+        if self.callback_delay is not None:
+            plain = plain._replace(callback_delay=self.callback_delay)
+        return self.plan(attempt, plain)
+
+    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+        """Return the same, given a plan that already has this twist's times."""
         raise NotImplementedError
 
     def told(self) -> str:
         raise NotImplementedError
 
     def __str__(self) -> str:
-        return f"{self.state}{item_text(tuple(self.item))}{f', call {self.call},' * (self.call > 1)} {self.told()}"
+        call = f", call {self.call}," if self.call > 1 else ""
+        clauses = [f"takes {self.seconds:g} s"] if self.seconds else []
+        clauses += [] if self.callback_delay is None else [f"is answered {self.callback_delay:g} s after its work"]
+        told = " and ".join(filter(None, [*clauses, self.told()])) or "takes no time"
+        return f"{self.state}{item_text(tuple(self.item))}{call} {told}"
 
     def __repr__(self) -> str:
         given = [(each, getattr(self, each.name)) for each in fields(self) if each.repr]
@@ -63,6 +79,31 @@ class Twist:
 
 def _effect(took_effect: bool) -> str:
     return "after taking effect" if took_effect else "with no effect"
+
+
+@dataclass(frozen=True, repr=False)
+class Takes(Twist):
+    """The work takes so many ``seconds``, or its usual time if that is None."""
+
+    is_fault: ClassVar[bool] = False
+
+    seconds: float | None = field()
+
+    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+        return plain
+
+    def told(self) -> str:
+        return ""
+
+
+@dataclass(frozen=True, repr=False)
+class Overruns(Takes):
+    """As ``Takes``, where that is past the task's timeout or ``killed_after``, and so counts as a fault."""
+
+    is_fault: ClassVar[bool] = True
+
+    def told(self) -> str:
+        return "so runs out of time"
 
 
 @dataclass(frozen=True, repr=False)
@@ -192,6 +233,34 @@ class Returns(Twist):
 
 
 @dataclass(frozen=True, repr=False)
+class Stuck(Returns):
+    """The attempt gives ``value``, and so does every later call: a poll whose answer never changes."""
+
+    is_fault: ClassVar[bool] = True
+
+    def told(self) -> str:
+        return f"keeps returning {values.show(self.value)}"
+
+
+@dataclass(frozen=True, repr=False)
+class JobEnds(Twist):
+    """The job that the task polls ends ``after`` so many seconds, or its usual time, and has ``failed`` or not."""
+
+    is_fault: ClassVar[bool] = False
+
+    call: int = field(default=0, kw_only=True)
+    after: float | None = field(default=None, kw_only=True)
+    failed: bool = field(default=False, kw_only=True)
+
+    def course(self, plain: Plan) -> Plan:
+        return Plan(plain.duration if self.after is None else self.after, JOB_FAILED if self.failed else None)
+
+    def told(self) -> str:
+        when = "" if self.after is None else f" after {self.after:g} s"
+        return f"polls a job that {'fails' if self.failed else 'ends'}{when}"
+
+
+@dataclass(frozen=True, repr=False)
 class InOrder(Twist):
     """The branches or first items of the container ``state`` start and finish in ``order``, at every visit.
 
@@ -209,3 +278,19 @@ class InOrder(Twist):
 
     def told(self) -> str:
         return f"runs its branches or items in the order {', '.join(map(str, self.order))}"
+
+
+@dataclass(frozen=True, repr=False)
+class Interleaved(Twist):
+    """The tasks of the container ``state`` finish in ``turns``: the nth mention of a branch or item is its nth task.
+
+    Those tasks are hurried. Waits and retries take their usual time.
+    """
+
+    is_fault: ClassVar[bool] = False
+
+    turns: Sequence[int]
+    call: int = field(default=0, kw_only=True)
+
+    def told(self) -> str:
+        return f"has its branches or items take turns, a task each, in the order {', '.join(map(str, self.turns))}"

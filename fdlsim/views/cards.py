@@ -120,7 +120,7 @@ def results_card(results: Results, within: float | None = None, good: Good = Non
     return join(
         headline(f"Results of {results.flow.name}." if results.flow else "Results.", size),
         figures.summary_table(summary, within),
-        bullets([*success_note(good), *notes]),
+        bullets([*success_note(results.scenario, good), *notes]),
         folded("Task lists, with waits in seconds", frame(results.task_lists)) if limited else None,
     )
 

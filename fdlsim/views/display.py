@@ -12,6 +12,7 @@ _CARDS = {
     "Execution": "cards.execution_card",
     "Results": "cards.results_card",
     "Findings": "cards.findings_card",
+    "Assessment": "study_cards.assessment_card",
     "Sweep": "study_cards.sweep_card",
     "Recommendation": "study_cards.recommendation_card",
     "Advice": "study_cards.advice_card",

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from fdlsim.views import markup
@@ -9,7 +10,7 @@ from fdlsim.views.markup import Html
 from fdlsim.views.text import percent, printable, seconds
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from fdlsim.history.summary import NotedTable
 
 RATES = ("success_rate", "on_time")
 _LATENCIES = ("mean", "p50", "p95", "p99", "p99.9")
@@ -29,7 +30,12 @@ def axis_label(row: str, within: float | None = None) -> str:
         return f"share succeeding within {seconds(within)}"
     if row in _LATENCIES:
         return f"{row} latency of successes (s)"
-    units = {"wasted_work": "s an arrival", "cost": "USD an arrival", **dict.fromkeys(RATES, "share of arrivals")}
+    units = {
+        "misses": "share of arrivals",
+        "wasted_work": "s an arrival",
+        "cost": "USD an arrival",
+        **dict.fromkeys(RATES, "share of arrivals"),
+    }
     unit = units.get(row, "for each arrival" if row in _MEANINGS else "")
     return f"{row} ({unit})" if unit else row
 
@@ -47,7 +53,7 @@ def setting_text(value: object) -> str:
 def written(row: str, value: float) -> str:
     if not math.isfinite(value):
         return "unknown" if math.isnan(value) else "no bound"
-    if row in RATES:
+    if row.removesuffix("_other_end") in (*RATES, "misses"):
         return percent(value)
     return seconds(value) if row in (*_LATENCIES, "wasted_work") else f"{value:.4g}"
 
@@ -62,9 +68,14 @@ def meaning(row: str, within: float | None = None) -> str:
     return _MEANINGS.get(row, "")
 
 
-def summary_table(summary: "pd.DataFrame", within: float | None = None) -> Html:
+def summary_table(summary: "NotedTable", within: float | None = None, only: Collection[str] = ()) -> Html:
+    other_end = summary.other_end
     rows = [
         (row, written(row, estimate), interval(row, low, high), meaning(row, within))
         for row, estimate, low, high in summary[["estimate", "low", "high"]].itertuples(name=None)
+        if not only or row in only
     ]
-    return markup.table(("", "estimate", "95% interval", ""), rows)
+    if other_end is None:
+        return markup.table(("", "estimate", "95% interval", ""), rows)
+    beside = [(*cells[:3], written(cells[0], other_end["estimate"][cells[0]]), cells[3]) for cells in rows]
+    return markup.table(("", "estimate", "95% interval", "at the other end", ""), beside)

@@ -54,6 +54,7 @@ def discreet(study: Study) -> Study:
     changes: dict[str, Any] = {"notes": tuple(map(in_note, study.notes))}
     changes |= {name: in_table(getattr(study, name)) for name in ("table", "front", "ties") if hasattr(study, name)}
     if settings := getattr(study, "settings", None):
+        changes["passed_over"] = in_note(getattr(study, "passed_over", ""))
         changes["settings"] = {name: aliases.get((name, repr(each)), each) for name, each in settings.items()}
     return replace(study, **changes)
 

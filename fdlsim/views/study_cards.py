@@ -14,6 +14,7 @@ from fdlsim.views.text import counted, percent, seconds
 
 if TYPE_CHECKING:
     from fdlsim.analysis.advice import Advice
+    from fdlsim.analysis.assessing import Assessment
     from fdlsim.analysis.comparing import Comparison
     from fdlsim.analysis.sweeping import Sweep
     from fdlsim.analysis.tuning import Recommendation
@@ -31,7 +32,7 @@ def comparison_card(comparison: "Comparison") -> Html:
             *(written(row, each) for each in (a, b)),
             _change(row, difference),
             "none" if math.isnan(low) or math.isnan(high) else f"{_change(row, low)} to {_change(row, high)}",
-            _reading(row, difference, low, high),
+            _reading(row, difference, low, high) if comparison.has_verdict else "",
         )
         for row, a, b, difference, low, high in comparison.itertuples(name=None)
     ]
@@ -67,7 +68,7 @@ def _candidates(
 ) -> Html:
     """Return a row for each configuration: the ``leading`` columns, the rate with its interval, and a few figures."""
     leading = list(dict.fromkeys(leading))
-    beside = [name for name in beside if name != rate and name not in leading]
+    beside = [name for name in (f"{rate}_other_end", *beside) if name != rate and name not in leading and name in data]
     rows = [
         (
             *(written(name, row[name]) if f"{name}_low" in row else setting_text(row[name]) for name in leading),
@@ -90,13 +91,34 @@ def _breakable(address: str) -> Html:
     return Html("<wbr>".join(map(join, re.split(r"(?<=[._])(?=.{5})", address))))
 
 
+def assessment_card(answer: "Assessment") -> Html:
+    verdict, _, reason = answer.statement.partition(": ")
+    rows = [
+        (setting, assumed, percent(rate), other, percent(other_rate))
+        for setting, assumed, rate, other, other_rate in answer.assumptions.itertuples(index=False, name=None)
+    ]
+    return join(
+        headline(f"{verdict}:", reason),
+        table(("unstated", "assumed", "rate", "other end", "rate there"), rows) if rows else None,
+        folded(
+            "The run's figures",
+            join(figures.summary_table(answer.summary, answer.within), bullets(answer.summary.notes)),
+        ),
+    )
+
+
 def recommendation_card(best: "Recommendation", with_diff: bool = True) -> Html:
-    title = "Recommended:" if best.verdict == "met" else "Nothing was shown to meet the target. The closest:"
+    figures_beside = [
+        (row, *(percent(value) if " at " in row else written(row, value) for value in values))
+        for row, *values in best.figures.itertuples(name=None)
+    ]
     settings = ", ".join(f"{address} = {setting_text(value)}" for address, value in best.settings.items())
     leading = [*best.addresses, best.objective, "verdict"]
     return join(
-        headline(title, tag("code", settings)),
+        headline(f"{best.title}:", tag("code", settings)),
         tag("p", best.statement),
+        tag("p", best.passed_over) if best.passed_over else None,
+        table(("", "today", "recommended" if best.verdict == "met" else "closest"), figures_beside),
         code(best.diff) if best.diff and with_diff else None,
         folded("Its figures on fresh draws", figures.summary_table(best.summary, best.within)),
         folded(f"The trade-off front ({len(best.front)})", _candidates(best.front, leading, best.rate, 30)),

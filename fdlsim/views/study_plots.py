@@ -89,7 +89,10 @@ def heatmap(
     target: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot a figure over two settings; ``where`` fixes any others. A cell whose interval meets ``target`` is boxed."""
+    """Plot a figure over two settings; ``where`` fixes any others. A cell whose interval clears ``target`` is boxed.
+
+    That is no verdict, which also takes a stall and a history's own error into account: ask ``assess``.
+    """
     table, free, value = _chosen(result, value, where)
     x, y = _setting(result, x), _setting(result, y)
     rest = [name for name in free if name not in (x, y)]
@@ -110,7 +113,7 @@ def heatmap(
     crowded = len(across) > 8 or len(up) > 14
     spread += f" † {_FAIL_MORE}." * bool(crowded and _fail_more(table, value).any())
     spread += " A star marks what does not settle." * (not table["stable"].all())
-    spread += f" Boxed: the whole interval meets {_target(value, target)}." if target is not None else ""
+    spread += f" Boxed: the whole interval clears {_target(value, target)}." if target is not None else ""
     note = _note(table, value, result.addresses, free, spread)
     title = figures.axis_label(value, result.within)
     style.label(ax, title, figures.setting_label(x), figures.setting_label(y).removeprefix("states."), note)
@@ -123,6 +126,7 @@ def heatmap(
     image = ax.imshow(cells, cmap=colours, norm=norm, origin="lower", aspect="auto", interpolation="nearest")
     if np.ptp(known):
         _figure_ticks(ax.figure.colorbar(image, ax=ax, fraction=0.05, pad=0.02).ax.yaxis, value, stretch)
+    low = np.fmin(low, table.get(f"{value}_other_end_low", low))
     meets = np.zeros(len(table), bool) if target is None else low >= target if value in RATES else high <= target
     failing = np.where(_fail_more(table, value), 1 - table["success_rate"], 0)
     for row, column, stable, met, fail in zip(rows, columns, table["stable"], meets, failing, strict=True):

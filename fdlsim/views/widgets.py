@@ -129,9 +129,9 @@ def sliders(
 
     def describe(results: Results) -> str:
         summary = results.summary(within, good=good)
-        shown = summary.loc[[row for row in _ROWS if row in summary.index]]
+        shown = figures.summary_table(summary, within, _ROWS)
         # A widget's HTML does not get the notebook's style for tables unless it asks.
-        table = markup.tag("div", figures.summary_table(shown, within), class_="jp-RenderedHTMLCommon rendered_html")
+        table = markup.tag("div", shown, class_="jp-RenderedHTMLCommon rendered_html")
         return markup.card(table, markup.bullets(summary.notes))
 
     def draw(given: Results, now: Results) -> bytes:

@@ -6,7 +6,6 @@ import pytest
 from building import distributed, each, flow, items, near, parallel, retry, simulate, task
 
 import fdlsim as fs
-from fdlsim.analysis.deciding import decide
 
 pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.FlowWarning")
 
@@ -18,8 +17,8 @@ WORK = fs.exponential(mean=1)
 def test_a_target_is_judged_on_the_peak_too(period):
     arrivals = fs.poisson(rate={0: 3, 4000: 6}, period=period)
     peaked = fs.Scenario(ONE, activities={"Work": {"duration": 1}}, workers={"Work": 5}, arrivals=arrivals)
-    assert decide(peaked, target=0.9, replications=3, progress=False).verdict == "not met"
-    short = decide(peaked, 1000, target=0.9, replications=10, progress=False)
+    assert fs.assess(peaked, target=0.9, replications=3, progress=False).verdict == "not met"
+    short = fs.assess(peaked, 1000, target=0.9, replications=10, progress=False)
     assert short.verdict == "undecided"
     assert "before the rate's last change at 4,000 s" in " ".join(short.results.summary().notes)
 
@@ -29,15 +28,15 @@ def test_a_target_is_judged_on_all_the_inputs():
     scenario = fs.Scenario(ONE, input=[{"seconds": 1}] * 2700 + [{"seconds": 9}] * 300, activities=mocks)
     best = fs.tune(scenario, {"states.Work.Timeout": [0, 2, 10]}, target=0.99, minimize="states.Work.Timeout")
     assert (best.verdict, best.settings) == ("met", {"states.Work.Timeout": 10})
-    assert decide(scenario, 2000, target=0.99, progress=False).verdict == "undecided"
+    assert fs.assess(scenario, 2000, target=0.99, progress=False).verdict == "undecided"
     assert simulate(scenario, precision=0.005).summary().loc["success_rate", "estimate"] == 0.9
 
 
 def test_a_target_is_judged_on_a_rare_outage_too():
     outage = fs.Outage("Work", every=8000, duration=1000, error="Down")  # down a ninth of the time
     scenario = fs.Scenario(ONE, activities={"Work": {}}, arrivals=fs.poisson(rate=1), faults=[outage])
-    assert decide(scenario, target=0.99, progress=False).verdict == "not met"
-    assert {decide(scenario, 1000, target=0.99, seed=seed, progress=False).verdict for seed in range(5)} <= {
+    assert fs.assess(scenario, target=0.99, progress=False).verdict == "not met"
+    assert {fs.assess(scenario, 1000, target=0.99, seed=seed, progress=False).verdict for seed in range(5)} <= {
         "undecided",
         "not met",
     }

@@ -7,7 +7,6 @@ from building import flow, task
 from estimates.queues import mmc_quantile
 
 import fdlsim as fs
-from fdlsim.analysis.deciding import decide
 
 pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.FlowWarning")
 
@@ -112,7 +111,7 @@ def test_no_failures_in_too_few_runs_is_undecided():
 def test_a_rate_just_short_of_the_target_is_hardly_ever_called_met():
     scenario = exponential_work(timeout=2, retries=0)
     target = 1 - math.exp(-2) + 1e-4
-    verdicts = [decide(scenario, target=target, cap=2500, seed=seed).verdict for seed in range(20)]
+    verdicts = [fs.assess(scenario, target=target, cap=2500, seed=seed).verdict for seed in range(20)]
     assert verdicts.count("met") <= 2
     assert verdicts.count("undecided") >= 16
 

@@ -166,7 +166,7 @@ class Bystander:
 def test_the_shortcuts_of_routine_attempts_change_no_table(scenario, until):
     def record(director):
         simulator = Simulator(scenario, 5, director)
-        harvest = simulator.together(0, 12, until) if scenario.arrivals else simulator.alone(0, 0, 12, until)
+        harvest = simulator.together(0, 12, until) if scenario.arrivals else simulator.alone(0, range(12), until)
         return Record.of((0, pages) for pages in harvest.pages)
 
     quick, full = record(None), record(Bystander())

@@ -27,7 +27,7 @@ def test_each_listed_result_is_tried_once_and_the_likeliest_is_the_plain_one():
 def test_a_long_list_is_cut_to_unlike_shapes_and_the_report_says_so(finder):
     subject = scenario(ONE_TASK, A=listing(*(({"n": n}, 100 - n) for n in range(50)), ({}, 1)))
     seen = []
-    report = finder(subject, seen.append, faults=False, max_results=3)
+    report = finder(subject, seen.append, faults=False, max_results=3, ordinary_runs=0)
     assert {each.output.get("n") for each in seen} == {0, 1, None}
     assert "Limited to 3 of the 51 listed results of 'A'" in repr(report)
 
@@ -48,7 +48,7 @@ def test_a_poll_that_is_likeliest_to_be_pending_still_ends():
     flow = machine(task("A"), choice("C", "A", Ok="$Input.done"), OK)
     subject = scenario(flow, A=listing(({"done": False}, 9), ({"done": True}, 1)))
     assert [call.result["done"] for call in reproduce(subject).calls()] == [False, True]
-    assert explore(subject, always_ends, no_expression_error)
+    assert explore(subject, always_ends, no_expression_error, faults=Faults(stuck=False))
 
 
 DRAWING = {
@@ -67,7 +67,8 @@ def test_draws_differ_between_runs_and_each_run_can_be_repeated(subject):
         return repr((execution.output, execution.duration))
 
     explored = []
-    assert "Limited to 6 sets of random draws" in repr(explore(subject, explored.append, faults=False, draws=6))
+    report = explore(subject, explored.append, faults=False, draws=6, ordinary_runs=0)
+    assert "Limited to 6 sets of random draws" in repr(report)
     assert len(explored) == len(set(map(course, explored))) == 6
     sampled = every(subject, search, faults=False, examples=30)
     assert len(set(map(course, sampled))) > 20

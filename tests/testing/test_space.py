@@ -31,7 +31,7 @@ EXPIRIES = [TimesOut("A"), TimesOut("A", took_effect=True), TimesOut("A", took_e
 
 def every(subject, finder=explore, **options):
     seen = []
-    finder(subject, seen.append, **options).assert_holds()
+    finder(subject, seen.append, ordinary_runs=0, **options).assert_holds()
     return seen
 
 

@@ -48,8 +48,10 @@ def command(
     common.write_report(comparison, report)
     changed = comparison.changed
     if as_json:
-        rows = comparison.to_dict("index")
-        common.echo_json({"comparison": rows, "changed": sampling.records(changed), "notes": comparison.notes})
+        rows = {"comparison": comparison.to_dict("index"), **sampling.other_end_fields(comparison)}
+        common.echo_json(
+            {**rows, "better": comparison.better, "changed": sampling.records(changed), "notes": comparison.notes}
+        )
         return
     common.echo(comparison)
     if len(changed):

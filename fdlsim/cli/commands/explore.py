@@ -12,9 +12,10 @@ _COUNT = click.IntRange(min=0)
 
 @click.command("explore")
 @common.file_argument
-@click.option("-k", "--max-faults", type=_COUNT, default=2, show_default=True)
+@click.option("-k", "--max-faults", type=_COUNT, help="In one run.  [default: 2, and any number in ordinary runs]")
 @click.option("--max-variations", type=_COUNT, default=1, show_default=True, help="Of input, results and orders.")
 @click.option("--max-runs", type=click.IntRange(min=1), default=100_000, show_default=True)
+@click.option("--ordinary-runs", type=_COUNT, default=1000, show_default=True, help="With the mocks' own chances.")
 @click.option("--within", type=float, metavar="SECONDS", help="Every execution must end within so long.")
 @click.option("--once", multiple=True, metavar="TASK", help="This task must take effect at most once for each item.")
 @click.option("--compensated", nargs=2, multiple=True, metavar="TASK BY", help="On failure, BY must undo TASK.")
@@ -26,9 +27,10 @@ _COUNT = click.IntRange(min=0)
 @common.json_option
 def command(
     file: Path,
-    max_faults: int,
+    max_faults: int | None,
     max_variations: int,
     max_runs: int,
+    ordinary_runs: int,
     within: float | None,
     once: list[str],
     compensated: list[tuple[str, str]],
@@ -39,7 +41,7 @@ def command(
     as_json: bool,
     **flow: Any,
 ) -> None:
-    """Try every combination of a few faults against the ready invariants.
+    """Try every combination of a few faults, and then ordinary runs, against the ready invariants.
 
     always_ends, no_expression_error and no_unhandled_error are checked unless skipped. The exit status is 1 if there
     is a counterexample, or if the runs were not enough to try everything.
@@ -61,6 +63,7 @@ def command(
             max_faults=max_faults,
             max_variations=max_variations,
             max_runs=max_runs,
+            ordinary_runs=ordinary_runs,
             faults=dict.fromkeys(reliable, False),
             source=scenario_source(file.as_posix(), changes, None if common.is_scenario_file(file) else options),
         )

@@ -45,6 +45,9 @@ def command(
     common.echo(f"Read {len(results):,} execution{'s' * (len(results) != 1)}.")
     for task in scenario.activities:
         common.echo(f"{task}: {_described(scenario.script(task)[0])}")
+    if scenario.correlation:
+        common.echo(f"The tasks of one execution are slow together, with a correlation of {scenario.correlation:g}.")
+    common.echo(scenario.back_test)
     common.echo(f"Wrote {out}. Try: fdlsim simulate {shlex.quote(str(out))}")
 
 
@@ -60,5 +63,5 @@ def _described(activity: "Activity") -> str:
         if duration.tag == "spliced"
         else repr(duration)
     )
-    parts += [f"persistence {activity.persistence:g}"] if activity.persistence else []
+    parts += [f"persistence {activity.persistence:g}"] if "persistence" in activity.model_fields_set else []
     return "; ".join([*parts, *(f"{code} {rate.probability:.2%}" for code, rate in activity.errors.items())])

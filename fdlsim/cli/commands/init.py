@@ -13,7 +13,7 @@ from fdlsim.language.shapes import starter
 
 _HEADER = """\
 # The input and results below are made up from the fields that the flow reads. The durations are placeholders:
-# put in measured ones before you trust any figure. For example:
+# they run, but earn no verdict. Put in a measured one, and delete `placeholder: true` beside it. For example:
 #   duration: {lognormal: {median: 0.2, p99: 0.7}}
 #   errors: {FC.ResourceThrottled: 0.01}
 """
@@ -34,7 +34,9 @@ def command(file: Path, **flow: Any) -> None:
     fields = {
         "flow": {"path": file.name, **options} if options else file.name,
         "input": first.input,
-        "activities": first.activities,
+        "activities": {
+            name: {"duration": mock["duration"], "placeholder": True} | mock for name, mock in first.activities.items()
+        },
     }
     text = _HEADER + scenario_text(fields)
     chosen = "." + re.sub(r"[^\w-]", "_", options["name"]) if "name" in options else ""  # a file may hold several

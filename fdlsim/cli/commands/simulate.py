@@ -11,6 +11,7 @@ from fdlsim.cli import common, sampling
 @click.option("--target", type=float, help="Exit with 1 unless this share is shown to succeed, --within the time.")
 @click.option("--precision", type=float, help="Run until that share is known to within this, such as 0.001.")
 @sampling.cap_option
+@sampling.recovery_option
 @sampling.options
 @common.table_options
 def command(
@@ -18,6 +19,7 @@ def command(
     target: float | None,
     precision: float | None,
     cap: int | None,
+    no_recovery: bool,
     out: Path | None,
     format: str,
     report: Path | None,
@@ -25,7 +27,7 @@ def command(
     **given: Any,
 ) -> None:
     """Run a scenario many times, and summarize."""
-    from fdlsim.analysis.deciding import decide
+    from fdlsim.analysis.assessing import assess
     from fdlsim.analysis.trials import quietly
     from fdlsim.simulation.api import simulate
     from fdlsim.simulation.extent import usual_n
@@ -34,33 +36,34 @@ def command(
         raise click.UsageError("--target and --precision each choose how long to run: give one of them")
     if cap is not None and target is None and precision is None:
         raise click.UsageError("--cap needs --target or --precision. Otherwise give -n")
+    if no_recovery and target is None:
+        raise click.UsageError("--no-recovery needs --target")
     scenario, arguments = sampling.open_study(file, given)
     question = {"within": arguments.pop("within", None), "good": arguments.pop("good")}
     arguments |= {} if cap is None else {"cap": cap}
-    decision = None
+    answer = None
     with quietly():  # the summary shows the notes
         if target is not None:
-            decision = decide(scenario, target=target, **question, **arguments)
-            results = decision.results
+            answer = assess(scenario, target=target, recovery=not no_recovery, **question, **arguments)
+            results, question["within"] = answer.results, answer.within
         elif precision is not None:
             results = simulate(scenario, precision=precision, **question, **arguments)
         else:
             results = simulate(scenario, arguments.pop("n", usual_n(scenario, given["until"])), **arguments)
-    summary = results.summary(**question)
+    summary = results.summary(**question) if answer is None else answer.summary
     if out is not None:
         results.export(out, format)
     common.write_report(results, report, **question)
-
     lists = results.task_lists if scenario.pools else None
     if as_json:
-        load = {} if lists is None else {"task_lists": lists.to_dict("index")}
-        gate = {} if decision is None else {"verdict": decision.verdict, "statement": str(decision)}
-        common.echo_json({"summary": summary.to_dict("index"), "notes": summary.notes, **load, **gate})
+        fields = {"summary": summary.to_dict("index"), **sampling.other_end_fields(summary), "notes": summary.notes}
+        fields |= {} if lists is None else {"task_lists": lists.to_dict("index")}
+        common.echo_json(fields if answer is None else fields | sampling.answer_fields(answer))
     else:
+        if answer is not None:
+            common.echo(f"{answer}\n")
         common.echo(summary)
         if lists is not None:
             common.echo(f"\n{lists.to_string(float_format='{:.3g}'.format, na_rep='-')}")
-        if decision is not None:
-            common.echo(f"\n{decision}")
-    if decision is not None and decision.verdict != "met":
+    if answer is not None and answer.verdict != "met":
         raise SystemExit(common.NOT_MET)

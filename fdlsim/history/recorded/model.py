@@ -117,6 +117,7 @@ class Recorded:
     spans: list[Span] = field(default_factory=list)
     decisions: list[Try] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
+    has_ending: bool = True  # or else its start, end and status were guessed from its attempts
     timed: bool = True  # or else its attempts were laid end to end, and its own duration is unknown
 
     def tries(self) -> Iterator[Try]:

@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fdlsim.estimates import Prices, Sample
+from fdlsim.estimates import Prices
 from fdlsim.estimates.sample import QUANTILES
+from fdlsim.history.ends import Outcomes
 from fdlsim.history.execution import CallRecord, Execution
+from fdlsim.history.figures import Figures
 from fdlsim.history.record import Record
 from fdlsim.history.recorded.model import HistoryError, Recorded, Remarks, Span, Stay, Try
 from fdlsim.history.recorded.times import EARLIEST_CALENDAR, EPOCH
@@ -40,6 +42,7 @@ class History(Results):
         notes: What could not be matched up.
         others: The executions that have none of the flow's states, such as its children, which are not its arrivals.
         timed: Whether the duration of every execution is known.
+        has_endings: Whether it tells how every execution began and ended, which attempts alone do not.
     """
 
     def __init__(self, read: list[Recorded], flow: Flow | None, start: datetime | None, remarks: Remarks) -> None:
@@ -49,6 +52,7 @@ class History(Results):
         self.others = History(list(foreign), None, None, Remarks()) if foreign else None
         read = [each for each in read if each not in foreign]
         self.timed = all(each.timed for each in read)
+        self.has_endings = all(each.has_ending for each in read)
         _complete(read, flow, remarks)
         _look_alikes(read, flow, remarks)
         self.start = _shift(read, start)
@@ -88,10 +92,10 @@ class History(Results):
         known = np.array([each.timed for each in self._numbers], bool)
         return table.assign(ended=table["ended"].where(known), duration=table["duration"].where(known))
 
-    def sample(self, good: Good = None, prices: Prices | None = None) -> Sample:
+    def outcomes(self, figures: Figures, good: Good, prices: Prices | None) -> Outcomes:
         if not self.timed:
             raise HistoryError(UNTIMED)
-        return super().sample(good, prices)
+        return super().outcomes(figures, good, prices)
 
     def summary(self, within: float | None = None, *, good: Good = None, prices: Prices | None = None) -> "NotedTable":
         if self.timed:

@@ -229,7 +229,7 @@ class _Gathered:
         return tries
 
     def _guess_ending(self, recorded: Recorded, tries: list[Try], times: list[float]) -> None:
-        recorded.start, recorded.end = min(times), max(times)
+        recorded.start, recorded.end, recorded.has_ending = min(times), max(times), False
         if tries and all(one.outcome != RUNNING for one in tries):
             last = max(reversed(tries), key=lambda one: (one.end, one.outcome != ABORTED))
             recorded.status = {SUCCEEDED: SUCCEEDED, ABORTED: STOPPED}.get(last.outcome, FAILED)

@@ -1,0 +1,27 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import fdlsim
+from fdlsim.cli import common, sampling
+
+
+@click.command("assess")
+@common.file_argument
+@sampling.target_options
+@sampling.options
+def command(file: Path, report: Path | None, as_json: bool, **given: Any) -> None:
+    """Say whether a scenario meets its slo, or --target. Exit with 1 unless it is shown to."""
+    from fdlsim.analysis.trials import quietly
+
+    scenario, arguments = sampling.open_study(file, given)
+    with quietly():
+        answer = fdlsim.assess(scenario, **sampling.target_arguments(given), **arguments)
+    common.write_report(answer.results, report, within=answer.within, good=arguments["good"])
+    if as_json:
+        common.echo_json(sampling.answer_fields(answer))
+    else:
+        common.echo(answer)
+    if not answer:
+        raise SystemExit(common.NOT_MET)
