@@ -92,7 +92,7 @@ def slow_throughout(rng, bad):
 
 
 def near_collapse(rng, bad):
-    """Once its queue is as long as the timeout, every attempt is made four times. That is too much unless it is idle."""
+    """Once the wait is as long as the timeout, each call is made four times: too much for a pool over 25% full."""
     workers, load = int(rng.integers(8, 30)), rng.uniform(0.5, 0.8) if bad else rng.uniform(0.1, 0.2)
     has_short_queue = not bad and rng.random() < 0.5  # whatever it admits is done in time, so nothing is wasted
     scenario = fs.Scenario(
@@ -153,7 +153,8 @@ def main(worlds="100", *names):
             for kind in (True, False)
         )
         shares = [(found == answer).mean() for found in (bad, good) for answer in ("met", "not met")]
-        missed |= shares[0] > MOST_FALSE or shares[2] < LEAST_TRUE
+        # A fit that fails its back-test must earn no "met", and in that family most do.
+        missed |= shares[0] > MOST_FALSE or (shares[2] < LEAST_TRUE and family is not slow_throughout)
         print(f"{family.__name__:22}{shares[0]:10.0%}{shares[1]:9.0%}{shares[2]:12.0%}{shares[3]:9.0%}", flush=True)
     return int(missed)
 

@@ -220,11 +220,8 @@ class Assessor:
         return "undecided" if found == "met" and (collapses is None or any(collapses)) else found
 
     def _is_final(self, standing: Standing) -> bool:
-        if standing.withheld or standing.is_split(self.target):
+        if standing.withheld or standing.is_split(self.target) or standing.is_as_sure_as_its_history:
             return True
-        if standing.history_is_too_short(self.target):
-            # The run's own error is by now the smaller part, so more executions would tell nothing new.
-            return standing.usual.n > 10 * standing.history
         return replace(standing, unmet=()).verdict(self.target) != "undecided"
 
     def _collapses(self, ends: Ends, standing: Standing, seed: int) -> list[Collapse | None]:

@@ -21,8 +21,9 @@ from fdlsim.simulation.extent import extent_of, usual_n
 # A figure disagrees only if it is out by more than its tolerance, and by more than chance would explain.
 _QUANTILES = {"p50": (0.5, 0.1), "p99": (0.99, 0.15), "p99.9": (0.999, 0.25)}  # the level, and the tolerance
 _FAILURES_TOLERANCE = 0.1
-_CHANCE = 0.002
+_CHANCE = 0.005
 _CLOCK = 0.005  # seconds that the rounding of a history's times may account for
+_DEADLINES = 30
 _IN_A_QUEUE = 10  # executions that count as one, since a queue slows its neighbours together
 _PILOT, _FEWEST, _MOST, _MOST_ATTEMPTS = 20, 200, 20_000, 200_000
 
@@ -38,13 +39,28 @@ def back_test(scenario: Scenario, history: Results) -> BackTest:
     """Compare the latency and success rate of the scenario with the history's, as far as the history tells them."""
     simulated = _simulated(scenario)
     bunching = _IN_A_QUEUE if scenario.pools and scenario.arrivals else 1
+    subjects = {name: (then, now) for name, then, now in _comparable(history, simulated) if then.total and now.total}
     figures = {
-        f"{name}{subject}": tested
-        for subject, then, now in _comparable(history, simulated)
-        if then.total and now.total
-        for name, tested in _figures(then, now, bunching)
+        f"{name}{subject}": tested for subject, pair in subjects.items() for name, tested in _figures(*pair, bunching)
     }
-    return BackTest(executions=len(history), figures=figures)
+    misses = _misses(*subjects[""]) if "" in subjects else []
+    return BackTest(executions=len(history), figures=figures, misses=misses)
+
+
+def _misses(then: _Seen, now: _Seen) -> list[tuple[float, float, float]]:
+    """Return the share of misses in each, at deadlines from the history's median to past its slowest."""
+    deadlines = [2 * max(seen.seconds.max(initial=1) for seen in (then, now))]
+    if len(then.seconds):
+        slowest = then.seconds.max() + _CLOCK
+        deadlines += [*np.geomspace(np.median(then.seconds) + _CLOCK, slowest, _DEADLINES), slowest - 2 * _CLOCK]
+
+    def missing(seen: _Seen, deadline: float) -> float:
+        return rounded(1 - np.count_nonzero(seen.seconds <= deadline) / seen.total, 3)
+
+    return [
+        (each, missing(then, each), missing(now, each))
+        for each in sorted({rounded(max(each, 0)) for each in deadlines})
+    ]
 
 
 def _simulated(scenario: Scenario) -> Results:

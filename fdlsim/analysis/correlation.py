@@ -36,13 +36,6 @@ def _scored(task: Observations) -> pd.DataFrame:
     seconds, ended = task.durations
     scores = special.ndtri((0.5 + task.curve.scores(seconds, ended)).clip(1e-6, 1 - 1e-6))
     spread = seconds.clip(max=np.quantile(seconds, 0.99)).std() if np.ptp(seconds) > 0.0021 and scores.std() else 0.0
-    standard = (scores - scores.mean()) / scores.std() if spread else np.zeros(len(scores))
-    return pd.DataFrame({"execution": task.sample["execution"], "weighted": spread * standard, "weight": spread})
-
-
-def beyond_correlation(slope: float, error: float, correlation: float) -> tuple[float, float]:
-    """Return how far retries follow their first attempts, beyond what being in one execution explains."""
-    explained = 6 / math.pi * math.asin(correlation / 2)  # the correlation of ranks under a Gaussian copula
-    if explained > 0.99:
-        return 0.0, math.inf
-    return (slope - explained) / (1 - explained), error / (1 - explained)
+    # Attempts that were cut off share one score, which shrinks the variance and the covariance alike.
+    unshrunk = (scores - scores.mean()) / scores.var() if spread else np.zeros(len(scores))
+    return pd.DataFrame({"execution": task.sample["execution"], "weighted": spread * unshrunk, "weight": spread})

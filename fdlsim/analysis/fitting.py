@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from fdlsim.analysis.backtest import back_test
-from fdlsim.analysis.correlation import beyond_correlation, correlation_of
+from fdlsim.analysis.correlation import correlation_of
 from fdlsim.analysis.observations import Observations, observations
 from fdlsim.analysis.payloads import Payloads
 from fdlsim.analysis.survival import Fitted, fit_duration, rounded
@@ -177,7 +177,7 @@ class _Fitter:
 
     def _persistence(self, task: str, seen: Observations) -> dict[str, float]:
         """Return the field if the history tells it. If not it stays unstated, so that a verdict must allow for both."""
-        persistence, error = beyond_correlation(*seen.persistence(), self.correlation or self.base.correlation)
+        persistence, error = seen.persistence(self.correlation or self.base.correlation)
         if error <= _TELLING or persistence > 3 * error:
             return {"persistence": round(float(np.clip(persistence, 0, 1)), 2)}
         if seen.sample["timed_out"].any():

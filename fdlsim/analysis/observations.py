@@ -104,13 +104,14 @@ class Observations:
     def curve(self) -> KaplanMeier:
         return KaplanMeier(*self.durations)
 
-    def persistence(self) -> tuple[float, float]:
+    def persistence(self, correlation: float) -> tuple[float, float]:
         """Return how far retries follow their first attempts, and the standard error of that."""
         worked, curve = self.worked, self.curve
         scores = pd.Series(curve.scores(worked["work"].to_numpy(), worked["ended"].to_numpy()), worked.index)
         firsts = scores.groupby([worked["place"], worked["visit"]]).transform("first")
-        retried = worked.duplicated(["place", "visit"])
-        return persistence_of(firsts[retried].to_numpy(float), np.asarray(scores[retried], float))
+        # Only the first retry, since a later one also tells of an execution that is slow throughout.
+        retried = worked.groupby(["place", "visit"]).cumcount() == 1
+        return persistence_of(firsts[retried].to_numpy(float), np.asarray(scores[retried], float), correlation)
 
     def errors(self, refusal: str | None) -> tuple[dict[str, dict[str, Any]], list[str]]:
         """Return each error's rate, and doubts about them. ``refusal`` is a code that simulated workers will raise."""

@@ -24,6 +24,7 @@ class Standing:
         usual: As a plain run gives it.
         worst, best: Over the ends of the assumptions that the run touched.
         history: How many executions' worth of attempts the mocks were fitted from. Infinite if none were.
+        shortfall: The share of misses that the fit lacked, compared with its history.
         withheld: Why the scenario earns no verdict at all, in sentences.
         unmet: What the run was too short to meet, in sentences.
     """
@@ -32,12 +33,17 @@ class Standing:
     worst: Estimate
     best: Estimate
     history: float
+    shortfall: float
     withheld: tuple[str, ...]
     unmet: tuple[str, ...]
 
     @property
     def low(self) -> float:
-        return with_sampling_error(self.worst, self.history).low
+        return self._lowest(self.worst)
+
+    def _lowest(self, rate: Estimate) -> float:
+        estimate, low = (max(share - self.shortfall, 0.0) for share in (rate.estimate, rate.low))
+        return with_sampling_error(rate._replace(estimate=estimate, low=low), self.history).low
 
     @property
     def high(self) -> float:
@@ -53,10 +59,16 @@ class Standing:
         """Tell whether the ends lie on either side of the target, so that no longer run could decide it."""
         return self.worst.high < target <= self.best.low
 
+    @property
+    def is_as_sure_as_its_history(self) -> bool:
+        """Whether the run's own error is so much the smaller part that a longer run would tell nothing new."""
+        widened = with_sampling_error(self.worst, self.history)
+        return self.worst.estimate - self.worst.low < (widened.estimate - widened.low) / 4
+
     def history_is_too_short(self, target: float) -> bool:
         """Tell whether the history's own error would keep the target from being met, however long the run."""
         at_best = self.worst._replace(estimate=self.worst.high, low=self.worst.high)
-        return with_sampling_error(at_best, self.history).low < target <= self.worst.high
+        return self._lowest(at_best) < target <= self.worst.high
 
 
 def standing_of(ends: Ends, within: float | None, confidence: float = 0.95, mixed: bool = False) -> Standing:
@@ -73,11 +85,14 @@ def standing_of(ends: Ends, within: float | None, confidence: float = 0.95, mixe
         corners += [harmful, [each for each in assumptions if each not in harmful]]
     outcomes = {id(each): each for each in map(ends.at, corners)}.values()
     rates = [rate_of(sample, within, confidence) for sample in _samples(outcomes)]
+    worst = min(rates, key=lambda rate: (rate.low, rate.estimate))
+    back_test = results.scenario.back_test if results.scenario else None
     return Standing(
         usual=rates[0],
-        worst=min(rates, key=lambda rate: (rate.low, rate.estimate)),
+        worst=worst,
         best=max(rates, key=lambda rate: (rate.high, rate.estimate)),
         history=_history_size(ends),
+        shortfall=back_test.shortfall(within, 1 - worst.low) if back_test else 0.0,
         withheld=withheld_from(ends),
         unmet=tuple(results.unmet),
     )
@@ -162,4 +177,4 @@ def _fitted_paces(scenario: Scenario, tasks: set[str]) -> Iterator[FittedPace]:
         if fitted and mock.observed and (mock.task_list or task) in scenario.workers:
             seconds = mock.duration.quantile((np.arange(1000) + 0.5) / 1000)
             error = seconds.std() / seconds.mean() / math.sqrt(mock.observed.attempts)
-            yield FittedPace(task, round(1 + 1.96 * float(error), 4))
+            yield FittedPace(task, round(1 + 1.645 * float(error), 4))  # its one-sided 95% bound

@@ -93,10 +93,13 @@ def _why_unsure(standing: Standing, target: float, more: str) -> str:
     if standing.unmet:
         return f"The run was too short to meet all of the scenario. {' '.join(standing.unmet)}"
     fewest = math.ceil(math.log(0.025) / math.log(target))
+    if standing.worst.estimate - standing.shortfall < target <= standing.worst.estimate:
+        return "The history itself had more misses than the fitted scenario gives, and with those it falls short."
     if standing.history < standing.usual.n:
+        least = f": even with no miss at all, this target takes {fewest:,}" if standing.history < fewest else ""
         return (
             f"The mocks were fitted from about {standing.history:,.0f} executions' worth of attempts, too few to tell. "
-            f"Fit from a longer history: even with no miss at all, this target takes {fewest:,}."
+            f"Fit from a longer history{least}."
         )
     if standing.usual.n < fewest:
         return f"Even with no miss at all, this target takes {fewest:,} executions to show. Give {more}."

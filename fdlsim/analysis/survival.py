@@ -178,11 +178,15 @@ def _tail(seconds: Floats, ended: Mask, curve: KaplanMeier) -> Lognormal:
     return Lognormal(rounded(float(tail.median())), sigma=rounded(math.exp(spread)))
 
 
-def persistence_of(firsts: Floats, retries: Floats) -> tuple[float, float]:
+def persistence_of(firsts: Floats, retries: Floats, correlation: float) -> tuple[float, float]:
     """Return how far retries' scores follow those of their first attempts, and the standard error of that.
 
     A mock repeats the first duration with that probability and draws afresh otherwise, so it is the slope.
+    Even a fresh draw follows the first by the ``correlation`` within an execution, and that part is taken off.
     """
+    normal = special.ndtri((firsts + 0.5).clip(1e-6, 1 - 1e-6))
+    fresh = special.ndtr(correlation * normal / math.sqrt(2 - correlation**2)) - 0.5
+    firsts, retries = firsts - fresh, retries - fresh
     weight = float(firsts @ firsts)
     if len(firsts) < 10 or weight < 1e-9:
         return 0.0, math.inf

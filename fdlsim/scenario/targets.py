@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
-from fdlsim.scenario.schema import Count, Name, Number, Seconds, Spec
+from fdlsim.scenario.schema import Count, Name, Number, Probability, Seconds, Spec
 
 
 class Slo(Spec):
@@ -23,10 +24,27 @@ class Tested(Spec):
 
 
 class BackTest(Spec):
-    """How well a fitted scenario reproduced its own history, by the name of each figure."""
+    """How well a fitted scenario reproduced its own history, by the name of each figure.
+
+    Attributes:
+        misses: For rising deadlines, the seconds, and the share that failed or took longer in the history and in the
+            fit. The last is beyond every execution.
+    """
 
     executions: Count
     figures: dict[Name, Tested]
+    misses: tuple[tuple[Seconds, Probability, Probability], ...] = ()
+
+    def shortfall(self, within: float | None, misses: float) -> float:
+        """Return the share to add to a run's ``misses``, since the fit had fewer than its history at that deadline.
+
+        A change that removes most of the fit's misses is taken to remove as large a part of those.
+        """
+        if not self.misses:
+            return 0.0
+        seconds, *shares = zip(*self.misses, strict=True)
+        history, fitted = (float(np.interp(seconds[-1] if within is None else within, seconds, own)) for own in shares)
+        return max(history - fitted, 0.0) * (misses / fitted if misses < fitted else 1.0)
 
     @property
     def failures(self) -> list[str]:
@@ -41,5 +59,7 @@ class BackTest(Spec):
     def __str__(self) -> str:
         if not self.figures:
             return "The history has nothing to back-test the fit against."
-        outcome = "fails" if self.failures else "passes"
-        return f"The fit {outcome} its back-test: {'; '.join(self.failures or map(self._clause, self.figures))}."
+        if self.failures:
+            return f"The fit fails its back-test: {'; '.join(self.failures)}."
+        clauses = "; ".join(map(self._clause, self.figures))
+        return f"The fit passes its back-test, as far as {self.executions:,} executions can tell: {clauses}."

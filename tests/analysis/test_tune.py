@@ -23,7 +23,7 @@ def test_the_shortest_timeout_that_meets_the_target_is_confirmed_on_fresh_draws(
     assert shortest.summary.loc["on_time", "low"] >= 0.99
     assert shortest.seed != 0
     assert fs.loads(shortest.text) == shortest.scenario.flow
-    assert "the 99% target is met" in repr(shortest)
+    assert "Target met" in repr(shortest)
 
 
 def test_hopeless_candidates_are_dropped_early_and_dear_ones_never_run(shortest):
@@ -39,10 +39,9 @@ def test_the_front_buys_a_surer_rate_with_each_step(shortest):
     assert front["chosen"].sum() == 1
 
 
-def test_a_verdict_that_rests_on_independent_retries_is_called_out(shortest):
+def test_the_verdict_for_persistent_retries_can_be_asked_even_where_they_are_stated(shortest):
     # A slow input then fails every attempt, which leaves 1 - e^-2 = 86%.
     assert shortest.persistent_verdict == "not met"
-    assert "The verdict changes" in shortest.notes[0]
 
 
 def test_a_measured_column_is_minimised_among_those_that_meet_the_target():
@@ -62,7 +61,7 @@ def test_a_function_may_weigh_settings_against_figures():
 
 
 def test_no_timeout_at_all_counts_as_the_longest():
-    best = fs.tune(exponential_work(), {TIMEOUT: [None, 1, 3]}, 2000, target=0.95, minimize=TIMEOUT)
+    best = fs.tune(exponential_work(timeout=1), {TIMEOUT: [None, 1, 3]}, 2000, target=0.95, minimize=TIMEOUT)
     assert (best.settings, best.table[TIMEOUT].tolist()) == ({TIMEOUT: 3}, [None, 1, 3])
 
 
@@ -90,7 +89,7 @@ def test_ten_thousand_combinations_are_not_all_run():
 
 
 def test_equal_objectives_go_to_the_higher_rate_and_the_rest_are_shown_as_ties():
-    best = fs.tune(exponential_work(), {RETRIES: [0, 1, 2]}, 4000, target=0.95, minimize="cost")
+    best = fs.tune(exponential_work(), {RETRIES: [0, 1, 2]}, 4000, target=0.95, minimize=lambda row: 1)
     assert (best.settings, best.ties[RETRIES].tolist()) == ({RETRIES: 2}, [1])
 
 
@@ -105,7 +104,7 @@ def test_an_impossible_target_gives_the_closest_and_says_so():
 def test_no_failures_in_too_few_runs_is_undecided():
     best = fs.tune(exponential_work(), {TIMEOUT: [50, 60]}, 500, target=0.999)
     assert (best.verdict, best.summary.loc["success_rate", "estimate"]) == ("undecided", 1)
-    assert any(f"takes {math.ceil(math.log(0.025) / math.log(0.999)):,} executions" in note for note in best.notes)
+    assert f"takes {math.ceil(math.log(0.025) / math.log(0.999)):,} executions" in best.statement
 
 
 def test_a_rate_just_short_of_the_target_is_hardly_ever_called_met():

@@ -25,8 +25,8 @@ steps:
 
 
 def exponential_work(timeout=2, retries=1, **fields):
-    """One task of mean 1 s, retried a second after each timeout."""
-    work = fs.Activity(duration=fs.exponential(mean=1), **fields)
+    """One task of mean 1 s, retried a second after each timeout. Retries are independent, and do no harm."""
+    work = fs.Activity(duration=fs.exponential(mean=1), persistence=0, idempotent=True).replace(**fields)
     return fs.Scenario(flow(task("Work", Timeout=timeout, Retry=retry(retries))), activities={"Work": work})
 
 

@@ -15,22 +15,25 @@ def fdlsim(tmp_path, monkeypatch):
     """Run a command on work that succeeds 1 - e^(-2 * timeout) of the time: 86% at 1 s, and 98% at 2 s."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "flow.yaml").write_text(STEPS)
-    (tmp_path / "s.yaml").write_text("flow: flow.yaml\nactivities: {Work: {duration: {exponential: {mean: 1}}}}")
+    work = "{duration: {exponential: {mean: 1}}, persistence: 0}"
+    (tmp_path / "s.yaml").write_text(f"flow: flow.yaml\nactivities: {{Work: {work}}}")
     return lambda line: CliRunner().invoke(main, line.split(), catch_exceptions=False)
 
 
 @pytest.mark.parametrize(
     ("options", "status", "verdict"),
     [
-        ("--target 0.8", 0, "met"),
-        ("--target 0.9", 1, "not met"),
-        ("--target 0.8 --within 1", 1, "not met"),
-        (f"--target 0.999 -n 100 --set {TIMEOUT}=60", 1, "undecided"),
+        ("--target 0.8", 0, "Target met"),
+        ("--target 0.9", 1, "Target not met"),
+        ("--target 0.8 --within 1", 1, "Target not met"),
+        ("--target 0.8 --set activities.Work.persistence=null", 1, "Undecided"),
+        (f"--target 0.999 -n 100 --set {TIMEOUT}=60", 1, "Undecided"),
     ],
 )
-def test_the_gate_passes_only_a_target_that_is_shown_to_be_met(fdlsim, options, status, verdict):
-    done = fdlsim(f"simulate s.yaml {options}")
-    assert (done.exit_code, done.stdout.strip().rpartition("target is ")[2]) == (status, verdict)
+@pytest.mark.parametrize("command", ["simulate", "assess"])
+def test_the_gate_passes_only_a_target_that_is_shown_to_be_met(fdlsim, command, options, status, verdict):
+    done = fdlsim(f"{command} s.yaml {options}")
+    assert (done.exit_code, done.stdout.partition(":")[0]) == (status, verdict)
 
 
 def test_precision_sets_the_length_of_a_run(fdlsim):

@@ -143,7 +143,7 @@ def test_a_mock_sees_its_call():
         ),
         2,
     )
-    assert seen == [({"n": 0}, "Sync", 1, "Work", (0,), 1, 1, 2)]
+    assert seen == [({"n": 0}, "Sync", 1, "Work", (0,), 1, 1, 2)] * 2  # the second time is a check
 
 
 def test_changing_a_payload_changes_nothing_for_anyone_else():
@@ -259,8 +259,11 @@ def test_a_task_without_a_mock_is_an_error_only_when_reached():
 
 def test_a_mock_that_answers_differently_is_noticed_on_a_rebuild():
     unseeded = random.Random(0)
-    results = simulate(fs.Scenario(ONE, activities={"Work": Activity(returns=lambda call: unseeded.random())}), 3)
-    with pytest.raises(fs.RebuildError, match="call.rng"):
+    drifts = False
+    mock = Activity(returns=lambda call: unseeded.random() if drifts else 0)
+    results = simulate(fs.Scenario(ONE, activities={"Work": mock}), 3)
+    drifts = True
+    with pytest.raises(fs.RebuildError, match="the mock of 'Work'.*call.rng"):
         results.execution(1)
 
 

@@ -70,14 +70,15 @@ def test_a_function_is_asked_for_an_attempts_duration_only_once(state_timeout, f
     mock = {"duration": lambda call: asked.append(call.execution) or 3, "returns": lambda call: {}}
     definition = flow(task("A", Timeout=state_timeout), Timeout=flow_timeout)
     results = simulate(fs.Scenario(definition, activities={"A": mock}), MANY)
-    assert (asked, rows(first(results), "outcome work_ended")) == ([*range(MANY)], [(outcome, 3)])
+    # The last and the first are then rebuilt, to see that the function depends on nothing but its call.
+    assert (asked, rows(first(results), "outcome work_ended")) == ([*range(MANY), MANY - 1, 0], [(outcome, 3)])
 
 
 def test_a_call_that_is_kept_still_has_its_own_input_and_parameters():
     calls = []
     mock = {"returns": lambda call: calls.append(call) or {"by": call.state}}
     simulate(fs.Scenario(flow(task("A"), task("B")), input={"id": 7}, activities={"*": mock}), 1)
-    assert [call.input for call in calls] == [{"id": 7}, {"Body": {"by": "A"}}]
+    assert [call.input for call in calls[:2]] == [{"id": 7}, {"Body": {"by": "A"}}]
     assert calls[0].parameters == {"resourceArn": "acs:fc:::functions/A", "invocationType": "Sync", "body": {"id": 7}}
 
 
