@@ -88,7 +88,7 @@ def on_passed_over(race: Race, chosen: Point, verdict: Verdict) -> str:
     reasons, admissions = zip(*_objections(race, best), strict=True)
     return (
         f"Passed over {race.grid.label(best)}: it {listed(list(reasons))}. "
-        f"It could be chosen if {listed(list(admissions))}."
+        f"It would compete if {listed(list(admissions))}."
     )
 
 
