@@ -1,11 +1,11 @@
 """Plots on matplotlib. Each takes ``ax=``, returns the axes, and leaves matplotlib's settings as they were."""
 
-from fdlsim.views.fit_plot import fit
-from fdlsim.views.load_plots import backlog, goodput, utilisation
-from fdlsim.views.outcome_plots import latency, outcomes, tail
-from fdlsim.views.path_plots import critical_path, why_slow
-from fdlsim.views.study_plots import front, heatmap, sweep
-from fdlsim.views.timeline import timeline
+from fdlsim.views.plots.fit_plot import fit
+from fdlsim.views.plots.load_plots import backlog, goodput, utilisation
+from fdlsim.views.plots.outcome_plots import latency, outcomes, tail
+from fdlsim.views.plots.path_plots import critical_path, why_slow
+from fdlsim.views.plots.study_plots import front, heatmap, sweep
+from fdlsim.views.plots.timeline import timeline
 
 __all__ = [
     "backlog",

@@ -36,7 +36,7 @@ def test_imports_point_up_the_list(layer, unknown):
     offences = [
         (file.name, name)
         for file in SOURCES
-        if layer_of(file) == layer and file != ROOT / "fdlsim/language/display.py"
+        if layer_of(file) == layer and file != ROOT / "fdlsim/common/display.py"
         for name in imports_of(file)
         # The top level would be a way round the rule, for all but the last layer.
         if f"{name}.".startswith(forbidden) or (name == "fdlsim" and below)

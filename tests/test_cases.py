@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 import fdlsim as fs
-from fdlsim.language.document import parse_document, read_text
-from fdlsim.language.values import equal
+from fdlsim.common.values import equal
+from fdlsim.fdl.document import parse_document, read_text
 
 CASES = sorted((Path(__file__).parent / "cases").glob("*/*.yaml"))
 
-pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.language.problems.FlowWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.common.errors.FlowWarning")
 
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: f"{path.parent.name}/{path.stem}")

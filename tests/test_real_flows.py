@@ -5,15 +5,15 @@ from pathlib import Path
 import pytest
 
 import fdlsim as fs
-from fdlsim.language.checks import check
-from fdlsim.language.shapes import starter
+from fdlsim.checks.findings import check
+from fdlsim.simulation.starter.search import starter
 
 FOLDER = Path(__file__).parents[2] / "shared" / "real-flows"
 VALID = [path for path in sorted(FOLDER.glob("*.yaml")) if "invalid" not in path.name]
 
 pytestmark = [
     pytest.mark.skipif(not FOLDER.is_dir(), reason="the real flows are not here"),
-    pytest.mark.filterwarnings("ignore::fdlsim.language.problems.FlowWarning"),
+    pytest.mark.filterwarnings("ignore::fdlsim.common.errors.FlowWarning"),
 ]
 
 

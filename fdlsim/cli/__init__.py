@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from fdlsim.cli import commands, common
-from fdlsim.language.problems import FdlsimError, did_you_mean
+from fdlsim.common.errors import FdlsimError, did_you_mean
 
 
 class _Commands(click.Group):

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from fdlsim.language.document import parse_document, read_text
-from fdlsim.language.flow import Flow, dialect_of
-from fdlsim.language.loading import load
+from fdlsim.fdl.document import parse_document, read_text
+from fdlsim.fdl.flow import Flow, dialect_of
+from fdlsim.fdl.loading import load
 
 if TYPE_CHECKING:
     from fdlsim.scenario.scenario import Scenario
@@ -138,6 +138,6 @@ def _strict(value: Any) -> Any:
 
 def write_report(subject: object, path: Path | None, **options: Any) -> None:
     if path is not None:
-        from fdlsim.views import report
+        from fdlsim.views.pages import report
 
         report.write_report(subject, path, **options)

@@ -7,10 +7,10 @@ import click
 
 import fdlsim
 from fdlsim.cli import common
-from fdlsim.language.flow import Flow
+from fdlsim.fdl.flow import Flow
 
 if TYPE_CHECKING:
-    from fdlsim.history.results import Results
+    from fdlsim.results.results import Results
 
 options = common.stacked(
     click.argument("history", nargs=-1, required=True),

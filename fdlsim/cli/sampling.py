@@ -13,9 +13,9 @@ from fdlsim.cli import common
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fdlsim.analysis.assessing import Assessment
-    from fdlsim.history.summary import NotedTable
+    from fdlsim.results.summary import NotedTable
     from fdlsim.scenario.scenario import Scenario
+    from fdlsim.studies.assess import Assessment
 
 options = common.stacked(
     click.option("-n", type=int, help="Executions in each replication.  [default: 10000, or enough for a target]"),
@@ -86,7 +86,7 @@ def values_of(texts: list[str]) -> dict[str, Iterable[Any]]:
 
 def write_table(table: "pd.DataFrame", path: Path | None) -> None:
     if path is not None:
-        from fdlsim.history import export
+        from fdlsim.results import export
 
         export.write_table(table, path)
 

@@ -10,8 +10,8 @@ import numpy as np
 from fdlsim.estimates.batches import Series, correlation, lay_out
 from fdlsim.estimates.intervals import Estimate, Intervals
 from fdlsim.estimates.sample import QUANTILES, Floats, Sample
-from fdlsim.estimates.settling import choose_warmup
 from fdlsim.estimates.summary import Summary, Workings, work_out
+from fdlsim.estimates.warmup import choose_warmup
 
 
 class Difference(NamedTuple):

@@ -9,7 +9,7 @@ from fdlsim.estimates.batches import Batches, Series, lay_out
 from fdlsim.estimates.intervals import Estimate, Intervals, check_confidence, find_spells, unknown
 from fdlsim.estimates.sample import QUANTILES, Floats, Ints, Sample, check_seconds
 from fdlsim.estimates.selection import Selection, select
-from fdlsim.estimates.settling import choose_warmup, keeps_rising
+from fdlsim.estimates.warmup import choose_warmup, keeps_rising
 
 _UNSTABLE = (
     "The system does not settle: it is overloaded, or the run is too short. Latency depends on the length of the run, "

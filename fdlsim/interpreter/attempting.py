@@ -10,15 +10,16 @@ from heapq import heappop
 from math import inf, nan
 from typing import TYPE_CHECKING, Any
 
+from fdlsim.common.values import Json
+from fdlsim.fdl.model import TASK_TIMEOUT
 from fdlsim.interpreter.errors import Abort
 from fdlsim.interpreter.frame import Frame
 from fdlsim.interpreter.program import TASK, Node
-from fdlsim.language.model import TASK_TIMEOUT, Json
 from fdlsim.runtime.attempts import SCHEDULE_TO_CLOSE, expiry_cause
 from fdlsim.runtime.calls import Call
 from fdlsim.runtime.clock import Alarm, latest
 from fdlsim.runtime.functions import ask_duration
-from fdlsim.runtime.journal import FAILED, SUCCEEDED, TIMED_OUT, Site, attempt_row
+from fdlsim.runtime.journal import FAILED, SUCCEEDED, TIMED_OUT, CallSite, attempt_row
 from fdlsim.runtime.mocks import Mock, MockedAttempt
 from fdlsim.scenario.activities import Failure
 from fdlsim.scenario.plans import Column
@@ -57,7 +58,7 @@ class Attempting(Frame):
         self.worker = 0
         self.strayed = False
 
-    def draw(self, node: Node, site: Site, first_visit: Site) -> tuple[Mock, float, Failure | None]:
+    def draw(self, node: Node, site: CallSite, first_visit: CallSite) -> tuple[Mock, float, Failure | None]:
         """Return the mock of the next attempt, its seconds (NaN unless it may be routine) and its error."""
         run = self.run
         mock = node.mock_for(run, site, first_visit)
@@ -118,7 +119,7 @@ class Attempting(Frame):
         self.send(None)
 
     def conclude(
-        self, mock: Mock, site: Site, scheduled: float, opened: int, worker: int, error: Failure | None
+        self, mock: Mock, site: CallSite, scheduled: float, opened: int, worker: int, error: Failure | None
     ) -> None:
         """Journal a routine attempt in full, and free its worker if it had one."""
         started, note, now = scheduled, mock.note, self.clock._now
@@ -132,7 +133,7 @@ class Attempting(Frame):
             self.run.number, site.id, opened, self.context.events, scheduled, now, note, worker, started, now
         )
 
-    def leave_queue(self, node: Node, site: Site, scheduled: float, opened: int) -> Answering:
+    def leave_queue(self, node: Node, site: CallSite, scheduled: float, opened: int) -> Answering:
         """Have a full attempt go on from a routine one that has strayed: it has a worker now, or has expired."""
         self.strayed = False
         self._drop_timer()
@@ -144,7 +145,7 @@ class Attempting(Frame):
             attempt.start(self.worker)
         return self.answer(node, attempt)
 
-    def abandon(self, mock: Mock, site: Site, scheduled: float, opened: int, worker: int, outcome: str) -> None:
+    def abandon(self, mock: Mock, site: CallSite, scheduled: float, opened: int, worker: int, outcome: str) -> None:
         """Have a full attempt take over a routine one that is being aborted, since it may work on."""
         attempt, started = self._taking_over(mock, site, inf, scheduled, opened), scheduled
         if worker < 0:
@@ -157,7 +158,7 @@ class Attempting(Frame):
         attempt.close(outcome)
 
     def attempt(
-        self, node: Node, mock: Mock, site: Site, seconds: float, error: Failure | None, given: Json, incoming: Json
+        self, node: Node, mock: Mock, site: CallSite, seconds: float, error: Failure | None, given: Json, incoming: Json
     ) -> Answering:
         """Make an attempt that cannot be routine. ``seconds`` and ``error`` are its plan, if it only takes time."""
         timeout, now = node.timeout or self.timeout, self.clock._now
@@ -172,7 +173,7 @@ class Attempting(Frame):
         attempt.open()
         return self.answer(node, attempt)
 
-    def _overrun(self, mock: Mock, site: Site, seconds: float, timeout: float, takes_effect: bool) -> Answering:
+    def _overrun(self, mock: Mock, site: CallSite, seconds: float, timeout: float, takes_effect: bool) -> Answering:
         """Time out. The late work holds no worker and runs no function, so it needs no event."""
         clock, journal = self.clock, self.journal
         start, opened = clock._now, self.context.events
@@ -191,11 +192,11 @@ class Attempting(Frame):
         )
         return None, _OVERRUN
 
-    def full_attempt(self, mock: Mock, site: Site, timeout: float) -> MockedAttempt:
+    def full_attempt(self, mock: Mock, site: CallSite, timeout: float) -> MockedAttempt:
         call = Call(mock, self.run, site, self.parameters, self.input)
         return mock.attempt(self.run, self.context, call, timeout, self.send)
 
-    def _taking_over(self, mock: Mock, site: Site, timeout: float, scheduled: float, opened: int) -> MockedAttempt:
+    def _taking_over(self, mock: Mock, site: CallSite, timeout: float, scheduled: float, opened: int) -> MockedAttempt:
         attempt = self.full_attempt(mock, site, timeout)
         attempt.scheduled, attempt.opened, attempt.asked = scheduled, opened, self.asked
         return attempt

@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from fdlsim.language.model import Json, State, TaskMode
-from fdlsim.language.problems import Problem
+from fdlsim.common.errors import Problem
+from fdlsim.common.values import Json
+from fdlsim.fdl.model import State, TaskMode
 from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, TIMED_OUT
 from fdlsim.runtime.mocks import Mock, MockedAttempt
 from fdlsim.runtime.runs import Run

@@ -2,6 +2,10 @@
 
 from collections import Counter
 
+from fdlsim.common.values import Json
+from fdlsim.fdl.flow import Flow
+from fdlsim.fdl.integrations import unwrapped, whole_request
+from fdlsim.fdl.model import FLOW_TIMEOUT, TASK_TIMEOUT, Request, State
 from fdlsim.interpreter.children import ChildAttempt, ChildMock
 from fdlsim.interpreter.errors import STATE_ERRORS, StateError
 from fdlsim.interpreter.lanes import Lane
@@ -10,10 +14,7 @@ from fdlsim.interpreter.program import Program
 from fdlsim.interpreter.shaping import measurer
 from fdlsim.interpreter.sizes import Sizes
 from fdlsim.interpreter.strand import Strand
-from fdlsim.language.flow import Flow
-from fdlsim.language.integrations import unwrapped, whole_request
-from fdlsim.language.model import FLOW_TIMEOUT, TASK_TIMEOUT, Json, Request, State
-from fdlsim.runtime.journal import FAILED, SUCCEEDED, Label, Site
+from fdlsim.runtime.journal import FAILED, SUCCEEDED, CallSite, Label
 from fdlsim.runtime.mocks import Mock
 from fdlsim.runtime.runs import Run
 from fdlsim.runtime.world import World
@@ -34,7 +35,7 @@ class FlowDecider:
         self.data_limit = world.scenario.quotas.data_bytes or flow.dialect.data_limit
         self.decision = decision_mock(world)
         self.overhead = self.decision is not None or world.transitions is not None
-        self.outset = Site(world.journal, Label(flow.name, "", ""), 0)
+        self.outset = CallSite(world.journal, Label(flow.name, "", ""), 0)
         self.shapes = any(state.shape_input or state.shape_output for state in flow.root.walk())
         inputs = world.scenario.input
         listed = [] if callable(inputs) else inputs if isinstance(inputs, list) else [inputs]
@@ -91,7 +92,7 @@ class FlowDecider:
         else:
             strand.run.close(FAILED, strand.site, None, failure.code, failure.cause)
 
-    def abort(self, run: Run, outcome: str) -> Site | None:
+    def abort(self, run: Run, outcome: str) -> CallSite | None:
         strand: Strand | None = run.decider_state
         if strand is None:
             return None

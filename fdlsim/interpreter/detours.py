@@ -4,12 +4,12 @@ import math
 from collections.abc import Generator
 from typing import Any
 
+from fdlsim.common.values import Json
 from fdlsim.interpreter.attempting import Attempting
 from fdlsim.interpreter.errors import STATE_ERRORS, Abort, FailState, QuotaExceeded, StateError
 from fdlsim.interpreter.program import TASK, Node
-from fdlsim.language.model import Json
 from fdlsim.runtime.clock import latest
-from fdlsim.runtime.journal import FAILED, SUCCEEDED, Kind, Site, span_row
+from fdlsim.runtime.journal import FAILED, SUCCEEDED, CallSite, Kind, span_row
 from fdlsim.runtime.runs import Visit
 
 Waits = Generator[None, Any, None]
@@ -19,7 +19,7 @@ _BACKOFF, _DECISION = Kind.BACKOFF, Kind.DECISION  # looking a member up costs a
 class Detours(Attempting):
     __slots__ = ()
 
-    def items(self, node: Node, site: Site, first_visit: Site) -> Generator[None, Any, list[Json]]:
+    def items(self, node: Node, site: CallSite, first_visit: CallSite) -> Generator[None, Any, list[Json]]:
         """Return the input of each iteration of a Map."""
         if node.request is None:
             items = node.state.items.evaluate(self)
@@ -82,7 +82,7 @@ class Detours(Attempting):
         if isinstance(error, FailState) and error.guess is not None:
             self.guessed(error.guess)
 
-    def decide(self, node: Node, site: Site) -> Waits:
+    def decide(self, node: Node, site: CallSite) -> Waits:
         """Wait for the service: for the account's quota of transitions, then for a decider."""
         run, clock, mock = self.run, self.clock, self.decider.decision
         if (bucket := run.world.transitions) is not None:
@@ -114,7 +114,7 @@ class Detours(Attempting):
                 raise refusal
             site = site.retried()
 
-    def _pause(self, site: Site, seconds: float, note: int) -> Waits:
+    def _pause(self, site: CallSite, seconds: float, note: int) -> Waits:
         clock, journal = self.clock, self.journal
         start, opened = clock._now, self.context.events
         try:
@@ -139,7 +139,15 @@ class Detours(Attempting):
         return QuotaExceeded(self.decider.flow.dialect.events_error, cause)
 
     def trace_visit(
-        self, node: Node, site: Site, opened: int, entered: float, note: int, ending: object, given: Json, output: Json
+        self,
+        node: Node,
+        site: CallSite,
+        opened: int,
+        entered: float,
+        note: int,
+        ending: object,
+        given: Json,
+        output: Json,
     ) -> None:
         label, (outcome, error, rule, *_) = site.label, self.journal.notes[note]
         if outcome != SUCCEEDED and rule < 0:

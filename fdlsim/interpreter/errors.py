@@ -1,6 +1,6 @@
 """The ways in which a state's course is cut short."""
 
-from fdlsim.language.problems import EvaluationError, Problem
+from fdlsim.common.errors import EvaluationError, Problem
 from fdlsim.scenario.activities import Failure
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from fdlsim.common.values import Json
+from fdlsim.fdl.model import FLOW_TIMEOUT, LONGEST_EXECUTION
 from fdlsim.interpreter.errors import QuotaExceeded, StateError
 from fdlsim.interpreter.lanes import Lane
 from fdlsim.interpreter.program import Node
-from fdlsim.language.model import FLOW_TIMEOUT, LONGEST_EXECUTION, Json
 from fdlsim.runtime.clock import EXECUTION_DEADLINE, Deadline, latest
 from fdlsim.runtime.journal import ABORTED
 from fdlsim.runtime.runs import NOTHING

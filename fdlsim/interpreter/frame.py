@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from fdlsim.language.model import Json
-from fdlsim.language.problems import Problem
+from fdlsim.common.errors import Problem
+from fdlsim.common.values import Json
 from fdlsim.runtime.calls import token_of
-from fdlsim.runtime.journal import Site
+from fdlsim.runtime.journal import CallSite
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
 
@@ -21,7 +21,7 @@ class Frame:
     def __init__(self, decider: "FlowDecider") -> None:
         self.decider = decider
         self.run: Run = None  # type: ignore[assignment]
-        self.site: Site = None  # type: ignore[assignment]
+        self.site: CallSite = None  # type: ignore[assignment]
         self.context: Any = None
         self.scope_input: Json = None
         self.incoming: Json = None

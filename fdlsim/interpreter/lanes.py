@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from fdlsim.interpreter.program import ATTEMPT_EVENTS, MAP, PARALLEL, TASK, Node, Program
-from fdlsim.runtime.journal import Kind, Label, Site
+from fdlsim.runtime.journal import CallSite, Kind, Label
 from fdlsim.scenario import draws
 
 if TYPE_CHECKING:
@@ -25,20 +25,21 @@ class Lane:
         item: tuple[int, ...],
         salt: int,
         root: int,
-        site: Site | None = None,
+        site: CallSite | None = None,
         index: int = 0,
         mode: str = "",
         origin: int = 0,
+        parent: Label | None = None,
     ) -> None:
         self.start, self.site, self.index, self.repeats = program.start, site, index, program.repeats
         journal, top_level = decider.world.journal, program is decider.program
         self.sites = [
-            Site(
+            CallSite(
                 journal,
                 Label(
                     decider.name, node.state.name, node.state.type, item, 1, 1, Kind.STATE, 0, top_level,
                     node.script[0].list_name if node.script else None,
-                    node.attempt_events > ATTEMPT_EVENTS, node.kind == TASK, node.loops, mode, origin,
+                    node.attempt_events > ATTEMPT_EVENTS, node.kind == TASK, node.loops, mode, origin, False, parent,
                 ),
                 salt + node.salt,
                 root + node.salt,
@@ -47,7 +48,7 @@ class Lane:
         ]  # fmt: skip
 
 
-def lanes_within(decider: "FlowDecider", node: Node, site: Site, count: int) -> list[Lane]:
+def lanes_within(decider: "FlowDecider", node: Node, site: CallSite, count: int) -> list[Lane]:
     """Return at least ``count`` lanes of a container, given the site of its first visit. They are made only once."""
     lanes: list[Lane] = site.lanes or []
     site.lanes = lanes
@@ -55,16 +56,19 @@ def lanes_within(decider: "FlowDecider", node: Node, site: Site, count: int) -> 
     salts = site.salt - node.salt, site.root - node.salt
     if node.kind != MAP:
         for index in range(len(lanes), count):
-            own = Site(journal, label._replace(kind=Kind.BRANCH, branch=index), 0) if node.kind == PARALLEL else None
+            branch = label._replace(kind=Kind.BRANCH, branch=index, parent=label)
+            own = CallSite(journal, branch, 0) if node.kind == PARALLEL else None
             place = index if own else 0  # a Choice runs only one
-            lanes.append(Lane(decider, node.scopes[index], site.item, *salts, own, place, label.mode, label.origin))
+            lanes.append(
+                Lane(decider, node.scopes[index], site.item, *salts, own, place, label.mode, label.origin, branch)
+            )
     elif len(lanes) < count:
         # From the item's path alone, so that wrapping or renaming a container leaves its tasks' draws as they were.
         salt, root = (draws.salt_of(each & draws.MASK) for each in salts)
         mode = node.state.child_mode or ""
         for index in range(len(lanes), count):
             item, step = (*site.item, index), index * draws.PER_ITEM
-            own = Site(journal, label._replace(item=item, kind=Kind.ITERATION, mode=mode), 0)
+            own = CallSite(journal, label._replace(item=item, kind=Kind.ITERATION, mode=mode, parent=label), 0)
             lanes.append(
                 Lane(
                     decider,
@@ -76,6 +80,7 @@ def lanes_within(decider: "FlowDecider", node: Node, site: Site, count: int) -> 
                     index,
                     mode or label.mode,
                     label.origin,
+                    own.label,
                 )
             )
     return lanes

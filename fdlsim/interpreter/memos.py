@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import Any
 
-from fdlsim.language import tree
-from fdlsim.language.functions import BUILTINS
-from fdlsim.language.model import Formula
+from fdlsim.expressions import tree
+from fdlsim.expressions.formula import Formula
+from fdlsim.expressions.functions import BUILTINS
 
 _DATA = {tree.INPUT, tree.INCOMING, tree.OUTPUT, tree.SCOPE_INPUT, tree.EXECUTION_INPUT, tree.GLOBALS}
 _FEW_ENTRIES, _MOST_INPUTS = 32, 1000

@@ -7,11 +7,13 @@ from functools import partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from fdlsim.common.errors import Problem
+from fdlsim.expressions import tree
+from fdlsim.expressions.formula import Formula
+from fdlsim.fdl import model
 from fdlsim.interpreter.memos import reader_of, remember
 from fdlsim.interpreter.shaping import Evaluator, globals_writer, input_shaper, measurer, output_shaper
-from fdlsim.language import model, tree
-from fdlsim.language.problems import Problem
-from fdlsim.runtime.journal import SUCCEEDED, Site
+from fdlsim.runtime.journal import SUCCEEDED, CallSite
 from fdlsim.runtime.mocks import Mock
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario.schema import ScenarioError
@@ -154,7 +156,7 @@ class Node:
             scope = next(scopes) if option.scope else None
             self.options.append((_evaluator(option.condition), siblings[option.next], note, scope))
 
-    def mock_for(self, run: Run, site: Site, first_visit: Site) -> Mock:
+    def mock_for(self, run: Run, site: CallSite, first_visit: CallSite) -> Mock:
         """Return the entry of the script that the next call takes."""
         if not self.script:
             name = self.state.name
@@ -183,11 +185,11 @@ def _passes_input_on(request: model.Request) -> bool:
     return request.parameters.inert and variables <= {tree.INPUT} and payload == tree.INPUT
 
 
-def _folded(formula: model.Formula) -> Any:
+def _folded(formula: Formula) -> Any:
     return formula.evaluate(None) if formula.constant else None  # type: ignore[arg-type]
 
 
-def _evaluator(formula: model.Formula | None) -> Evaluator | None:
+def _evaluator(formula: Formula | None) -> Evaluator | None:
     return formula.evaluate if formula else None
 
 
@@ -195,9 +197,9 @@ class Program:
     """The nodes of one scope."""
 
     def __init__(self, decider: "FlowDecider", scope: model.Scope, loops: bool = False, retried: bool = False) -> None:
-        looping = _in_loops(scope)
+        looping, repeating = _in_loops(scope, by_catch=False), _in_loops(scope, by_catch=True)
         self.nodes = [
-            Node(decider, state, slot, loops or state.name in looping, retried)
+            Node(decider, state, slot, loops or state.name in looping, retried or state.name in repeating)
             for slot, state in enumerate(scope.states.values())
         ]
         by_name: dict[str | None, Any] = {node.state.name: node for node in self.nodes} | {None: None}
@@ -207,9 +209,13 @@ class Program:
         self.repeats = any(node.repeats for node in self.nodes)
 
 
-def _in_loops(scope: model.Scope) -> set[str]:
+def _in_loops(scope: model.Scope, by_catch: bool) -> set[str]:
     """Peel off the states that nothing leads to, then those that lead nowhere. What can repeat is among the rest."""
-    edges = [(state.name, name) for state in scope.states.values() for name in state.successors]
+    edges = [
+        (state.name, name)
+        for state in scope.states.values()
+        for name in (state.successors if by_catch or not state.catch else filter(None, [state.next]))
+    ]
     left = set(scope.states)
     for directed in (edges, [(end, start) for start, end in edges]):
         onward, ways_in = defaultdict(list), Counter(end for _, end in directed)

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from orjson import dumps
 
+from fdlsim.common.errors import Problem
+from fdlsim.common.values import Json
+from fdlsim.fdl import model
+from fdlsim.fdl.states import LONGEST_GLOBAL_KEY
 from fdlsim.interpreter.errors import QuotaExceeded
 from fdlsim.interpreter.sizes import LARGE
-from fdlsim.language import model
-from fdlsim.language.model import Json
-from fdlsim.language.problems import Problem
-from fdlsim.language.states import LONGEST_GLOBAL_KEY
 
 if TYPE_CHECKING:
     from fdlsim.interpreter.decider import FlowDecider

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from orjson import dumps
 
-from fdlsim.language.model import Json
+from fdlsim.common.values import Json
 
 LARGE = 4096  # bytes from which looking a value up costs less than measuring it
 _MOST_KEPT = 16

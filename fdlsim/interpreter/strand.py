@@ -9,13 +9,13 @@ from collections.abc import Generator
 from math import inf
 from typing import TYPE_CHECKING, Any
 
+from fdlsim.common.values import Json
 from fdlsim.interpreter.detours import Detours
 from fdlsim.interpreter.errors import STATE_ERRORS, Abort, FailState, StateError
 from fdlsim.interpreter.forks import Fork, map_fork
 from fdlsim.interpreter.lanes import Lane, lanes_within
 from fdlsim.interpreter.program import CHOICE, FAIL, LANE_EVENTS, MAP, PARALLEL, TASK, WAIT, Node
-from fdlsim.language.model import Json
-from fdlsim.runtime.journal import FAILED, Site, routine_row, span_row
+from fdlsim.runtime.journal import FAILED, CallSite, routine_row, span_row
 from fdlsim.runtime.runs import NOTHING, Run
 from fdlsim.scenario.activities import Failure
 
@@ -243,7 +243,7 @@ class Strand(Detours):
                 job = yield
 
 
-def _failure_of(node: Node, site: Site) -> FailState:
+def _failure_of(node: Node, site: CallSite) -> FailState:
     failure = FailState(node.state.code, node.state.cause)
     if not site.label.top_level:
         failure.guess = node.guess("an enclosing Retry or Catch handled this Fail. CloudFlow may end the execution.")

@@ -6,7 +6,7 @@ from heapq import heappop
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from fdlsim.runtime.clock import Alarm, latest
-from fdlsim.runtime.journal import FAILED, TIMED_OUT, Site, attempt_row
+from fdlsim.runtime.journal import FAILED, TIMED_OUT, CallSite, attempt_row
 from fdlsim.runtime.task_lists import TaskList
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Attempt:
         self,
         run: "Run",
         counter: EventCounter,
-        site: Site,
+        site: CallSite,
         route: Route,
         limits: Limits,
         on_close: Callable[[Any], object],

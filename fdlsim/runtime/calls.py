@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from orjson import dumps, loads
 
-from fdlsim.language import values
-from fdlsim.language.model import Json
-from fdlsim.runtime.journal import FAILED, SUCCEEDED, Site
+from fdlsim.common import values
+from fdlsim.common.values import Json
+from fdlsim.runtime.journal import FAILED, SUCCEEDED, CallSite
 from fdlsim.scenario import draws
 from fdlsim.scenario.plans import origin_of
 from fdlsim.scenario.schema import as_json
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from fdlsim.runtime.runs import Run
 
 
-def token_of(run: "Run", site: Site) -> str:
+def token_of(run: "Run", site: CallSite) -> str:
     return draws.entropy(run.key + site.salt, "token", 16).hex()
 
 
@@ -29,7 +29,7 @@ class Call:
     _own_parameters: Json = None
     _rng: np.random.Generator | None = None
 
-    def __init__(self, mock: "Mock", run: "Run", site: Site, parameters: Json, state_input: Json) -> None:
+    def __init__(self, mock: "Mock", run: "Run", site: CallSite, parameters: Json, state_input: Json) -> None:
         self._mock = mock
         self._run = run
         self._site = site

@@ -6,10 +6,9 @@ from zlib import crc32
 
 from orjson import loads
 
-from fdlsim.language.model import Json
-from fdlsim.language.values import encode
+from fdlsim.common.values import Json, encode
 from fdlsim.runtime.calls import Call
-from fdlsim.runtime.journal import Site
+from fdlsim.runtime.journal import CallSite
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario.activities import Failure
 from fdlsim.scenario.distributions import checked_seconds
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from fdlsim.runtime.mocks import Mock
 
 # From the execution, the attempt's site, its parameters and its state's input to its result.
-Perform = Callable[[Run, Site, Json, Json], Json]
+Perform = Callable[[Run, CallSite, Json, Json], Json]
 
 _MOST_ANSWERS, _LONGEST_ANSWER = 32, 1024
 
@@ -28,7 +27,7 @@ def performer(mock: "Mock", function: Callable[[Call], Json]) -> Perform:
     # Most functions give the same few answers, and what the flow makes of one is remembered by its identity.
     answers: dict[bytes, Json] = {}
 
-    def perform(run: Run, site: Site, parameters: Json, state_input: Json) -> Json:
+    def perform(run: Run, site: CallSite, parameters: Json, state_input: Json) -> Json:
         call = Call(mock, run, site, parameters, state_input)
         try:
             returned = function(call)
@@ -53,7 +52,7 @@ def performer(mock: "Mock", function: Callable[[Call], Json]) -> Perform:
     return perform
 
 
-def ask_duration(mock: "Mock", run: Run, site: Site, parameters: Json, state_input: Json) -> float:
+def ask_duration(mock: "Mock", run: Run, site: CallSite, parameters: Json, state_input: Json) -> float:
     """Return the seconds that the duration's function gives an attempt that starts now."""
     activity, call = mock.activity, Call(mock, run, site, parameters, state_input)
     call._for_duration = True

@@ -4,10 +4,10 @@ import functools
 import math
 from dataclasses import dataclass
 
-from fdlsim.language.model import Json
+from fdlsim.common.values import Json
 from fdlsim.runtime.clock import latest
 from fdlsim.runtime.functions import Perform
-from fdlsim.runtime.journal import Site
+from fdlsim.runtime.journal import CallSite
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
 from fdlsim.scenario.activities import Job
@@ -32,7 +32,7 @@ class _Start:
 def note_start(task: str, perform: Perform) -> Perform:
     """Return the function of a task that also starts a job. Of several attempts in one visit, the first counts."""
 
-    def start(run: Run, site: Site, parameters: Json, state_input: Json) -> Json:
+    def start(run: Run, site: CallSite, parameters: Json, state_input: Json) -> Json:
         result, scratch = perform(run, site, parameters, state_input), run.scratch
         if scratch.get((task, site.item), (0, 0))[1] < site.visit:
             scratch[task, site.item] = run.world.clock._now, site.visit
@@ -52,7 +52,7 @@ def poll(task: str, job: Job, pending: Json, done: Json, failed: Json) -> Perfor
         salt = draws.salt_of("job", flow_salt, starter or task, item[:-1], len(item)) + (visit - 1) * draws.PER_VISIT
         return _Start(salt + (item[-1] * draws.PER_ITEM if item else 0), item, visit)
 
-    def fate_of(run: Run, site: Site) -> tuple[float, Json]:
+    def fate_of(run: Run, site: CallSite) -> tuple[float, Json]:
         """Return when the job ends, and the answer from then on."""
         scratch, item = run.scratch, site.item
         began = (run.started, 1) if starter is None else scratch.get((starter, item))
@@ -73,7 +73,7 @@ def poll(task: str, job: Job, pending: Json, done: Json, failed: Json) -> Perfor
                 raise within(("activities", task, "job", "duration"), error) from None
         return fate
 
-    def answer(run: Run, site: Site, parameters: Json, state_input: Json) -> Json:
+    def answer(run: Run, site: CallSite, parameters: Json, state_input: Json) -> Json:
         poller, item, ends, ending = run.scratch.get(_LAST_POLL, _NO_POLL)
         if poller is not answer or item is not site.item:
             ends, ending = fate_of(run, site)

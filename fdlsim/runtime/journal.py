@@ -53,6 +53,9 @@ class Label(NamedTuple):
     mode: str = ""  # of the distributed Map's child that this state is in, or that this iteration is
     origin: int = 0  # in a child flow: the same for all the children that the retries of one task start
     continues: bool = False  # where a run ended that carries on its arrival, which continued as new
+    # What it runs in, as at its first visit: for a state, its branch or iteration; for those, their container. A
+    # Choice's nested steps have a branch that has no row. None at the top level.
+    parent: "Label | None" = None
 
 
 class Note(NamedTuple):
@@ -67,7 +70,7 @@ class Note(NamedTuple):
     abandoned: bool = False  # a child execution that its parent stopped waiting for
 
 
-class Site:
+class CallSite:
     """One attempt of one visit of one state for one item. Executions share sites, which key draws and label rows."""
 
     __slots__ = (
@@ -82,9 +85,9 @@ class Site:
         self.item, self.visit, self.attempt = label.item, label.visit, label.attempt
         self.id = len(journal.labels)
         journal.labels.append(label)
-        self.again: Site | None = None  # the next visit, once there has been one
-        self.retry: Site | None = None
-        self.relatives: dict[Kind, Site] = {}
+        self.again: CallSite | None = None  # the next visit, once there has been one
+        self.retry: CallSite | None = None
+        self.relatives: dict[Kind, CallSite] = {}
         # The decider's: what runs inside this state; a block's token, and this attempt's mock and draws there.
         self.lanes: Any = None
         self.block: object = False
@@ -92,24 +95,28 @@ class Site:
         self.seconds: Any = None
         self.failures: Any = None
 
-    def revisited(self) -> "Site":
+    def revisited(self) -> "CallSite":
         """Return the site of the next visit."""
         if self.again is None:
-            self.again = Site(self.journal, self.label._replace(visit=self.visit + 1), self.salt + PER_VISIT, self.root)
+            self.again = CallSite(
+                self.journal, self.label._replace(visit=self.visit + 1), self.salt + PER_VISIT, self.root
+            )
         return self.again
 
-    def retried(self) -> "Site":
+    def retried(self) -> "CallSite":
         """Return the site of the next attempt."""
         if self.retry is None:
             label = self.label._replace(attempt=self.attempt + 1)
-            self.retry = Site(self.journal, label, self.salt + PER_ATTEMPT, self.root)
+            self.retry = CallSite(self.journal, label, self.salt + PER_ATTEMPT, self.root)
         return self.retry
 
-    def aside(self, kind: Kind) -> "Site":
+    def aside(self, kind: Kind) -> "CallSite":
         """Return the site of the decision or throttling before this one, or of the backoff after it."""
         site = self.relatives.get(kind)
         if site is None:
-            site = self.relatives[kind] = Site(self.journal, self.label._replace(kind=kind), self.salt + (kind << 40))
+            site = self.relatives[kind] = CallSite(
+                self.journal, self.label._replace(kind=kind), self.salt + (kind << 40)
+            )
         return site
 
 

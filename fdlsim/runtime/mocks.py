@@ -5,15 +5,14 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol
 
-from fdlsim.language.integrations import ALWAYS_OBJECTS, unwrapped
-from fdlsim.language.model import Json
-from fdlsim.language.values import encode
+from fdlsim.common.values import Json, encode
+from fdlsim.fdl.integrations import ALWAYS_OBJECTS, unwrapped
 from fdlsim.runtime.attempts import Attempt, EventCounter, Limits, Route
 from fdlsim.runtime.calls import Call
 from fdlsim.runtime.clock import Alarm, latest
 from fdlsim.runtime.functions import Perform, ask_duration, performer
 from fdlsim.runtime.jobs import note_start, poll
-from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, Site
+from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, CallSite
 from fdlsim.scenario.activities import Activity, Failure, Timeouts
 from fdlsim.scenario.plans import Plan
 from fdlsim.scenario.schema import ScenarioError
@@ -29,7 +28,7 @@ class Director(Protocol):
     def plan(self, attempt: "MockedAttempt", drawn: Plan) -> Plan:
         """Return what an attempt that has just started does. ``drawn`` is what the scenario and seed would have."""
 
-    def job(self, run: "Run", site: Site, drawn: Plan) -> Plan:
+    def job(self, run: "Run", site: CallSite, drawn: Plan) -> Plan:
         """Return how long the job takes that is polled at ``site``, with an error if it fails."""
 
     def order(self, run: "Run", state: str, count: int) -> list[int] | None:
@@ -122,7 +121,7 @@ class Mock(Route):
         self.adjusts = bool(world.director or self._losses or self.disturbances or activity.killed_after)
         self.impatient = min(self.limits[:2]) < math.inf
 
-    def _drawn_result(self, run: "Run", site: Site, parameters: Json, state_input: Json) -> Json:
+    def _drawn_result(self, run: "Run", site: CallSite, parameters: Json, state_input: Json) -> Json:
         plans, position = run.block.find(self.activity, site, run.row)
         return plans.raw_result(position)[0]  # type: ignore[index]
 

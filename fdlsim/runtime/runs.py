@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from math import nan
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from fdlsim.language.model import Json
-from fdlsim.runtime.journal import RUNNING, SUCCEEDED, Site, execution_row
+from fdlsim.common.values import Json
+from fdlsim.runtime.journal import RUNNING, SUCCEEDED, CallSite, execution_row
 from fdlsim.scenario import draws
 from fdlsim.scenario.plans import Block
 
@@ -22,12 +22,12 @@ class Decider(Protocol):
     name: str
     timeout: float  # seconds for a whole execution
     timeout_error: str | None
-    outset: Site  # where an execution stands before its first state; its label names only the flow
+    outset: CallSite  # where an execution stands before its first state; its label names only the flow
 
     def start(self, run: "Run") -> None:
         """Begin an execution. Time may have moved on when this returns."""
 
-    def abort(self, run: "Run", outcome: str) -> Site | None:
+    def abort(self, run: "Run", outcome: str) -> CallSite | None:
         """Close whatever is open with this outcome, deciding nothing more. Return where the execution stood."""
 
 
@@ -131,7 +131,9 @@ class Run:
     def event_id(self) -> int:
         return self.events
 
-    def close(self, status: str, site: Site | None, output: Json, error: str | None = None, cause: str = "") -> None:
+    def close(
+        self, status: str, site: CallSite | None, output: Json, error: str | None = None, cause: str = ""
+    ) -> None:
         """End the execution, which stood at ``site``. Whatever it had open must have been closed."""
         world = self.world
         self.status = status

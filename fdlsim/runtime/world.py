@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from fdlsim.language.model import Json
-from fdlsim.language.problems import Problem
+from fdlsim.common.errors import Problem
+from fdlsim.common.values import Json
 from fdlsim.runtime.clock import ARRIVAL, EXECUTION_DEADLINE, HORIZON, Alarm, Clock, Deadline
-from fdlsim.runtime.faults import Faults
-from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, TIMED_OUT, Journal, Site
+from fdlsim.runtime.disruptions import Faults
+from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, TIMED_OUT, CallSite, Journal
 from fdlsim.runtime.runs import Decider, Run, Trace
 from fdlsim.runtime.task_lists import TaskList
 from fdlsim.scenario import draws
@@ -135,7 +135,7 @@ class World:
         if not self._screens or self._screen(run):
             run.decider.start(run)
 
-    def open_child(self, parent: Run, site: Site, decider: Decider, input: Json) -> Run:
+    def open_child(self, parent: Run, site: CallSite, decider: Decider, input: Json) -> Run:
         """Return a child execution that the caller must start. Its draws are keyed by the attempt that starts it."""
         self.children_started += 1
         child = Run(self, decider, -self.children_started, input, parent.block, parent.row)
@@ -149,7 +149,7 @@ class World:
         self.pending += 1
         return child
 
-    def start_child(self, parent: Run, site: Site, decider: Decider, input: Json) -> Run:
+    def start_child(self, parent: Run, site: CallSite, decider: Decider, input: Json) -> Run:
         """Have a child execution start at this instant."""
         child = self.open_child(parent, site, decider, input)
         self.clock.at(child.started, Alarm(lambda _: decider.start(child)))

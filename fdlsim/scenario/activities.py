@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
-from fdlsim.language.flow import Flow
+from fdlsim.fdl.flow import Flow
 from fdlsim.scenario.distributions import Distribution, Duration, as_duration
 from fdlsim.scenario.schema import (
     Count,
@@ -155,6 +155,7 @@ class Activity(Spec):
     placeholder: bool = False
     persistence: Probability = 0
     idempotent: bool | None = None
+    optional: bool = False
 
     returns: JsonOrFunction = Field(default_factory=dict)
     raw_result: JsonOrFunction = None

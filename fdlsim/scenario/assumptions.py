@@ -6,8 +6,9 @@ A plain run takes the usual end: retries are independent, and errors do no work.
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from fdlsim.language.addresses import format_address
-from fdlsim.scenario.activities import Activity
+from fdlsim.common.addresses import format_address
+from fdlsim.scenario.activities import Activity, never_ran
+from fdlsim.scenario.distributions import Distribution, Hanging
 from fdlsim.scenario.scenario import Scenario
 
 
@@ -88,6 +89,55 @@ class Effect(Assumption):
         return activity.replace(errors=activity.errors | stated)
 
 
+class Recurrence(Assumption):
+    """Whether a fitted error comes again on a retry, where the history has no retry after it."""
+
+    @property
+    def setting(self) -> str:
+        return format_address(("activities", self.task, "errors", "*", "persistent"))
+
+    @property
+    def usual(self) -> str:
+        return f"a retry of {self.task} may escape its error"
+
+    @property
+    def other(self) -> str:
+        return f"an error of {self.task} comes again on every retry"
+
+    def _flipped(self, activity: Activity) -> Activity:
+        stated = {code: activity.errors[code].replace(persistent=True) for code in _untested_errors(activity)}
+        return activity.replace(errors=activity.errors | stated)
+
+
+@dataclass(frozen=True)
+class UnseenTail(Assumption):
+    """Whether the attempts that a history cut off, after ``longest`` seconds, would ever have answered."""
+
+    longest: float
+
+    @property
+    def setting(self) -> str:
+        return format_address(("activities", self.task, "observed", "unseen"))
+
+    @property
+    def usual(self) -> str:
+        return f"{self.task} follows its fitted curve past {self.longest:g} s"
+
+    @property
+    def other(self) -> str:
+        return f"{self.task} never answers once it has taken {self.longest:g} s, past which the history saw nothing"
+
+    @property
+    def remedy(self) -> str:
+        return f"fit from a history with a longer timeout, or accept the fitted curve by setting {self.setting} to 0"
+
+    def _flipped(self, activity: Activity) -> Activity:
+        if not isinstance(activity.duration, Distribution):
+            return activity
+        hanging = Hanging(duration=activity.duration, beyond=self.longest)
+        return activity.replace(duration=hanging, observed=activity.observed)
+
+
 def open_assumptions(scenario: Scenario) -> list[Assumption]:
     """Return those that could change how an execution goes. A run may never touch them."""
     scripts = {task: scenario.script(task) for task in scenario.requests}
@@ -99,6 +149,10 @@ def open_assumptions(scenario: Scenario) -> list[Assumption]:
         # Most work only counts towards repeated_effects. Some leaves behind what a later attempt can see.
         if any(entry.unsure_errors and (task in job_starters or _leaves_traces(entry)) for entry in script):
             found.append(Effect(task))
+        if any(map(_untested_errors, script)):
+            found.append(Recurrence(task))
+        if script and (seen := script[0].observed) is not None and seen.unseen:
+            found.append(UnseenTail(task, seen.longest))
     return found
 
 
@@ -110,6 +164,12 @@ def at_other_end(scenario: Scenario, assumptions: Iterable[Assumption]) -> Scena
 
 def _persistence_is_open(activity: Activity) -> bool:
     return activity.varies and "persistence" not in activity.model_fields_set
+
+
+def _untested_errors(activity: Activity) -> list[str]:
+    """An error that a user wrote down has its probability on each attempt. Only a fit can leave that open."""
+    rates = activity.errors.items() if activity.observed else ()
+    return [code for code, rate in rates if "persistent" not in rate.model_fields_set and not never_ran(code)]
 
 
 def _leaves_traces(activity: Activity) -> bool:

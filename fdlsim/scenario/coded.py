@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any, Protocol, runtime_checkable
 
-from fdlsim.language.model import Mode, Request
+from fdlsim.fdl.model import Mode, Request
 
 
 @runtime_checkable

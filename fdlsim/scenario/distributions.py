@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
-from fdlsim.language.problems import did_you_mean
+from fdlsim.common.errors import did_you_mean
 from fdlsim.scenario.schema import Number, Positive, Probability, Seconds, Spec, tagged, within
 
 Floats = NDArray[np.float64]
@@ -57,7 +57,8 @@ def as_duration(value: Any) -> "float | Distribution":
     if isinstance(value, Distribution):
         return value
     if isinstance(value, Mapping):
-        return tagged(value, Distribution.__subclasses__(), "a distribution")  # type: ignore[return-value]
+        kinds = [kind for kind in Distribution.__subclasses__() if kind.tag]
+        return tagged(value, kinds, "a distribution")  # type: ignore[return-value]
     if hasattr(value, "ppf") and hasattr(value, "dist"):
         return Scipy(name=value.dist.name, args=value.args, keywords=value.kwds, frozen=value)
     if hasattr(value, "ppf") or hasattr(value, "icdf"):
@@ -227,6 +228,17 @@ class Spliced(Distribution):
         left = np.log((1 - shares[late]) / (1 - self.shares[-1])) + log_ndtr(math.log(median / self.beyond) / spread)
         seconds[late] = median * np.exp(-spread * ndtri_exp(left))
         return seconds
+
+
+class Hanging(Distribution):
+    """As ``duration``, but whatever would take longer than ``beyond`` takes years. A file has no form for it."""
+
+    duration: Distribution
+    beyond: Seconds
+
+    def quantile(self, shares: Floats) -> Floats:
+        seconds = self.duration.quantile(shares)
+        return np.where(seconds > self.beyond, 1e8, seconds)
 
 
 class Scipy(Distribution):

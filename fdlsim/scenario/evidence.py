@@ -16,8 +16,8 @@ _MOST_NAMED = 10
 
 def beyond_observed(scenario: "Scenario") -> Iterator[str]:
     """Yield a sentence for each way in which the scenario's figures would rest on what was never seen."""
-    made_up = (name for name in scenario.activities if not scenario.script(name)[0].observed)
-    yield from on_placeholders(name for name in made_up if is_placeholder(scenario, name))
+    made_up = (task for task in scenario.requests if is_placeholder(scenario, task))
+    yield from on_placeholders(task for task in made_up if not scenario.script(task)[0].observed)
     yield from on_back_test(scenario)
     rates = []
     for name, mock in scenario.activities.items():

@@ -8,11 +8,11 @@ from typing import Any
 
 import yaml
 
-from fdlsim.language.document import Document, parse_document, read_text
-from fdlsim.language.flow import Flow
-from fdlsim.language.loading import load, loads
-from fdlsim.language.output import write_whole
-from fdlsim.language.problems import DefinitionError, did_you_mean
+from fdlsim.common.errors import DefinitionError, did_you_mean
+from fdlsim.common.saving import write_whole
+from fdlsim.fdl.document import Document, parse_document, read_text
+from fdlsim.fdl.flow import Flow
+from fdlsim.fdl.loading import load, loads
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import Path, ScenarioError, Spec
 

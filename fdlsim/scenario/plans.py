@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fdlsim.language.model import Json
+from fdlsim.common.values import Json
 from fdlsim.scenario import draws
 from fdlsim.scenario.activities import Activity, Failure
 from fdlsim.scenario.distributions import Distribution, Floats, seconds_at

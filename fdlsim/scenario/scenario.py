@@ -7,11 +7,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
-from fdlsim.language import values
-from fdlsim.language.display import Shown
-from fdlsim.language.flow import Flow
-from fdlsim.language.model import Json, Request
-from fdlsim.language.problems import did_you_mean
+from fdlsim.common import values
+from fdlsim.common.display import Shown
+from fdlsim.common.errors import did_you_mean
+from fdlsim.common.values import Json
+from fdlsim.fdl.flow import Flow
+from fdlsim.fdl.model import Request
 from fdlsim.scenario import settings
 from fdlsim.scenario.activities import Activity, Script, as_mock, as_script
 from fdlsim.scenario.arrivals import Arrivals, as_arrivals, as_moment

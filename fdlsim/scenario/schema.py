@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 import orjson
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from fdlsim.language.addresses import format_address
-from fdlsim.language.model import Json
-from fdlsim.language.problems import FdlsimError, did_you_mean
-from fdlsim.language.values import encode
+from fdlsim.common.addresses import format_address
+from fdlsim.common.errors import FdlsimError, did_you_mean
+from fdlsim.common.values import Json, encode
 
 Path = tuple[str | int, ...]
 

@@ -4,10 +4,10 @@ import numbers
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from fdlsim.language.addresses import format_address, parse_address
-from fdlsim.language.edits import ABSENT, lookup
-from fdlsim.language.flow import Flow
-from fdlsim.language.problems import DefinitionError, did_you_mean
+from fdlsim.common.addresses import format_address, parse_address
+from fdlsim.common.errors import DefinitionError, did_you_mean
+from fdlsim.fdl.edits import ABSENT, lookup
+from fdlsim.fdl.flow import Flow
 from fdlsim.scenario.activities import Activity, ErrorRate, as_script
 from fdlsim.scenario.capacity import Workers
 from fdlsim.scenario.coded import CodedFlow

@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from fdlsim.history.execution import Execution
-from fdlsim.history.record import Record
-from fdlsim.history.results import Good, Results
-from fdlsim.language.flow import Flow
-from fdlsim.language.problems import FlowWarning, Problem
+from fdlsim.common.errors import FlowWarning, Problem
+from fdlsim.fdl.flow import Flow
+from fdlsim.results.execution import Execution
+from fdlsim.results.record import Record
+from fdlsim.results.results import Good, Results
 from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.scenario.distributions import optional_seconds
 from fdlsim.scenario.evidence import beyond_observed
@@ -26,7 +26,7 @@ from fdlsim.simulation.extent import Extent, Growth, extent_of, usual_n
 from fdlsim.simulation.extent import whole_number as whole_number
 from fdlsim.simulation.precision import Precision, until_precise
 from fdlsim.simulation.rebuilding import Rebuilder
-from fdlsim.simulation.simulator import Harvest, Progress, Simulator
+from fdlsim.simulation.simulator import BatchResult, Progress, Simulator
 
 Chosen = Mapping[int, Sequence[int]]  # the numbers of some executions, by replication
 
@@ -109,9 +109,9 @@ def _gather(
 ) -> tuple[Results, Rebuilder]:
     shared = scenario.arrivals is not None
     simulator = Simulator(scenario, extent.seed)
-    harvests = _harvest(simulator, extent, chosen, jobs, advance)
-    record = Record.of((harvest.replication, pages) for harvest in harvests for pages in harvest.pages)
-    guesses = set().union(*(harvest.guesses for harvest in harvests))
+    batches = _run_batches(simulator, extent, chosen, jobs, advance)
+    record = Record.of((batch.replication, pages) for batch in batches for pages in batch.pages)
+    guesses = set().union(*(batch.guesses for batch in batches))
     rebuilder = Rebuilder(copy.copy(simulator), record, shared, extent.n, extent.until)
     results = Results(
         record,
@@ -121,17 +121,17 @@ def _gather(
         shared=shared,
         until=extent.until,
         warmup=extent.warmup,
-        notes=notes_on(scenario, guesses, set().union(*(harvest.touched for harvest in harvests))),
+        notes=notes_on(scenario, guesses, set().union(*(batch.touched for batch in batches))),
         rerun=functools.partial(_rerun, extent, jobs),
     )
     return results, rebuilder
 
 
-def _harvest(
+def _run_batches(
     simulator: Simulator, extent: Extent, chosen: Chosen | None, jobs: int | None, advance: Progress
-) -> list[Harvest]:
+) -> list[BatchResult]:
     workers = 1 if jobs == 1 else job_count(jobs)
-    method: Callable[..., Harvest] = Simulator.alone if simulator.scenario.arrivals is None else Simulator.together
+    method: Callable[..., BatchResult] = Simulator.alone if simulator.scenario.arrivals is None else Simulator.together
     pieces: list[tuple[Any, ...]]
     if simulator.scenario.arrivals is not None:
         pieces = [(replication, extent.n, extent.until) for replication in range(extent.replications)]
@@ -149,13 +149,13 @@ def _harvest(
 
     import joblib
 
-    harvests = []
+    batches = []
     # Each piece has a simulator of its own, since joblib's workers may be threads.
     calls = (joblib.delayed(method)(copy.copy(simulator), *arguments) for arguments in pieces)
-    for harvest in joblib.Parallel(workers, return_as="generator")(calls):
-        harvests.append(harvest)
-        advance(harvest.arrivals)
-    return harvests
+    for batch in joblib.Parallel(workers, return_as="generator")(calls):
+        batches.append(batch)
+        advance(batch.arrivals)
+    return batches
 
 
 def job_count(jobs: int | None) -> int:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from fdlsim.scenario.arrivals import MOST_ARRIVALS
 from fdlsim.scenario.distributions import optional_seconds
-from fdlsim.scenario.reach import arrivals_to_cover, arrivals_to_recur, input_cycle
+from fdlsim.scenario.run_length import arrivals_to_cover, arrivals_to_recur, input_cycle
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
 

@@ -4,9 +4,9 @@ import math
 import numbers
 from collections.abc import Callable, Mapping
 
+from fdlsim.common.errors import did_you_mean
 from fdlsim.estimates import Estimate, summarize
-from fdlsim.history.results import ROWS, Good, Results
-from fdlsim.language.problems import did_you_mean
+from fdlsim.results.results import ROWS, Good, Results
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.extent import Extent, Growth
 

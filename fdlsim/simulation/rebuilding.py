@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fdlsim.history.attempts import Attempts
-from fdlsim.history.execution import Execution
-from fdlsim.history.record import Part, Record
-from fdlsim.history.traces import execution_of, family_of, member_of
-from fdlsim.language.problems import FdlsimError
+from fdlsim.common.errors import FdlsimError
+from fdlsim.results.attempts import Attempts
+from fdlsim.results.execution import Execution
+from fdlsim.results.record import Part, Record
+from fdlsim.results.traces import execution_of, family_of, member_of
 from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.runtime.journal import Kind, Pages
 from fdlsim.runtime.runs import Run, Trace

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdlsim.history.execution import Execution
-from fdlsim.history.record import Record
-from fdlsim.history.traces import execution_of, family_of
+from fdlsim.common.errors import Problem
+from fdlsim.common.values import Json
+from fdlsim.fdl.flow import Flow
 from fdlsim.interpreter.decider import FlowDecider
-from fdlsim.language.flow import Flow
-from fdlsim.language.model import Json
-from fdlsim.language.problems import Problem
+from fdlsim.results.execution import Execution
+from fdlsim.results.record import Record
+from fdlsim.results.traces import execution_of, family_of
 from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.runtime.journal import Pages
 from fdlsim.runtime.mocks import Director
@@ -31,7 +31,7 @@ from fdlsim.simulation.turns import serve_as_recorded
 Progress = Callable[[int], object]
 
 
-class Harvest(NamedTuple):
+class BatchResult(NamedTuple):
     """What some executions of one replication left behind."""
 
     replication: int
@@ -84,7 +84,7 @@ class Simulator:
     @seldom_collecting()
     def alone(
         self, replication: int, numbers: Sequence[int], until: float | None = None, progress: Progress | None = None
-    ) -> Harvest:
+    ) -> BatchResult:
         """Run executions that each have a world to themselves. Their ``numbers`` rise."""
         world, decider = self._take_world()
         pages = []
@@ -93,16 +93,16 @@ class Simulator:
                 world.run_alone(runs, until)
             pages.append(world.journal.take())
         self._idle = world, decider
-        return Harvest(replication, len(numbers), pages, self.guesses, self.touched)
+        return BatchResult(replication, len(numbers), pages, self.guesses, self.touched)
 
     @seldom_collecting()
     def together(
         self, replication: int, n: int | None, until: float | None, progress: Progress | None = None
-    ) -> Harvest:
+    ) -> BatchResult:
         """Run one replication of a world with arrivals."""
         world, times, runs = self._shared_world(replication, n, until, progress)
         world.run_together(times, runs, until)
-        return Harvest(replication, len(times), [world.journal.take()], self.guesses, self.touched)
+        return BatchResult(replication, len(times), [world.journal.take()], self.guesses, self.touched)
 
     def trace_apart(self, family: Record, until: float | None) -> tuple[Run, Pages]:
         """Run one arrival of a shared world without the others, giving it workers when its record says it had them."""

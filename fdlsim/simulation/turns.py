@@ -4,8 +4,8 @@ import math
 from collections import defaultdict, deque
 from typing import Any
 
-from fdlsim.history.attempts import Attempts
-from fdlsim.history.record import Record
+from fdlsim.results.attempts import Attempts
+from fdlsim.results.record import Record
 from fdlsim.runtime.clock import Alarm
 from fdlsim.runtime.journal import FAILED, Kind, Label
 from fdlsim.runtime.task_lists import TaskList, Waiter

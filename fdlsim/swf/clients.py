@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from fdlsim.language.extras import require
-from fdlsim.swf.patches import Patches, Replacement
+from fdlsim.common.extras import require
+from fdlsim.swf.threads.patches import Patches, Replacement
 
 # Takes an operation, the request's body and the client's region, and returns an HTTP status and a body.
 Serve = Callable[[str, bytes, str], tuple[int, bytes]]

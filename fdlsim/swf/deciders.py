@@ -9,20 +9,21 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
-from fdlsim.language.addresses import parse_address
-from fdlsim.language.formulas import constant
-from fdlsim.language.integrations import unwrapped
-from fdlsim.language.model import Json, Mode, Request
-from fdlsim.language.problems import did_you_mean
+from fdlsim.common.addresses import parse_address
+from fdlsim.common.errors import did_you_mean
+from fdlsim.common.values import Json
+from fdlsim.expressions.compiler import constant
+from fdlsim.fdl.integrations import unwrapped
+from fdlsim.fdl.model import Mode, Request
 from fdlsim.runtime.world import World
 from fdlsim.scenario.schema import ScenarioError
-from fdlsim.swf.coordination import Coordinator, Decisions, DecisionTaskState
-from fdlsim.swf.decision_shapes import CHILD_POLICIES, checked
-from fdlsim.swf.events import Event
-from fdlsim.swf.faults import Fault, Members
-from fdlsim.swf.mocking import MockedHost
-from fdlsim.swf.quotas import YEAR
-from fdlsim.swf.tasks import payload_of
+from fdlsim.swf.service.coordination import Coordinator, Decisions, DecisionTaskState
+from fdlsim.swf.service.decision_shapes import CHILD_POLICIES, checked
+from fdlsim.swf.service.errors import Fault, Members
+from fdlsim.swf.service.events import Event
+from fdlsim.swf.service.mocking import MockedHost
+from fdlsim.swf.service.quotas import YEAR
+from fdlsim.swf.service.tasks import payload_of
 
 _REQUEST = Request(
     action="SWF:ScheduleActivityTask",

@@ -8,10 +8,9 @@ import math
 import numbers
 from typing import Any
 
-from fdlsim.language.model import Json
-from fdlsim.language.values import encode
-from fdlsim.swf.faults import Members
-from fdlsim.swf.rules import attributes_key
+from fdlsim.common.values import Json, encode
+from fdlsim.swf.service.errors import Members
+from fdlsim.swf.service.rules import attributes_key
 
 VERSION = "1"
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from fdlsim.swf.service import Service
+    from fdlsim.swf.local import Service
 
 
 @pytest.fixture
 def swf_service() -> Iterator["Service"]:
     """A fresh swf.Service that serves every boto3 SWF client, whenever it was made, and is closed after the test."""
-    from fdlsim.swf.service import Service
+    from fdlsim.swf.local import Service
 
     service = Service()
     with service.intercept(), service:

@@ -2,7 +2,7 @@ from .coverage import Coverage as Coverage
 from .directing import reproduce as reproduce
 from .exploring import Exploration as Exploration
 from .exploring import explore as explore
-from .faults import Faults as Faults
+from .fault_menu import Faults as Faults
 from .invariants import always_ends as always_ends
 from .invariants import at_most_once as at_most_once
 from .invariants import before as before

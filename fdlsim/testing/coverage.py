@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fdlsim.history.execution import Execution
-from fdlsim.history.record import Record, Rows, pair_keys
-from fdlsim.history.results import Results
-from fdlsim.language.display import Shown
-from fdlsim.language.durations import duration_bounds, task_timeout
-from fdlsim.language.flow import Flow
-from fdlsim.language.model import Choice, State, Task
-from fdlsim.language.problems import Place
+from fdlsim.checks.durations import duration_bounds, task_timeout
+from fdlsim.common.display import Shown
+from fdlsim.common.errors import Place
+from fdlsim.fdl.flow import Flow
+from fdlsim.fdl.model import Choice, State, Task
+from fdlsim.results.execution import Execution
+from fdlsim.results.record import Record, Rows, pair_keys
+from fdlsim.results.results import Results
 from fdlsim.runtime.journal import SUCCEEDED, TIMED_OUT, Kind, Label, Note
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.testing.deadlines import is_declared

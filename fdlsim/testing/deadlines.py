@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from fdlsim.language.model import LONGEST_EXECUTION
+from fdlsim.fdl.model import LONGEST_EXECUTION
 from fdlsim.runtime.clock import latest
 from fdlsim.runtime.mocks import MockedAttempt
 

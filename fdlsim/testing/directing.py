@@ -6,10 +6,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fdlsim.history.execution import Execution
-from fdlsim.language.flow import Flow
-from fdlsim.language.model import Json
-from fdlsim.runtime.journal import Site
+from fdlsim.common.values import Json
+from fdlsim.fdl.flow import Flow
+from fdlsim.results.execution import Execution
+from fdlsim.runtime.journal import CallSite
 from fdlsim.runtime.mocks import MockedAttempt
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario.activities import Activity, Job, as_script
@@ -23,11 +23,11 @@ from fdlsim.testing.chance import Chance
 from fdlsim.testing.ordering import Pacer, Turns, WholeLanes
 from fdlsim.testing.outline import Outline
 from fdlsim.testing.recorded import ranked_results
-from fdlsim.testing.twists import InOrder, Interleaved, JobEnds, Spot, Stuck, Twist
+from fdlsim.testing.twists import CallKey, InOrder, Interleaved, JobEnds, Stuck, Twist
 
-Twists = dict[Spot, Twist]
+Twists = dict[CallKey, Twist]
 # What a run came to, in order: each attempt, each polled job, and for each container how many lanes start together.
-Reached = dict[Spot, MockedAttempt | Job | int]
+Reached = dict[CallKey, MockedAttempt | Job | int]
 
 MOST_NUMBER = 2**16 - 1
 
@@ -37,7 +37,7 @@ class Improviser(Protocol):
 
     def attempt(self, attempt: MockedAttempt, plain: Plan, so_far: Twists) -> Twist | None: ...
 
-    def job(self, run: Run, site: Site, job: Job) -> Twist: ...
+    def job(self, run: Run, site: CallSite, job: Job) -> Twist: ...
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -65,7 +65,7 @@ class DirectedExecution(Execution):
         printer.text(repr(self))  # or Hypothesis would print every field of a dataclass
 
 
-class Stage:
+class FaultDirector:
     """One scenario, ready to be run again and again. It is its own simulator's director.
 
     Attributes:
@@ -184,7 +184,7 @@ class Stage:
             self._stuck[task] = twist
         return drawn if twist is None else twist.applied(attempt, drawn)
 
-    def job(self, run: Run, site: Site, drawn: Plan) -> Plan:
+    def job(self, run: Run, site: CallSite, drawn: Plan) -> Plan:
         spot = site.label.state, site.item, 0
         job = self.reached[spot] = next(entry.job for entry in self.scenario.script(spot[0]) if entry.job)
         if self._improviser is not None and spot not in self._twists:
@@ -226,8 +226,8 @@ def reproduce(scenario: Scenario | Flow, *twists: Twist, input: Json = None, num
     ``input`` defaults to the scenario's first. ``number`` is the execution's, which fixes what functions and
     ``randomInt`` draw. A twist that the run never comes to is an error, as its test would prove nothing.
     """
-    stage = Stage(scenario)
-    by_spot: dict[Spot, Twist] = {}
+    director = FaultDirector(scenario)
+    by_spot: dict[CallKey, Twist] = {}
     for twist in twists:
         if not isinstance(twist, Twist):
             raise ScenarioError(f"reproduce takes twists, such as Fails('Charge', 'Busy'), not {twist!r:.60}")
@@ -237,7 +237,7 @@ def reproduce(scenario: Scenario | Flow, *twists: Twist, input: Json = None, num
             raise ScenarioError(f"{twist!r} is for the same call as {by_spot[twist.spot]!r}. Give it another call=")
         by_spot[twist.spot] = twist
     number = whole_number("number", number, 0, MOST_NUMBER)
-    execution = stage.run(stage.examples(number)[0] if input is None else checked_input(input), by_spot, number)
-    if unused := [repr(twist) for spot, twist in by_spot.items() if spot not in stage.reached]:
+    execution = director.run(director.examples(number)[0] if input is None else checked_input(input), by_spot, number)
+    if unused := [repr(twist) for spot, twist in by_spot.items() if spot not in director.reached]:
         raise ScenarioError(f"the run never came to {', '.join(unused)}. It went:\n{execution.timeline()}")
     return execution

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import orjson
 
-from fdlsim.language import samples, values
-from fdlsim.language.model import Json
-from fdlsim.language.reads import Read, boundaries
-from fdlsim.language.tracing import Decoded, Steps
+from fdlsim.checks.reads import Read, boundaries
+from fdlsim.checks.tracing import Decoded, Steps
+from fdlsim.common import values
+from fdlsim.common.values import Json
+from fdlsim.simulation.starter import samples
 
 ABSENT: Json = object()
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Self
 import pytest
 from pydantic import PlainValidator, model_validator
 
-from fdlsim.history.execution import Execution
-from fdlsim.language import values
-from fdlsim.language.document import Document
-from fdlsim.language.problems import FdlsimError
+from fdlsim.common import values
+from fdlsim.common.errors import FdlsimError
+from fdlsim.fdl.document import Document
+from fdlsim.results.execution import Execution
 from fdlsim.scenario.activities import JsonValue
 from fdlsim.scenario.files import read_scenario_file, scenario_from
 from fdlsim.scenario.scenario import Scenario, as_input

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fdlsim.history.execution import Execution
+from fdlsim.results.execution import Execution
 from fdlsim.testing.directing import DirectedExecution
 from fdlsim.testing.verdicts import source_of
 

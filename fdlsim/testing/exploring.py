@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple, Unpack
 
-from fdlsim.language.display import Shown
-from fdlsim.language.flow import Flow
-from fdlsim.language.model import Json
-from fdlsim.language.problems import FlowWarning
+from fdlsim.common.display import Shown
+from fdlsim.common.errors import FlowWarning
+from fdlsim.common.values import Json
+from fdlsim.fdl.flow import Flow
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.api import whole_number
@@ -60,7 +60,7 @@ class Exploration(Shown):
         return "\n".join([verdict, *self.covered, repr(self.coverage)])
 
 
-class Judge:
+class InvariantCheck:
     """Asks the invariants about each run, and keeps what a report needs."""
 
     def __init__(self, space: Space, invariants: Sequence[Invariant], names: Mapping[str, Any]) -> None:
@@ -129,7 +129,7 @@ def explore(
     for task in space.sources:
         what = "inputs" if task is None else f"results.{task}"
         raise ScenarioError(f"{what}: explore cannot enumerate a strategy or a schema. Give a list of values.")
-    judge = Judge(space, invariants, callers_names())
+    judge = InvariantCheck(space, invariants, callers_names())
     judge.scenario_source = source or judge.scenario_source
     most = math.inf if max_faults is None else whole_number("max_faults", max_faults, 0)
     depths = 2 if max_faults is None else int(most), whole_number("max_variations", max_variations, 0)
@@ -140,7 +140,7 @@ def explore(
         if count == budget:
             finished = False
             break
-        if not judge.holds(space.stage.run(*run)):
+        if not judge.holds(space.director.run(*run)):
             return judge.report(walk.covered(finished=False))
     covered = [*walk.covered(finished), *try_ordinary_runs(space, ordinary_runs, most, judge.holds)]
     report = judge.report(covered, complete=finished or judge.has_counterexample)
@@ -169,7 +169,7 @@ class _Walk:
 
     @property
     def _is_random(self) -> bool:
-        return self._space.draws_inputs or self._space.stage.chance.seen
+        return self._space.draws_inputs or self._space.director.chance.seen
 
     def __iter__(self) -> Iterator[tuple[Json, Twists, int]]:
         levels: dict[int, tuple[int, _Level]] = {}  # by number: the last count of faults that was tried, and its runs
@@ -196,7 +196,7 @@ class _Walk:
             for input, twists in chain.from_iterable(sources):
                 yield input, twists, number
                 if grows:
-                    level[-1].append(_Node(input, twists, space.openings(space.stage.reached, twists)))
+                    level[-1].append(_Node(input, twists, space.openings(space.director.reached, twists)))
         return level
 
     def _edited(self, number: int, count: int) -> Iterator[tuple[Json, Twists]]:

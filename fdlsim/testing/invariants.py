@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from fdlsim.history.execution import CallRecord, Execution, key_of
-from fdlsim.history.story import item_text
+from fdlsim.results.execution import CallRecord, Execution, key_of
+from fdlsim.results.story import item_text
 from fdlsim.runtime.journal import FAILED, RUNNING, TIMED_OUT
 from fdlsim.scenario.distributions import named_seconds
 from fdlsim.scenario.schema import ScenarioError
@@ -103,7 +103,9 @@ def compensated(task: str, by: str, *, key: Key = None, good: str | Collection[s
             for name in ends:
                 require_name(name, execution.flow.root.states, "top-level state", ("good",))
         elif ends:
-            raise ScenarioError("good: needs a flow with states. Judge a Python decider's output in your own invariant")
+            raise ScenarioError(
+                "good: needs a flow with states. InvariantCheck a Python decider's output in your own invariant"
+            )
         if execution.succeeded and (ends is None or execution.end_state in ends):
             return
         for work in done:

@@ -7,11 +7,11 @@ from zlib import crc32
 
 import pytest
 
-from fdlsim.history.execution import Execution
-from fdlsim.history.results import Results
-from fdlsim.language import values
-from fdlsim.language.flow import Flow
-from fdlsim.language.problems import Place
+from fdlsim.common import values
+from fdlsim.common.errors import Place
+from fdlsim.fdl.flow import Flow
+from fdlsim.results.execution import Execution
+from fdlsim.results.results import Results
 from fdlsim.simulation.simulator import Simulator
 from fdlsim.testing.coverage import Coverage, Target, describe, percent, share_reached
 

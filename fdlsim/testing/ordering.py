@@ -9,7 +9,7 @@ from itertools import groupby, permutations
 from fdlsim.runtime.mocks import MockedAttempt
 from fdlsim.scenario.plans import Plan
 from fdlsim.testing.outline import Container
-from fdlsim.testing.twists import Spot
+from fdlsim.testing.twists import CallKey
 
 ALL_ORDERS_UP_TO = 4  # lanes
 MOST_INTERLEAVINGS = 100
@@ -31,7 +31,7 @@ def orders_of(count: int) -> list[list[int]]:
     return [*(lanes[first:] + lanes[:first] for first in lanes), lanes[::-1]]
 
 
-def tasks_by_lane(container: Container, width: int, reached: Iterable[Spot]) -> tuple[int, ...]:
+def tasks_by_lane(container: Container, width: int, reached: Iterable[CallKey]) -> tuple[int, ...]:
     """Count the tasks that each lane called. A Map's items are alike, so two of them stand for all."""
     is_map = None in container.branches.values()
     lanes = Counter(

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fdlsim.language.model import Json
+from fdlsim.common.values import Json
 from fdlsim.runtime.clock import latest
-from fdlsim.runtime.journal import Site
+from fdlsim.runtime.journal import CallSite
 from fdlsim.runtime.mocks import MockedAttempt
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario.activities import Activity, Job
-from fdlsim.scenario.assumptions import Effect, at_other_end, open_assumptions
+from fdlsim.scenario.assumptions import Effect, Persistence, Recurrence, at_other_end, open_assumptions
 from fdlsim.scenario.plans import Plan
 from fdlsim.testing.deadlines import longest_work, time_allowed
 from fdlsim.testing.directing import DirectedExecution, Twists
@@ -34,7 +34,8 @@ class Ordinary:
         scenario = space.scenario
         self.exist = any(mock.has_chance for mock in scenario.mocks)
         unsure = [task for task in scenario.requests if any(each.unsure_errors for each in scenario.script(task))]
-        unstated = dict.fromkeys([*open_assumptions(scenario), *map(Effect, unsure)])
+        persistent = [each for each in open_assumptions(scenario) if isinstance(each, Persistence | Recurrence)]
+        unstated = [*persistent, *map(Effect, unsure)]
         other = at_other_end(scenario, unstated)
         self._other_end = {
             (task, id(usual)): flipped
@@ -59,18 +60,18 @@ class Ordinary:
 
     def run(self, input: Json, number: int, at_other_end: bool) -> DirectedExecution:
         self._at_other_end = at_other_end
-        return self._space.stage.run(input, {}, number, self)
+        return self._space.director.run(input, {}, number, self)
 
     def twists(self, input: Json, number: int, at_other_end: bool) -> Twists:
         """Return what such a run would draw, without making an execution of it."""
         self._at_other_end = at_other_end
         twists: Twists = {}
-        self._space.stage.rehearse(input, twists, number, self)
+        self._space.director.rehearse(input, twists, number, self)
         return twists
 
     def attempt(self, attempt: MockedAttempt, plain: Plan, so_far: Twists) -> Twist | None:
         """Return how an attempt differs from the plain one, if it does."""
-        task, run, activity = attempt.site.label.state, attempt.run, self._space.stage.written(attempt)
+        task, run, activity = attempt.site.label.state, attempt.run, self._space.director.written(attempt)
         if not activity.has_chance:
             return None
         if self._at_other_end:
@@ -109,7 +110,7 @@ class Ordinary:
         is_narrowed = expiries and (allowed.no_effect or not allowed.late) and not expiries[-1].late
         return expiries[-1] if is_narrowed else Overruns(task, None)
 
-    def job(self, run: Run, site: Site, job: Job) -> Twist:
+    def job(self, run: Run, site: CallSite, job: Job) -> Twist:
         """Return how a polled job ends."""
         if id(job) not in self._courses:
             self._courses[id(job)] = job.course()

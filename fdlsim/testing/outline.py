@@ -4,9 +4,9 @@ import math
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from fdlsim.language.flow import Flow
-from fdlsim.language.model import Fail, Map, Parallel, Scope, State
-from fdlsim.language.problems import did_you_mean
+from fdlsim.common.errors import did_you_mean
+from fdlsim.fdl.flow import Flow
+from fdlsim.fdl.model import Fail, Map, Parallel, Scope, State
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import Path, ScenarioError
 

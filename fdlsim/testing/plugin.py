@@ -48,7 +48,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if report.failed and call.excinfo is not None and "fdlsim.history.execution" in sys.modules:
+    if report.failed and call.excinfo is not None and "fdlsim.results.execution" in sys.modules:
         from fdlsim.testing.showing import sections_for
 
         report.sections += sections_for(call.excinfo.value)

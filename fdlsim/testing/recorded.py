@@ -5,8 +5,8 @@ from collections.abc import Hashable
 
 import orjson
 
-from fdlsim.language import values
-from fdlsim.language.model import Json
+from fdlsim.common import values
+from fdlsim.common.values import Json
 from fdlsim.scenario.activities import Activity
 
 

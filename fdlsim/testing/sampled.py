@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Iterator
 
-from fdlsim.history.arrivals import each_arrival
-from fdlsim.scenario.reach import arrivals_to_cover, arrivals_to_recur
+from fdlsim.results.arrivals import each_arrival
+from fdlsim.scenario.run_length import arrivals_to_cover, arrivals_to_recur
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.api import gather
 from fdlsim.simulation.extent import extent_of
@@ -25,7 +25,7 @@ def try_ordinary_runs(space: Space, count: int, max_faults: float, holds: Holds)
     """Ask about ordinary runs until one breaks, and shrink that. Return sentences that say what was covered."""
     covered = []
     ordinary = Ordinary(space, max_faults)
-    if count and (ordinary.exist or space.draws_inputs or space.stage.chance.seen):
+    if count and (ordinary.exist or space.draws_inputs or space.director.chance.seen):
         for execution in ordinary.runs(count):
             if not holds(execution):
                 _shrink(space, execution, holds)
@@ -51,7 +51,7 @@ def try_ordinary_runs(space: Space, count: int, max_faults: float, holds: Holds)
 
 
 def _shrink(space: Space, execution: DirectedExecution, holds: Holds) -> None:
-    shrink(execution, lambda twists, number: not holds(space.stage.run(execution.input, twists, number)))
+    shrink(execution, lambda twists, number: not holds(space.director.run(execution.input, twists, number)))
 
 
 def _shared_parts(scenario: Scenario) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 import traceback
 
-from fdlsim.history.execution import Execution
+from fdlsim.results.execution import Execution
 from fdlsim.testing.explaining import story
 from fdlsim.testing.exploring import Exploration
 

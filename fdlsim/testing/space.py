@@ -5,24 +5,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypedDict
 
-from fdlsim.language import values
-from fdlsim.language.flow import Flow
-from fdlsim.language.model import Json
-from fdlsim.language.reads import Read, reads
-from fdlsim.language.samples import LONGEST
-from fdlsim.language.shapes import mock_giving
+from fdlsim.checks.reads import Read, reads
+from fdlsim.common import values
+from fdlsim.common.values import Json
+from fdlsim.fdl.flow import Flow
 from fdlsim.runtime.mocks import MockedAttempt
 from fdlsim.scenario.activities import Job
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import Path, ScenarioError
 from fdlsim.simulation.api import whole_number
+from fdlsim.simulation.starter.samples import LONGEST
+from fdlsim.simulation.starter.search import mock_giving
 from fdlsim.testing.deadlines import Reach, reach_of
-from fdlsim.testing.directing import Reached, Stage, Twists, checked_input
+from fdlsim.testing.directing import FaultDirector, Reached, Twists, checked_input
 from fdlsim.testing.edits import ABSENT, Edit, edited, edits_of
-from fdlsim.testing.faults import FaultsArgument, Rules
+from fdlsim.testing.fault_menu import FaultsArgument, Rules
 from fdlsim.testing.ordering import interleavings, orders_of, tasks_by_lane
 from fdlsim.testing.outline import require_name
-from fdlsim.testing.twists import InOrder, Interleaved, JobEnds, Returns, Spot, Stuck, Twist
+from fdlsim.testing.twists import CallKey, InOrder, Interleaved, JobEnds, Returns, Stuck, Twist
 
 FAULT, RESULT, ORDER = range(3)
 
@@ -40,7 +40,7 @@ class Options(TypedDict, total=False):
 class Opening(NamedTuple):
     """A place in a run where one more twist of some kind can go. A result from the user's strategy has no options."""
 
-    spot: Spot
+    spot: CallKey
     kind: int
     options: Sequence[Twist]
 
@@ -65,8 +65,8 @@ class Space:
         long_array: int = 10,
         max_results: int = 20,
     ) -> None:
-        self.stage = stage = Stage(scenario)
-        self.scenario, self.outline = stage.scenario, stage.outline
+        self.director = director = FaultDirector(scenario)
+        self.scenario, self.outline = director.scenario, director.outline
         self.rules = Rules(self.scenario, self.outline, faults)
         self._long = whole_number("long_array", long_array, 0, LONGEST)
         self._max_results = whole_number("max_results", max_results, 1)
@@ -79,7 +79,7 @@ class Space:
 
         self.sources: dict[str | None, Any] = {}
         given = self._source(None, inputs, ("inputs",))
-        listed = [*map(checked_input, given)] if isinstance(given, list) else stage.examples(0)
+        listed = [*map(checked_input, given)] if isinstance(given, list) else director.examples(0)
         self._listed, self._weights = listed, None if isinstance(given, list) else self.scenario.input_weights
         self.is_narrowed = faults not in (True, {}) or not isinstance(inputs, bool) or results is not True
         self._edits_inputs = given is True
@@ -113,11 +113,11 @@ class Space:
 
     def examples(self, number: int) -> list[tuple[Json, list[Edit]]]:
         """Return the inputs to start from for the execution of this number, each with its edits."""
-        return self._with_edits(self.stage.examples(number)) if number and self.draws_inputs else self._examples
+        return self._with_edits(self.director.examples(number)) if number and self.draws_inputs else self._examples
 
     def ordinary_inputs(self, number: int) -> tuple[list[Json], Sequence[float] | None]:
         """Return the inputs from which the execution of this number takes one, and their weights if they have any."""
-        return (self.stage.examples(number), None) if self.draws_inputs else (self._listed, self._weights)
+        return (self.director.examples(number), None) if self.draws_inputs else (self._listed, self._weights)
 
     def varies_result(self, task: str) -> bool:
         """Tell whether a task may give any result that its own mock does."""
@@ -179,14 +179,14 @@ class Space:
         opens_loop = site.loops and site.visit == site.attempt == 1
         key = _mock_key(attempt), reach, opens_loop
         if key not in self._menus:
-            faults = self.rules.menu(attempt, self.stage.written(attempt), reach)
+            faults = self.rules.menu(attempt, self.director.written(attempt), reach)
             results = self._other_results(attempt)
             self._menus[key] = [*faults, *(self._stuck_answers(attempt, results) if opens_loop else ())], results
         return self._menus[key]
 
     def _stuck_answers(self, attempt: MockedAttempt, others: list[Twist]) -> list[Twist]:
         """Return each answer that a poll may give for ever."""
-        task, activity = attempt.site.label.state, self.stage.written(attempt)
+        task, activity = attempt.site.label.state, self.director.written(attempt)
         if not (self.rules.of(task).stuck and self._results.get(task, self._varies_results)):
             return []
         answers: list[Twist] = [Stuck(task, each.value, raw=each.raw) for each in others if isinstance(each, Returns)]
@@ -197,7 +197,7 @@ class Space:
         return answers
 
     def _other_results(self, attempt: MockedAttempt) -> list[Twist]:
-        task, activity = attempt.site.label.state, self.stage.written(attempt)
+        task, activity = attempt.site.label.state, self.director.written(attempt)
         given = self._results.get(task, self._varies_results)
         if isinstance(given, list):
             return [Returns(task, value) for value in given]
@@ -205,7 +205,7 @@ class Space:
         modelled = activity.job or activity.flow or callable(getattr(activity, attempt.mock.field))
         if not given or activity.error or modelled:
             return []
-        recorded = self.stage.recorded(attempt)
+        recorded = self.director.recorded(attempt)
         if len(recorded) > self._max_results:
             tried = f"{self._max_results:,} of the {len(recorded):,} listed results of {task!r}"
             self.cut[task] = f"Limited to {tried}, unlike shapes first. Raise max_results for more."
@@ -215,7 +215,7 @@ class Space:
         return [*(Returns(task, value, raw=True) for value in others), *self._edited_results(attempt, ())]
 
     def _plain_result(self, attempt: MockedAttempt) -> Json:
-        return (self.stage.recorded(attempt) or [attempt.mock.result])[0]
+        return (self.director.recorded(attempt) or [attempt.mock.result])[0]
 
     def _edited_results(self, attempt: MockedAttempt, made: tuple[int, ...]) -> Iterator[Twist]:
         task, edits = attempt.site.label.state, self._result_edits[_mock_key(attempt)]

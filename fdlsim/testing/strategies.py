@@ -17,16 +17,16 @@ import hypothesis
 from hypothesis import strategies as st
 from hypothesis.control import current_build_context
 
-from fdlsim.language.flow import Flow
-from fdlsim.language.model import TASK_TIMEOUT, Json
-from fdlsim.language.values import encode
+from fdlsim.common.values import Json, encode
+from fdlsim.fdl.flow import Flow
+from fdlsim.fdl.model import TASK_TIMEOUT
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.api import whole_number
 from fdlsim.testing.directing import MOST_NUMBER, DirectedExecution, Twists, checked_input
 from fdlsim.testing.edits import ABSENT, edited
 from fdlsim.testing.explaining import assertion_of, callers_names, name_in, pasteable_test, story
-from fdlsim.testing.exploring import Exploration, Judge
+from fdlsim.testing.exploring import Exploration, InvariantCheck
 from fdlsim.testing.ordering import ALL_ORDERS_UP_TO
 from fdlsim.testing.ordinary import Ordinary, untimed
 from fdlsim.testing.sampled import ORDINARY_RUNS, try_ordinary_runs
@@ -56,7 +56,7 @@ def executions(
     """
     sampler, names = _Sampler(Space(scenario, **options), max_faults, with_ordinary=True), callers_names()
     # Or the first example to ask for a table would pay for pandas, and miss Hypothesis's deadline.
-    importlib.import_module("fdlsim.history.tables")
+    importlib.import_module("fdlsim.results.tables")
 
     @st.composite
     def execution(draw: st.DrawFn) -> DirectedExecution:
@@ -83,7 +83,7 @@ def search(
     space = Space(scenario, **options)
     # Only Hypothesis can draw from a strategy for the input, so the ordinary runs are then among its examples.
     among_examples = None in space.sources
-    sampler, judge = _Sampler(space, max_faults, among_examples), Judge(space, invariants, callers_names())
+    sampler, judge = _Sampler(space, max_faults, among_examples), InvariantCheck(space, invariants, callers_names())
     ordinary_runs = whole_number("ordinary_runs", ordinary_runs, 0, MOST_NUMBER + 1)
     settings = hypothesis.settings(
         max_examples=whole_number("examples", examples, 1),
@@ -130,19 +130,19 @@ class _Sampler:
         space = self._space
         if self._ordinary is not None and _chance(_ORDINARY):
             return self._ordinary_run(draw, self._ordinary)
-        number = _index(MOST_NUMBER + 1) if space.draws_inputs or space.stage.chance.possible else 0
+        number = _index(MOST_NUMBER + 1) if space.draws_inputs or space.director.chance.possible else 0
         input = self._input(draw, number)
         twists: Twists = {}
         drawn = 0
         while True:
-            reached = space.stage.rehearse(input, twists, number)
+            reached = space.director.rehearse(input, twists, number)
             # A fault that was repeated for longer than the rules retry it is dropped.
             twists = {spot: twists[spot] for spot in reached if spot in twists}
             room = self.max_faults - sum(twist.is_fault for twist in twists.values())
             openings = [each for each in space.openings(reached, twists) if room or each.kind != FAULT]
             # Drawn even where nothing is open, so that the choices still suffice once a twist is deleted.
             if not (_more(_MORE_TWISTS, drawn) and openings):
-                return space.stage.run(input, twists, number)
+                return space.director.run(input, twists, number)
             twists |= {twist.spot: twist for twist in self._twists(draw, self._opening(openings), twists, room)}
             drawn += 1
 
@@ -156,7 +156,7 @@ class _Sampler:
             is_kept, is_timed = _chance(_KEPT), _chance(_KEPT)
             for twist in drawn[start : start + size] if is_kept else ():
                 twists[twist.spot] = twist if is_timed else untimed(twist)
-        return self._space.stage.run(input, twists, number)
+        return self._space.director.run(input, twists, number)
 
     def _input(self, draw: st.DrawFn, number: int) -> Json:
         if None in self._strategies:

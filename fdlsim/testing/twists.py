@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import MISSING, dataclass, field, fields
 from typing import ClassVar, Self
 
-from fdlsim.history.story import item_text
-from fdlsim.language import values
-from fdlsim.language.model import Json
+from fdlsim.common import values
+from fdlsim.common.values import Json
+from fdlsim.results.story import item_text
 from fdlsim.runtime.mocks import MockedAttempt
 from fdlsim.scenario.activities import JOB_FAILED
 from fdlsim.scenario.plans import Plan
@@ -17,7 +17,7 @@ from fdlsim.testing.deadlines import longest_work, time_allowed, time_left
 CAUSE = "injected by the test"
 
 # A state, the index in each enclosing Map, and which call of it, from 1. A container and a job have call 0.
-Spot = tuple[str, tuple[int, ...], int]
+CallKey = tuple[str, tuple[int, ...], int]
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,10 +37,10 @@ class Twist:
     callback_delay: float | None = field(default=None, kw_only=True)
 
     @property
-    def spot(self) -> Spot:
+    def spot(self) -> CallKey:
         return self.state, tuple(self.item), self.call
 
-    def at(self, spot: Spot) -> Self:
+    def at(self, spot: CallKey) -> Self:
         """Return the same, for another call or item."""
         if spot[2] == self.call and spot[1] == self.item:
             return self

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from fdlsim.history.execution import Execution
+from fdlsim.results.execution import Execution
 from fdlsim.scenario.schema import ScenarioError
 
 Invariant = Callable[[Execution], object]

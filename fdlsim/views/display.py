@@ -3,8 +3,8 @@
 import importlib
 from typing import Any
 
-from fdlsim.views import markup
-from fdlsim.views.diagram import Diagram
+from fdlsim.views.diagrams.diagram import Diagram
+from fdlsim.views.pages import markup
 
 # By name, so that showing one object does not import the libraries of all the others.
 _CARDS = {
@@ -38,5 +38,5 @@ def html_of(subject: object) -> str | None:
     for kind in type(subject).__mro__:
         if kind.__name__ in _CARDS:
             module, function = _CARDS[kind.__name__].split(".")
-            return str(markup.card(getattr(importlib.import_module(f"fdlsim.views.{module}"), function)(subject)))
+            return str(markup.card(getattr(importlib.import_module(f"fdlsim.views.pages.{module}"), function)(subject)))
     return None

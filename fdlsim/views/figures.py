@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from fdlsim.views import markup
-from fdlsim.views.markup import Html
+from fdlsim.views.pages import markup
+from fdlsim.views.pages.markup import Html
 from fdlsim.views.text import percent, printable, seconds
 
 if TYPE_CHECKING:
-    from fdlsim.history.summary import NotedTable
+    from fdlsim.results.summary import NotedTable
 
 RATES = ("success_rate", "on_time")
 _LATENCIES = ("mean", "p50", "p95", "p99", "p99.9")

@@ -4,7 +4,7 @@ import math
 import re
 import textwrap
 
-from fdlsim.language.problems import FdlsimError
+from fdlsim.common.errors import FdlsimError
 
 # XML refuses most of these, and the rest would break a line or reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

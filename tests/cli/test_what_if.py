@@ -2,8 +2,8 @@ import json
 
 import pandas as pd
 import pytest
-from analysis.whatif import STEPS
 from click.testing import CliRunner
+from studies.whatif import STEPS
 
 from fdlsim.cli import main
 

@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import fdlsim as fs
-from fdlsim.history import tables
-from fdlsim.history.record import Record
+from fdlsim.results import tables
+from fdlsim.results.record import Record
 from fdlsim.runtime.journal import Kind
 from fdlsim.simulation.simulator import Simulator
 

@@ -6,9 +6,9 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import fdlsim as fs
-from fdlsim.analysis.survival import KaplanMeier
+from fdlsim.histories.fitting.survival import KaplanMeier
 from fdlsim.scenario.distributions import seconds_at
-from fdlsim.views.fit_plot import fit as plot_fit
+from fdlsim.views.plots.fit_plot import fit as plot_fit
 
 
 def timeout_rate(scenario, timeout):

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import fdlsim as fs
-from fdlsim.history.events import EVENT_TYPES
+from fdlsim.results.events import EVENT_TYPES
 
 seeded = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", "60")),

@@ -5,9 +5,9 @@ from swf.support import FLOW, RUN_DEFAULTS, fault
 
 import fdlsim as fs
 from fdlsim.swf import decisions as d
-from fdlsim.swf.decision_shapes import MEMBERS
-from fdlsim.swf.rules import attributes_key
-from fdlsim.swf.shapes import service_model
+from fdlsim.swf.service.decision_shapes import MEMBERS
+from fdlsim.swf.service.rules import attributes_key
+from fdlsim.swf.service.shapes import service_model
 
 WOKEN = "DecisionTaskScheduled"
 

@@ -6,8 +6,8 @@ import pytest
 from swf.support import BARE, FLOW, RUN_DEFAULTS, Domain, fault
 
 from fdlsim.swf import decisions as d
-from fdlsim.swf.operations import OPERATIONS
-from fdlsim.swf.shapes import service_model
+from fdlsim.swf.service.operations import OPERATIONS
+from fdlsim.swf.service.shapes import service_model
 
 EVER = {"oldestDate": 0}
 

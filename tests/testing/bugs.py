@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from language.support import catch, choice, machine, mapped, retry, scope, state, step, stepped, task
+from fdl.support import catch, choice, machine, mapped, retry, scope, state, step, stepped, task
 
 import fdlsim as fs
 from fdlsim.testing import (

@@ -7,7 +7,7 @@ from fdlsim.testing import explore, reproduce, search, verify
 
 pytestmark = [
     pytest.mark.parametrize("bug", BUGS.values(), ids=BUGS),
-    pytest.mark.filterwarnings("ignore::fdlsim.language.problems.FlowWarning"),
+    pytest.mark.filterwarnings("ignore::fdlsim.common.errors.FlowWarning"),
 ]
 
 

@@ -1,13 +1,13 @@
 """What a simulation leaves to chance, other than faults: listed results, and random draws."""
 
 import pytest
-from language.support import choice, machine, scope, state, task
+from fdl.support import choice, machine, scope, state, task
 from testing.bugs import OK, caught, scenario
 from testing.test_space import every
 
 from fdlsim.testing import Faults, Returns, always_ends, explore, no_expression_error, reproduce, search
 
-pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.language.problems.FlowWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.common.errors.FlowWarning")
 
 ONE_TASK = machine(task("A"))
 

@@ -1,11 +1,11 @@
 import pytest
-from language.support import choice, machine, retry, step, stepped, task
+from fdl.support import choice, machine, retry, step, stepped, task
 from testing.bugs import BUGS, FAILED, OK, caught, scenario
 
 import fdlsim as fs
 from fdlsim.testing import Coverage
 
-pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.language.problems.FlowWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.common.errors.FlowWarning")
 
 FLOW = machine(
     choice("C", "A", Ok="$Input.free"),

@@ -1,14 +1,14 @@
 """The flow's own timeout, as something that a task can run into."""
 
 import pytest
-from language.support import machine, retry, step, stepped, task
+from fdl.support import machine, retry, step, stepped, task
 from testing.bugs import TIMEOUT, scenario
 from testing.test_space import EXPIRIES, single_faults
 
 import fdlsim as fs
 from fdlsim.testing import Coverage, Faults, JustInTime, Outlasts, always_ends, ends_within, explore, reproduce, search
 
-pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.language.problems.FlowWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.common.errors.FlowWarning")
 
 OUTLASTING = [Outlasts("A"), Outlasts("A", took_effect=True), Outlasts("A", took_effect=True, late=86400)]
 IN_TIME = JustInTime("A")

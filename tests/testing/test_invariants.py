@@ -1,5 +1,5 @@
 import pytest
-from language.support import choice, machine, mapped, retry, scope, state, step, stepped, task
+from fdl.support import choice, machine, mapped, retry, scope, state, step, stepped, task
 from testing.bugs import FAILED, OK, caught, scenario
 
 import fdlsim as fs
@@ -16,7 +16,7 @@ from fdlsim.testing import (
     reproduce,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.language.problems.FlowWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.common.errors.FlowWarning")
 
 BROKEN = {"InputConstructor": {"x.$": "$Input.a.b"}}
 STEP_LOOP = stepped(step("choice", "c", choices=[{"condition": "false", "goto": "c"}], default={"goto": "c"}))

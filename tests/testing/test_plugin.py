@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from language.support import choice, machine, retry, task
+from fdl.support import choice, machine, retry, task
 from testing.bugs import OK
 
 FLOW = machine(choice("C", "Charge", Ok="$Input.free"), task("Charge", Retry=[retry("Busy")]), OK)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from fdl.support import machine, retry, task
 from hypothesis import given, settings
 from hypothesis.errors import FailedHealthCheck
-from language.support import machine, retry, task
 from testing.bugs import BUGS, scenario
 
 import fdlsim as fs

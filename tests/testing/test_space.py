@@ -3,8 +3,8 @@
 import math
 
 import pytest
+from fdl.support import catch, choice, machine, retry, scope, state, step, stepped, task
 from hypothesis import strategies as st
-from language.support import catch, choice, machine, retry, scope, state, step, stepped, task
 from testing.bugs import FAILED, OK, SERVER, THROTTLED, TIMEOUT, caught, scenario
 
 import fdlsim as fs
@@ -23,7 +23,7 @@ from fdlsim.testing import (
     search,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.language.problems.FlowWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.common.errors.FlowWarning")
 
 UNEXPECTED = [Fails("A", "Sim.Unexpected"), Fails("A", "Sim.Unexpected", took_effect=True)]
 EXPIRIES = [TimesOut("A"), TimesOut("A", took_effect=True), TimesOut("A", took_effect=True, late=86400)]

@@ -2,7 +2,7 @@ import json
 import pickle
 
 import pytest
-from building import catch, each, flow, items, near, parallel, retry, simulate, state, task
+from building import catch, each, flow, items, near, parallel, retry, simulate, state, task, wait
 from click.testing import CliRunner
 from verdicts.worlds import SLOW, TIMEOUT, beyond, cancelling, charge, quotes
 
@@ -242,3 +242,25 @@ def test_tune_takes_the_fewest_workers_that_recover():
     best = fs.tune(quotes(2), {"workers.Quote": [3, 4, 12]}, within=10, target=0.99, minimize="workers")
     assert (best.verdict, best.keep, best.settings) == ("met", True, {"workers.Quote": 10})
     assert best.table.set_index("workers.Quote")["verdict"][[3, 4]].tolist() == ["not met"] * 2
+
+
+def test_a_pool_late_in_the_flow_is_stalled_once_it_has_its_load():
+    late = flow(wait("Pause", 300), *quotes(7).flow.definition["States"])
+    assert fs.assess(quotes(7).replace(flow=late), target=0.99).verdict == "not met"
+
+
+def test_a_run_that_ends_before_the_pool_fills_is_not_met():
+    """Half of the load reaches the pool only after 700 s. In the end it is 125% full."""
+    scenario = fs.Scenario(
+        flow(task("Approve"), task("Pay", Timeout=30)),
+        activities={"Approve": {"duration": fs.exponential(1000)}, "Pay": {"duration": 1}},
+        workers={"Pay": 16},
+        arrivals=fs.poisson(20),
+    )
+    assert "had built up" in fs.assess(scenario, 20_000, target=0.99).statement
+    assert fs.assess(scenario, target=0.99).verdict == "not met"
+
+
+def test_a_horizon_that_hides_the_answer_is_named():
+    busy = quotes(1).replace(workers=None)
+    assert fs.assess(busy, until=100, within=200, target=0.9).statement.endswith("Give a later until.")

@@ -153,3 +153,24 @@ def test_a_log_of_separate_calls_is_tested_task_by_task():
     table = pd.DataFrame({"state": list("ABCD") * 200, "duration": warm(800).ravel()})
     tested = fs.fit(FOUR, table).back_test
     assert ("p99 of C" in tested.figures, tested.failures) == (True, [])
+
+
+def test_met_does_not_rest_on_what_lies_past_the_old_timeout():
+    truth = charge(5, duration=fs.mixture((0.97, fs.lognormal(1, sigma=0.3)), (0.03, 600)))
+    once = truth.vary({"states.Charge.Retry": None})
+    patient = fs.fit(once.flow, simulate(once, 3000)).vary({"states.Charge.Timeout": 3000})
+    answer = fs.assess(patient, target=0.99)
+    assert (answer.verdict, answer.standing.worst.estimate) == ("undecided", pytest.approx(0.97, abs=0.012))
+    assert fs.assess(patient, target=0.9).verdict == "met"
+
+
+def test_whether_an_error_comes_again_is_stated_only_if_the_history_retried_it():
+    truth = charge(20, duration=1, errors={"Bad": 0.05})
+    retried, once = (
+        fs.fit(each.flow, simulate(each, 2000)) for each in (truth, truth.vary({"states.Charge.Retry": None}))
+    )
+    assert fs.assess(retried, target=0.99).verdict == "met"
+    answer = fs.assess(once.replace(flow=truth.flow), target=0.99)
+    assert (answer.verdict, answer.standing.worst.estimate) == ("undecided", pytest.approx(0.95, abs=0.02))
+    stated = once.replace(flow=truth.flow).vary({answer.assumptions["setting"][0]: False})
+    assert fs.assess(stated, target=0.99).verdict == "met"

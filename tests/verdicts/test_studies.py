@@ -3,12 +3,12 @@ import math
 import uuid
 
 import pytest
-from building import flow, retry, simulate, task
+from building import catch, distributed, each, flow, items, retry, simulate, state, task, wait
 from verdicts.worlds import SLOW, TIMEOUT, beyond, cancelling, charge
 
 import fdlsim as fs
 from fdlsim.scenario.settings import setting_at
-from fdlsim.views.study_cards import comparison_card
+from fdlsim.views.pages.study_cards import comparison_card
 
 pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.FlowWarning")
 
@@ -216,3 +216,29 @@ def test_an_input_that_is_not_drawn_from_its_generator_is_blamed():
     )
     with pytest.raises(fs.RebuildError, match="^the input function"):
         simulate(scenario, 5)
+
+
+EACH_ITEM = {
+    "caught": each("Each", task("Charge", Timeout=20, Catch=catch("Skip"), End=True), state("Pass", "Skip")),
+    "tolerated": distributed("Each", task("Charge", Timeout=20), ToleratedFailurePercentage=100),
+}
+
+
+@pytest.mark.parametrize("container", EACH_ITEM.values(), ids=EACH_ITEM)
+def test_tune_does_not_drop_items_on_the_way_to_a_good_end(container):
+    scenario = charge(20).replace(flow=flow(container, state("Succeed", "Done")), input=items(3))
+    assert fs.assess(scenario.vary({TIMEOUT: 1}), target=0.9).verdict == "undecided"
+    best = fs.tune(scenario, {TIMEOUT: [1]}, good="Done", **SHORTEST)
+    assert (best.keep, best.passed_over.endswith("activities.Charge.optional is true.")) == (True, True)
+    assert not fs.tune(
+        scenario.vary({"activities.Charge.optional": True}), {TIMEOUT: [1]}, good="Done", **SHORTEST
+    ).keep
+
+
+def test_a_retry_that_is_written_as_a_catch_is_a_retry():
+    looped = flow(
+        task("Charge", Timeout=20, Catch=catch("Pause"), End=True), wait("Pause", 1, Next="Charge"), Timeout=60
+    )
+    scenario = charge(20).replace(flow=looped, good="Charge")
+    assert "repeats the effect of Charge" in fs.tune(scenario, {TIMEOUT: [3]}, **SHORTEST).passed_over
+    assert fs.assess(scenario.vary({TIMEOUT: 3}), target=0.99).verdict == "undecided"

@@ -10,8 +10,8 @@ from views.sketches import AWKWARD, awkward, each, scenario, step, steps
 import fdlsim as fs
 from fdlsim.cli import main
 from fdlsim.testing.coverage import Coverage
-from fdlsim.views.graph import Graph
-from fdlsim.views.marks import Mark
+from fdlsim.views.diagrams.graph import Graph
+from fdlsim.views.diagrams.marks import Mark
 
 GUARDED = flow(task("A", Timeout=5, Retry=retry(1), Catch=catch("Undo", ["Busy"]), End=True), task("Undo"))
 

@@ -11,7 +11,7 @@ from matplotlib.text import Text
 from views.sketches import AWKWARD, awkward, each, scenario
 
 import fdlsim as fs
-from fdlsim.views import style
+from fdlsim.views.plots import style
 from fdlsim.views.text import percent
 
 OF_RESULTS = ["latency", "tail", "outcomes", "why_slow", "backlog", "utilisation", "goodput"]

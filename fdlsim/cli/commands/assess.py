@@ -13,7 +13,7 @@ from fdlsim.cli import common, sampling
 @sampling.options
 def command(file: Path, report: Path | None, as_json: bool, **given: Any) -> None:
     """Say whether a scenario meets its slo, or --target. Exit with 1 unless it is shown to."""
-    from fdlsim.analysis.trials import quietly
+    from fdlsim.studies.trials import quietly
 
     scenario, arguments = sampling.open_study(file, given)
     with quietly():

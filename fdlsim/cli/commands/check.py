@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
+from fdlsim.checks.findings import Finding, check
 from fdlsim.cli import common
-from fdlsim.language.checks import Finding, check
-from fdlsim.language.problems import DefinitionError, FlowWarning
+from fdlsim.common.errors import DefinitionError, FlowWarning
 
 
 @click.command("check")

@@ -28,7 +28,7 @@ def command(
 
     OTHER is a scenario, or another version of the flow to run in FILE's world. --set applies to both sides.
     """
-    from fdlsim.analysis.trials import quietly
+    from fdlsim.studies.trials import quietly
 
     if other is None and not change:
         raise click.UsageError("give a second file, or --change ADDRESS=VALUE")

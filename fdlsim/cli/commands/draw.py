@@ -5,8 +5,8 @@ import click
 
 import fdlsim
 from fdlsim.cli import common
-from fdlsim.language.output import write_whole
-from fdlsim.views.diagram import FORMATS, diagram
+from fdlsim.common.saving import write_whole
+from fdlsim.views.diagrams.diagram import FORMATS, diagram
 
 
 @click.command("draw")

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from fdlsim.cli import common
-from fdlsim.language.problems import FlowWarning
+from fdlsim.common.errors import FlowWarning
 
 _COUNT = click.IntRange(min=0)
 

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from fdlsim.cli import common
-from fdlsim.language.loading import load
-from fdlsim.language.output import write_whole
-from fdlsim.language.shapes import starter
+from fdlsim.common.saving import write_whole
+from fdlsim.fdl.loading import load
+from fdlsim.simulation.starter.search import starter
 
 _HEADER = """\
 # The input and results below are made up from the fields that the flow reads. The durations are placeholders:

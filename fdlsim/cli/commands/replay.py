@@ -41,7 +41,7 @@ def command(
     """
     import pandas as pd
 
-    from fdlsim.history.summary import NotedTable
+    from fdlsim.results.summary import NotedTable
 
     folders = {(path if path.is_dir() else path.parent).resolve() for path in map(Path, history)}
     if out is not None and out.resolve() in folders and any(out.glob(f"*.{format}")):

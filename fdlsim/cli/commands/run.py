@@ -6,10 +6,10 @@ import click
 
 import fdlsim
 from fdlsim.cli import common
-from fdlsim.language.document import parse_document, read_text
+from fdlsim.fdl.document import parse_document, read_text
 
 if TYPE_CHECKING:
-    from fdlsim.history.execution import Execution
+    from fdlsim.results.execution import Execution
 
 
 @click.command("run")
@@ -40,7 +40,7 @@ def command(
         scenario = scenario.replace(input=parse_document(*source).value)
     execution = fdlsim.run(scenario, seed=seed)
     if out is not None:
-        from fdlsim.history.export import write_tables
+        from fdlsim.results.export import write_tables
 
         write_tables(execution, out, format, ["states", "attempts", "events"])
     if as_json:

@@ -27,10 +27,10 @@ def command(
     **given: Any,
 ) -> None:
     """Run a scenario many times, and summarize."""
-    from fdlsim.analysis.assessing import assess
-    from fdlsim.analysis.trials import quietly
     from fdlsim.simulation.api import simulate
     from fdlsim.simulation.extent import usual_n
+    from fdlsim.studies.assess import assess
+    from fdlsim.studies.trials import quietly
 
     if target is not None and precision is not None:
         raise click.UsageError("--target and --precision each choose how long to run: give one of them")

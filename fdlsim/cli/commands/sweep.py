@@ -16,7 +16,7 @@ _INTERRUPTED = 130
 @sampling.table_option
 def command(file: Path, vary: list[str], out: Path | None, report: Path | None, as_json: bool, **given: Any) -> None:
     """Run every combination of some settings. Ctrl-C gives the finished rows."""
-    from fdlsim.analysis.trials import quietly
+    from fdlsim.studies.trials import quietly
 
     scenario, arguments = sampling.open_study(file, given)
     with quietly():

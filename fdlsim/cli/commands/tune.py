@@ -5,7 +5,7 @@ import click
 
 import fdlsim
 from fdlsim.cli import common, sampling
-from fdlsim.language.output import write_whole
+from fdlsim.common.saving import write_whole
 
 _FIELDS = (
     "verdict",
@@ -45,7 +45,7 @@ def command(
     """Find the settings that meet a target best, and do no more harm than today's.
 
     Exit with 1 if none is shown to."""
-    from fdlsim.analysis.trials import quietly
+    from fdlsim.studies.trials import quietly
 
     scenario, arguments = sampling.open_study(file, given)
     with quietly():

@@ -1,1 +1,0 @@
-"""Questions put to a scenario: compare, sweep, tune, fit, replay, the critical path. Knows nothing of SimPy."""

@@ -1,0 +1,1 @@
+"""What every other package may use: errors, JSON values, addresses, safe writing and limits."""

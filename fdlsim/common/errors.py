@@ -1,0 +1,71 @@
+"""Places in a user's file, and what can be wrong there."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+class FdlsimError(Exception):
+    """The base of every error that fdlsim raises for bad input."""
+
+
+class FlowWarning(UserWarning):
+    """A flow is doubtful, or a run rests on a guess or on a setting that had no effect."""
+
+
+@dataclass(frozen=True, order=True)
+class Place:
+    """A position in a file. Lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    """One thing to tell the author: where, what was found, and what to do."""
+
+    place: Place
+    message: str
+
+    def __hash__(self) -> int:
+        return hash(self.message)  # a run may repeat a guess at every visit
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}"
+
+
+class DefinitionError(FdlsimError, ValueError):
+    """A definition cannot be used. ``problems`` holds every reason, in file order."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = tuple(sorted(set(problems)))
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class EvaluationError(Exception):
+    """An expression failed at run time. The interpreter turns it into an error of the state."""
+
+    def __init__(self, cause: str, code: str = "Sim.ExpressionError") -> None:
+        super().__init__(cause, code)
+        self.cause, self.code = cause, code
+
+
+def did_you_mean(word: object, choices: Iterable[str]) -> str:
+    """Return " Did you mean 'X'?" for the nearest choice, or "" if none is near."""
+    # Of choices that differ only in case, the one that begins as the word does.
+    alike_last = sorted(choices, key=lambda choice: choice[:1] == str(word)[:1])
+    by_folded = {choice.casefold(): choice for choice in alike_last}
+    nearest = difflib.get_close_matches(str(word).casefold()[:200], by_folded, n=1)
+    return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+
+
+class HistoryError(FdlsimError, ValueError):
+    """A history cannot be read, written or used."""

@@ -1,0 +1,225 @@
+"""Finding flows where people keep them: ROS and Funcraft templates, ``s.yaml``, DescribeFlow's reply, Terraform."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from fdlsim.common import limits
+from fdlsim.common.errors import DefinitionError, Place, Problem
+from fdlsim.common.values import Json, show
+from fdlsim.fdl.document import Document, KeyPath, parse_document, read_text
+from fdlsim.fdl.edits import ABSENT, lookup
+from fdlsim.fdl.flow import dialect_of
+
+_FLOW_TYPES = ("ALIYUN::FNF::Flow", "Aliyun::Serverless::Flow")
+_FILE_CALL = re.compile(r"\$\{(?:yaml\(|json\()?file\(([^()]+)\)\)?\}")
+_TERRAFORM_FLOW = re.compile(
+    r'^resource\s+"alicloud_fnf_flow"\s+"([^"]+)"\s*\{(.*?)(?:^\}|\Z)', re.MULTILINE | re.DOTALL
+)
+_HEREDOC = re.compile(
+    r"^[ \t]*definition\s*=\s*<<-?(\w+)[ \t\r]*\n(.*?)(?:^[ \t]*\1[ \t\r]*$|\Z)", re.MULTILINE | re.DOTALL
+)
+_STRING = r'^[ \t]*{}\s*=\s*("(?:\\.|[^"\\\n])*")'
+
+Find = Callable[[str], Json]  # the value of a variable or parameter, or ABSENT
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A flow in a file. It is opened only if chosen, so that a broken neighbour does not stop it."""
+
+    names: tuple[str, ...]  # its deployed name first, then its key in the template
+    open: Callable[[], Document]
+    variables: Mapping[str, Json] = field(default_factory=dict)  # the template's own values for placeholders
+    mode: Json = None
+
+
+def find_flows(text: str, file: str, given: Find) -> list[Candidate]:
+    """Return the flows in a file, at least one, or raise ``DefinitionError``. ``given`` finds the user's variables."""
+    if re.search(r'^resource\s+"alicloud_fnf_flow"', text, re.MULTILINE):
+        found = list(_in_terraform(text, file))
+        if found:
+            return found
+    document = parse_document(text, file)
+    if dialect_of(document.value):
+        return [Candidate((), lambda: document)]
+    found = [*_in_ros(document, given), *_in_serverless_devs(document), *_in_replies(document)]
+    if not found:
+        raise _no_flow(document)
+    return found
+
+
+def _no_flow(document: Document) -> DefinitionError:
+    value = document.value
+    found = "nothing" if value is None else f"the keys {show(list(value))}" if isinstance(value, dict) else show(value)
+    message = f"expected a flow, with 'Type: StateMachine' or 'type: flow', or a template that has one; found {found}."
+    if isinstance(value, str) and "\n" not in value and re.search(r"\.(ya?ml|json)$", value):
+        message += " To read a file, call load, not loads."
+    elif isinstance(value, dict) and "flow" in value:
+        message += " A scenario file is read by load_scenario."
+    return DefinitionError([Problem(document.place(), message)])
+
+
+def _entries(document: Document, *path: str) -> Iterator[tuple[str, dict[str, Json]]]:
+    value = lookup(document.value, path)
+    if isinstance(value, dict):
+        yield from ((key, entry) for key, entry in value.items() if isinstance(entry, dict))
+
+
+def _names(*names: Json) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for name in names if isinstance(name, str) and not name.startswith("!")))
+
+
+def _in_ros(template: Document, given: Find) -> Iterator[Candidate]:
+    defaults = {key: entry["Default"] for key, entry in _entries(template, "Parameters") if "Default" in entry}
+
+    def parameter(name: str) -> Json:
+        return defaults.get(name, ABSENT) if (found := given(name)) is ABSENT else found
+
+    for key, resource in _entries(template, "Resources"):
+        properties = resource.get("Properties")
+        if resource.get("Type") not in _FLOW_TYPES or not isinstance(properties, dict):
+            continue
+        path = ("Resources", key, "Properties")
+        if "DefinitionUri" in properties:
+            opener = partial(_open_file, template.part((*path, "DefinitionUri")), properties["DefinitionUri"])
+        else:
+            opener = partial(_open_ros, template, (*path, "Definition"), parameter)
+        mode = _ros_value(properties.get("ExecutionMode"), parameter)
+        yield Candidate(_names(properties.get("Name"), key), opener, defaults, mode)
+
+
+def _open_ros(template: Document, path: KeyPath, parameter: Find) -> Document:
+    if isinstance(value := lookup(template.value, path), dict) and dialect_of(value):
+        return template.part(path)
+    source, text = _ros_text(template, path, parameter)
+    return _checked(template.part(source).embedded(text))
+
+
+def _ros_value(value: Json, parameter: Find) -> str:
+    """Return an argument of a template function as text. What only a deployment knows stays a placeholder."""
+    if isinstance(value, str) and value.startswith("!Ref "):
+        value = {"Ref": value.removeprefix("!Ref ")}
+    match value:
+        case {"Ref": str(name)}:
+            known = parameter(name)
+            return str(known) if type(known) in (str, int, float) else f"${{{name}}}"
+        case {"Fn::GetAtt": [str(resource), str(attribute)]}:
+            return f"${{{resource}.{attribute}}}"
+        case str() if value.startswith(("!GetAtt ", "!Sub ")):
+            tag, _, rest = value.partition(" ")
+            return rest if tag == "!Sub" else f"${{{rest}}}"
+        case {"Fn::Sub": str(text)}:
+            return text
+        case dict() | list():
+            return "${unresolved}"
+    return value if isinstance(value, str) else show(value)
+
+
+def _ros_text(template: Document, path: KeyPath, parameter: Find) -> tuple[KeyPath, str]:
+    """Evaluate the template functions around a definition. Return the path of the string inside, and the result."""
+    value = lookup(template.value, path)
+    if isinstance(value, str) and value.startswith("!Ref "):
+        value = {"Ref": value.removeprefix("!Ref ")}
+    match value:
+        case str():
+            return path, value.removeprefix("!Sub ")
+        case {"Ref": str(name)} if isinstance(known := parameter(name), str):
+            default = ("Parameters", name, "Default")
+            return default if lookup(template.value, default) == known else path, known
+        case {"Fn::Sub": str()}:
+            return _ros_text(template, (*path, "Fn::Sub"), parameter)
+        case {"Fn::Sub": [_, dict(given)]}:
+            source, text = _ros_text(template, (*path, "Fn::Sub", 0), parameter)
+            return source, _replaced(text, {f"${{{name}}}": new for name, new in given.items()}, parameter)
+        case {"Fn::Replace": [dict(given), _]}:
+            source, text = _ros_text(template, (*path, "Fn::Replace", 1), parameter)
+            return source, _replaced(text, given, parameter)
+        case {"Fn::Join": [str(separator), list(parts)]}:
+            return path, separator.join(_ros_value(part, parameter) for part in parts)
+    found = "missing" if value is ABSENT else show(value)
+    advice = "text, a Ref to a parameter with a Default, or Fn::Sub, Fn::Replace or Fn::Join around text"
+    raise DefinitionError(
+        [Problem(template.place(path), f"the flow's Definition is {found}, but fdlsim reads {advice}.")]
+    )
+
+
+def _replaced(text: str, given: Mapping[str, Json], parameter: Find) -> str:
+    for old, new in given.items():
+        written = _ros_value(new, parameter)
+        # Too long a result is refused when it is parsed; this stops it from being built first.
+        text = text.replace(old, written, limits.FILE_BYTES // (len(written) + 1) + 1)[: limits.FILE_BYTES + 1]
+    return text
+
+
+def _in_serverless_devs(template: Document) -> Iterator[Candidate]:
+    variables = {"vars": template.value.get("vars")} if isinstance(template.value, dict) else {}
+    for section in ("resources", "services"):
+        for key, resource in _entries(template, section):
+            props = resource.get("props")
+            if isinstance(props, dict) and "definition" in props:
+                opener = partial(_open_definition, template.part((section, key, "props", "definition")))
+                yield Candidate(_names(props.get("name"), key), opener, variables, props.get("executionMode"))
+
+
+def _in_replies(document: Document) -> Iterator[Candidate]:
+    """DescribeFlow, ListFlows and DescribeExecution, also as an SDK wraps them in ``body``."""
+    start: KeyPath = ("body",) if lookup(document.value, ("body",)) is not ABSENT else ()
+    listed = lookup(document.value, (*start, "Flows"))
+    for path in [(*start, "Flows", index) for index in range(len(listed))] if isinstance(listed, list) else [start]:
+        reply = lookup(document.value, path)
+        for key, name in (("Definition", "Name"), ("FlowDefinition", "FlowName")):
+            if isinstance(reply, dict) and key in reply:
+                opener = partial(_open_definition, document.part((*path, key)))
+                yield Candidate(_names(reply.get(name)), opener, mode=reply.get("ExecutionMode"))
+
+
+def _open_definition(definition: Document) -> Document:
+    """Open what may be the flow itself, its text, or the name of its file."""
+    value = definition.value
+    if not isinstance(value, str):
+        return _checked(definition)
+    if call := _FILE_CALL.fullmatch(value.strip()):
+        return _open_file(definition, call[1].strip(" '\""))
+    if "\n" in value or ": " in value or value.startswith("{"):
+        return _checked(definition.embedded(value))
+    return _open_file(definition, value)
+
+
+def _open_file(reference: Document, name: Json) -> Document:
+    path = os.path.normpath(os.path.join(os.path.dirname(reference.file), str(name)))
+    if not os.path.isfile(path):
+        message = f"the flow's definition is in {show(name)}, but there is no file {show(path)}."
+        raise DefinitionError([Problem(reference.place(), message)])
+    return _checked(parse_document(read_text(path), path))
+
+
+def _checked(document: Document) -> Document:
+    if dialect_of(document.value) is None:
+        raise _no_flow(document)
+    return document
+
+
+def _in_terraform(text: str, file: str) -> Iterator[Candidate]:
+    for resource in _TERRAFORM_FLOW.finditer(text):
+        name = re.search(_STRING.format("name"), resource[2], re.MULTILINE)
+        names = _names(name and name[1][1:-1], resource[1])
+        yield Candidate(names, partial(_open_terraform, text, file, *resource.span(2)))
+
+
+def _open_terraform(text: str, file: str, start: int, end: int) -> Document:
+    def parse_span(match: re.Match[str], group: int) -> Document:
+        # Blanks stand in for what comes before, so that lines and columns are the file's own.
+        before = text[: match.start(group)]
+        padding = "\n" * before.count("\n") + " " * len(before.rpartition("\n")[2])
+        return replace(parse_document(padding + match[group], file), text=text)
+
+    if heredoc := _HEREDOC.search(text, start, end):
+        return _checked(parse_span(heredoc, 2))
+    if string := re.compile(_STRING.format("definition"), re.MULTILINE).search(text, start, end):
+        return _open_definition(parse_span(string, 1))
+    place = Place(file, text.count("\n", 0, start) + 1, 1)
+    advice = "If it comes from a file, load that file."
+    raise DefinitionError([Problem(place, f"this flow's definition is neither a heredoc nor a string. {advice}")])

@@ -1,0 +1,34 @@
+"""The seconds that the service itself spent on each visit, outside any task or timer."""
+
+from collections import defaultdict
+
+from fdlsim.fdl.flow import Flow
+from fdlsim.fdl.model import Wait
+from fdlsim.histories.history import History
+from fdlsim.results.results import Results
+from fdlsim.results.story import item_text
+
+Key = tuple[int, int, str, str, int]  # replication, execution, state, item as the tables write it, and visit
+
+
+def overheads(results: Results, flow: Flow) -> dict[Key, float]:
+    """Only CloudFlow's events show this, and a simulation that had deciders."""
+    if not isinstance(flow, Flow):
+        return {}
+    found: defaultdict[Key, float] = defaultdict(float)
+    if not isinstance(results, History):
+        table = results.decisions.dropna(subset="ended")
+        keys = table[["replication", "execution", "state", "item", "visit"]].itertuples(index=False, name=None)
+        for key, seconds in zip(keys, (table["ended"] - table["scheduled"]).tolist(), strict=True):
+            found[key] += seconds
+        return found
+    for replication, executions in results.recorded.items():
+        for number, recorded in enumerate(executions):
+            for stay in recorded.visits if recorded.source == "CloudFlow" else ():
+                # Timers are set in whole seconds, so the rest of a Wait is the service's.
+                waits = isinstance(flow.states.get(stay.state), Wait) or stay.type.lower() == "wait"
+                idle = max(0.0, stay.idle - round(stay.idle)) if waits else stay.idle
+                found[replication, number, stay.state, item_text(stay.item), stay.visit] = round(
+                    stay.overhead + idle, 6
+                )
+    return found

@@ -1,0 +1,219 @@
+"""``replay``: an incident's own executions, under a changed flow."""
+
+import copy
+import warnings
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fdlsim.common.errors import FlowWarning, HistoryError
+from fdlsim.fdl.flow import Flow
+from fdlsim.histories.fitting.fit import fitted
+from fdlsim.histories.overheads import overheads
+from fdlsim.histories.reading import as_results
+from fdlsim.histories.replayer import SLACK, Replayer
+from fdlsim.results.arrivals import arrival_counts, each_arrival
+from fdlsim.results.attempts import Attempts
+from fdlsim.results.execution import Execution
+from fdlsim.results.record import Record
+from fdlsim.results.results import Results
+from fdlsim.results.tables import attempts_table
+from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED
+from fdlsim.scenario.activities import Activity, Script, as_script
+from fdlsim.scenario.capacity import DECIDERS, Deciders
+from fdlsim.scenario.faults import Disturbance, Windowed
+from fdlsim.scenario.scenario import ANY_TASK, Scenario
+from fdlsim.simulation.api import notes_on, whole_number
+from fdlsim.simulation.rebuilding import Rebuilder
+from fdlsim.simulation.simulator import Simulator
+
+SOURCES = ("recorded", "extended", "drawn", "struck")
+_KEY = ["execution", "state", "item", "visit", "attempt"]
+_ROUTING = ("task_list", "priority", "heartbeat_every", "timeouts")  # of a mock, and not measured by a history
+
+
+class Replay(Results):
+    """The Results of a replay. Executions are numbered as they are in ``history``."""
+
+    history: Results
+    _struck: frozenset[tuple[Any, ...]]  # by _KEY
+
+    @cached_property
+    def attempts(self) -> pd.DataFrame:
+        """A row for each attempt. Its ``source`` says how much of it the record gave.
+
+        That is ``recorded``; ``extended`` if the record cut it off sooner, so that the rest is drawn; ``drawn``; or
+        ``struck`` if an Outage or a Slowdown of the scenario changed what was recorded.
+        """
+        both = self._beside_record
+        queued = both["started_then"].isna()
+        further = np.where(queued, both["elapsed"] - both["elapsed_then"], both["work"] - both["work_then"])
+        extended = ~both["outcome_then"].isin([SUCCEEDED, FAILED]) & (further > SLACK)
+        struck = pd.MultiIndex.from_frame(both[_KEY]).isin(self._struck) if self._struck else False
+        codes = np.where(both["outcome_then"].isna(), 2, np.where(struck, 3, extended))
+        source = pd.Categorical.from_codes(codes, pd.Index(SOURCES, dtype=str))
+        return attempts_table(self.record).assign(source=source)
+
+    @cached_property
+    def _beside_record(self) -> pd.DataFrame:
+        then = self._on_record.drop_duplicates(_KEY, keep="last")
+        return _followed(self.record).merge(then, "left", _KEY, suffixes=("", "_then"))
+
+    @cached_property
+    def _on_record(self) -> pd.DataFrame:
+        """The recorded attempts, without those of child executions."""
+        then = _followed(self.history.record)
+        return then[then["execution"] < len(self.history)]
+
+    @property
+    def _departing(self) -> set[str]:
+        """The tasks of which an attempt was drawn, or came at another time than in the record."""
+        both = self._beside_record
+        moved = (both["started"] - both["started_then"]).abs() > 1
+        return set(both["state"][moved | (self.attempts["source"] != SOURCES[0])])
+
+    @cached_property
+    def changes(self) -> pd.DataFrame:
+        """A row for each arrival: how it ended in the record and in the replay, and whether anything was drawn."""
+        columns = ["status", "end_state", "duration"]
+        now = self.executions[self.executions["parent"].isna()].set_index("execution")[columns]
+        then = self.history.executions.set_index("execution")[columns].add_prefix("recorded_")
+        guessed = self.attempts["execution"][self.attempts["source"] != SOURCES[0]]
+        return then.join(now, how="right").assign(drawn=now.index.isin(guessed)).reset_index()
+
+
+def _followed(record: Record) -> pd.DataFrame:
+    """Return the attempts with how long each was followed, in a form that can be merged with another's."""
+    table, until = attempts_table(record), Attempts(record).ended
+    columns = {"until": until, "elapsed": until - table["scheduled"], "work": until - table["started"]}
+    return table[[*_KEY, "outcome", "started"]].astype({"state": str, "item": str}).assign(**columns)
+
+
+def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | None = None, *, seed: int = 0) -> Replay:
+    """Run a history's arrivals, payloads, durations and errors again. Under the flow that ran, this gives the record.
+
+    An attempt is matched by execution, state, item, visit and number. What the record lacks is drawn, and is marked
+    in ``attempts["source"]``: further attempts, and the rest of those that were cut off.
+
+    Args:
+        flow: A Flow, which is fitted to the history first, or a Scenario to draw from, such as one that ``fit`` gave.
+        history: Results, or anything that ``read_history`` takes.
+        changes: Settings, as ``Scenario.vary`` takes them.
+    """
+    if not isinstance(flow, Flow | Scenario):
+        raise HistoryError(f"replay takes a Flow or a Scenario, and then a history, not {flow!r:.60}.")
+    fdl = flow.fdl if isinstance(flow, Scenario) else flow
+    if fdl is None:
+        raise HistoryError("replay runs FDL flows, not Python deciders.")
+    history, seed = as_results(history, fdl), whole_number("seed", seed, 0)
+    counts = arrival_counts(history)
+    if list(counts) != [0]:
+        raise HistoryError(
+            f"replay takes one replication, numbered 0, but this history has {sorted(counts) or 'none'}."
+        )
+    scenario, notes = (flow, []) if isinstance(flow, Scenario) else fitted(flow, history, None)
+    executions = list(each_arrival(history, 0, counts[0]))
+    followed = _followed(history.record)
+    unfinished = followed[~followed["outcome"].isin([SUCCEEDED, FAILED])]
+    seen = {(tuple(row[:4]), row[4]): row[5] for row in unfinished[[*_KEY, "until"]].itertuples(False, None)}
+    latencies = {key[1:]: seconds for key, seconds in overheads(history, fdl).items()}
+    suffered = history.scenario.faults if history.scenario else ()
+    director = Replayer(executions, seen, latencies if any(latencies.values()) else {}, suffered)
+    if director.visits and fdl.requests and not {place[1] for place in director.visits} & fdl.requests.keys():
+        raise HistoryError(f"the history has no attempt of any of the flow's tasks, {', '.join(fdl.requests)}.")
+    scenario, on_children = _without_children(scenario, fdl, history, {place[1] for place in director.visits})
+    scenario = _staged(scenario, history, executions, director).vary(changes or {})
+
+    simulator = Simulator(scenario, seed, director)
+    shared, n = scenario.arrivals is not None, len(executions)
+    harvest = simulator.together(0, n, None) if shared else simulator.alone(0, range(n))
+    record = Record.of((0, pages) for pages in harvest.pages)
+    rebuild = Rebuilder(copy.copy(simulator), record, shared, n, None)
+    replayed = Replay(record, rebuild, scenario=scenario, seed=seed, shared=shared, warmup=0.0 if shared else None)
+    replayed.history, replayed._struck = history, frozenset((*place, number) for place, number in director.struck)
+    drawn = replayed._departing
+    # What is doubtful about a mock that was never asked does not matter.
+    unasked = tuple(
+        f"activities.{task}{mark}"
+        for task in fdl.requests.keys() - drawn
+        for mark in (" is a", " was", " reaches", ":")
+    )
+    notes = [*on_children, *(notes if drawn else ()), *notes_on(scenario, harvest.guesses, harvest.touched)]
+    notes = [*_on_replay(replayed, executions, director), *(note for note in notes if not note.startswith(unasked))]
+    if any(address.startswith("activities") for address in changes or ()):
+        notes.append("A changed mock alters only what is drawn: recorded attempts keep their durations and errors.")
+    replayed.notes = (*notes, *history.notes)
+    for note in notes[1:]:
+        warnings.warn(note, FlowWarning, stacklevel=2)
+    return replayed
+
+
+def _without_children(scenario: Scenario, fdl: Flow, history: Results, seen: set[str]) -> tuple[Scenario, list[str]]:
+    """Mock each recorded task that starts a child flow as a plain one, since its recorded time includes the child's."""
+    starters = [task for task in fdl.requests if task in seen and any(each.flow for each in scenario.script(task))]
+    if not starters:
+        return scenario, []
+    plain = fitted(fdl, history, None)[0]
+    mocks: dict[str, Activity | Script] = dict(scenario.activities)
+    for task in starters:
+        mocks[task] = plain.script(task)[0].replace(**{key: getattr(scenario.script(task)[0], key) for key in _ROUTING})
+
+    # What only those children used must go too. A child that the record never started is still simulated.
+    tasks = list(fdl.requests)
+    for task in tasks:
+        flows = (each.flow for each in as_script(mocks.get(task, ())) if each.flow)
+        tasks += [name for flow in flows for name in flow.requests if name not in tasks]
+    mocks = {name: mock for name, mock in mocks.items() if name in (ANY_TASK, *tasks)}
+    bare = scenario.replace(activities=mocks, workers=None, faults=None)
+    workers = {name: own for name, own in scenario.workers.items() if name in bare.task_lists}
+    targets = {ANY_TASK, DECIDERS, *tasks, *bare.task_lists}
+    lost = [fault for fault in scenario.faults if isinstance(fault, Windowed) and fault.target not in targets]
+    notes = [
+        f"The child flows of {', '.join(starters)} are not run: each is replayed as the task that started it, so their "
+        "own mocks and workers have no effect.",
+        *(f"{fault!r} is on a child flow's task, and so has no effect." for fault in lost),
+    ]
+    return bare.replace(workers=workers, faults=[fault for fault in scenario.faults if fault not in lost]), notes
+
+
+def _staged(scenario: Scenario, history: Results, executions: list[Execution], director: Replayer) -> Scenario:
+    """Return the scenario with the record's arrivals and inputs."""
+    fields: dict[str, Any] = {"arrivals": [each.started for each in executions] if history.shared else None}
+    fields["start"] = history.scenario.start if history.scenario else getattr(history, "start", None) or scenario.start
+    if any(isinstance(each.input, dict) for each in executions):
+        spare = next(each.input for each in executions if isinstance(each.input, dict))
+        fields["input"] = [each.input if isinstance(each.input, dict) else spare for each in executions]
+    if scenario.deciders is None and (director.overheads or director.stops):
+        fields["deciders"] = Deciders()  # so that the director is asked at each state
+    return scenario.replace(**fields)
+
+
+def _on_replay(replayed: Replay, executions: list[Execution], director: Replayer) -> Iterator[str]:
+    counts, scenario = replayed.attempts["source"].value_counts(), replayed.scenario
+    assert scenario is not None
+    unused = len(replayed._on_record) - counts["recorded"] - counts["extended"] - counts["struck"]
+    yield (
+        f"Of {counts.sum():,} attempts, {counts['recorded']:,} are as recorded, {counts['extended']:,} go on past "
+        f"where the record cut them off, and {counts['drawn']:,} are drawn. "
+        f"{unused:,} of the record's were not reached. Intervals treat what is drawn as observed."
+    )
+    if counts["struck"]:
+        added = [each for each in scenario.faults if isinstance(each, Disturbance) and each not in director.suffered]
+        yield (
+            f"{counts['struck']:,} more were recorded, but struck by {' or '.join(map(repr, added))}. That comes on "
+            "top of what went wrong in the record: remove any fault that stands for the incident itself."
+        )
+    if running := sum(each.status == RUNNING for each in executions):
+        yield f"{running:,} executions were still running in the record, and were run to their end."
+    if not all(isinstance(each.input, dict) for each in executions):
+        yield "Where the record has no inputs or results, those of the scenario stand in, so paths may differ."
+    held = [
+        task
+        for task in director.queued
+        if any((entry.task_list or task) not in scenario.workers for entry in scenario.script(task))
+    ]
+    if held:
+        yield f"Queue times of {', '.join(held)} are the recorded ones, whatever the load now is. Give workers instead."

@@ -1,0 +1,200 @@
+"""The director of a replay: it answers from the record, and draws only what the record lacks."""
+
+import bisect
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from fdlsim.results.execution import CallRecord, Execution
+from fdlsim.results.story import item_text
+from fdlsim.runtime.clock import EXECUTION_DEADLINE
+from fdlsim.runtime.journal import ABORTED, FAILED, STOPPED, SUCCEEDED, CallSite, Kind
+from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.runtime.runs import Run
+from fdlsim.scenario import draws
+from fdlsim.scenario.distributions import Distribution, Floats
+from fdlsim.scenario.faults import Fault
+from fdlsim.scenario.plans import Plan
+
+SLACK = 0.002  # seconds by which two readings of a millisecond clock may be out together
+Place = tuple[int, str, str, int]  # execution, state, item as the tables write it, and visit
+
+
+class Replayer:
+    """No answer depends on an earlier call, so an execution can be rebuilt.
+
+    Attributes:
+        visits: The recorded attempts of each visit, by number.
+        seen: For each of them that did not finish, the time until which it was followed.
+        suffered: The faults that the record shows already, which must not strike it twice.
+        struck: The recorded attempts that any other fault has changed.
+    """
+
+    def __init__(
+        self,
+        executions: Sequence[Execution],
+        seen: Mapping[tuple[Place, int], float],
+        overheads: Mapping[Place, float],
+        suffered: Sequence[Fault] = (),
+    ) -> None:
+        self.seen, self.overheads, self.suffered = seen, overheads, suffered
+        self.struck: set[tuple[Place, int]] = set()
+        self.stops = {
+            each.number: (each.duration, each.error, each.cause or "")
+            for each in executions
+            if each.status == STOPPED and each._timed
+        }
+        self.visits: dict[Place, dict[int, CallRecord]] = {}
+        waits: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
+        for execution in executions:
+            for call in execution.calls():
+                place = execution.number, call.state, item_text(call.item), call.visit
+                self.visits.setdefault(place, {})[call.attempt] = call
+                waits[call.state].append((call.scheduled, self._wait(place, call)))
+        self._waits = {state: sorted(own) for state, own in waits.items() if any(wait for _, wait in own)}
+        self._pools: dict[int, tuple[Distribution, Floats, Floats]] = {}
+
+    @property
+    def queued(self) -> list[str]:
+        """The tasks that waited noticeably to start."""
+        return [state for state, own in self._waits.items() if max(wait for _, wait in own) > 0.5]
+
+    def job(self, run: Run, site: CallSite, drawn: Plan) -> Plan:
+        return drawn
+
+    def order(self, run: Run, state: str, count: int) -> None:
+        return None
+
+    def _wait(self, place: Place, call: CallRecord) -> float:
+        if not math.isnan(call.started):
+            return call.started - call.scheduled
+        if call.outcome == FAILED:  # refused
+            return call.ended - call.scheduled
+        # Given up on in the queue. With nothing else known, it is as likely as not to have been halfway there.
+        return 2 * (self.seen[place, call.attempt] - call.scheduled) + SLACK
+
+    def queue_time(self, attempt: MockedAttempt) -> float:
+        """Return the recorded wait, or else that of the attempt of this task that was scheduled just before."""
+        self._stop_as_recorded(attempt)
+        if attempt.site.label.kind == Kind.DECISION:
+            return 0.0
+        place = _place(attempt)
+        if call := self.visits.get(place, {}).get(attempt.site.attempt):
+            return self._wait(place, call)
+        waits = self._waits.get(place[1])
+        return waits[max(0, bisect.bisect(waits, (attempt.scheduled, math.inf)) - 1)][1] if waits else 0.0
+
+    def _stop_as_recorded(self, attempt: MockedAttempt) -> None:
+        run = attempt.run
+        if run.number in self.stops and not run.scratch.get(Replayer):
+            run.scratch[Replayer] = True
+            after, error, cause = self.stops[run.number]
+            attempt.clock.deadline(
+                run.started + after, lambda: run.abort(STOPPED, ABORTED, error, cause), EXECUTION_DEADLINE
+            )
+
+    def plan(self, attempt: MockedAttempt, drawn: Plan) -> Plan:
+        self._stop_as_recorded(attempt)
+        place, number = _place(attempt), attempt.site.attempt
+        if attempt.site.label.kind == Kind.DECISION:
+            return Plan(self.overheads[place]) if place in self.overheads and number == 1 else drawn
+        calls = self.visits.get(place)
+        if calls is None:
+            return drawn
+        call = calls.get(number)
+        # Whichever attempt succeeds now gives what the one that succeeded then gave.
+        result = next((each.result for each in calls.values() if each.result is not None), None)
+        drawn = drawn if result is None else drawn._replace(raw_result=(result,))
+        if call is not None and call.outcome in (SUCCEEDED, FAILED):
+            seconds = 0.0 if math.isnan(call.started) else call.ended - call.started
+            allowed = min(
+                attempt.scheduled + attempt.limits.schedule_to_close - attempt.started, attempt.limits.start_to_close
+            )
+            seconds = allowed if allowed < seconds <= allowed + SLACK else seconds  # it was in time, but for rounding
+            error = call.error or "" if call.outcome == FAILED else None
+            wait = min(seconds, call.ended - call.work_ended) if call.work_ended < call.ended else 0.0  # for a callback
+            plan = Plan(seconds - wait, error, call.cause, call.took_effect or error is None, callback_delay=wait)
+            return self._disturbed(attempt, plan._replace(raw_result=drawn.raw_result))
+        if call is None or math.isnan(call.started):
+            if (drawn.error and not drawn.duration) or (again := self._retry(attempt, calls)) is None:
+                return drawn
+            return self._disturbed(attempt, drawn._replace(duration=again))
+        seconds = self._length(attempt, calls, call)
+        # It was seen at work, so it was not refused at once.
+        plan = drawn._replace(duration=seconds) if drawn.duration else Plan(seconds, raw_result=drawn.raw_result)
+        return self._disturbed(attempt, plan)
+
+    def _disturbed(self, attempt: MockedAttempt, plan: Plan) -> Plan:
+        """Apply outages and slowdowns to a plan whose duration is not the drawn one, which has met them already."""
+        for disturbance in attempt.mock.disturbances:
+            if disturbance.fault not in self.suffered:
+                before, plan = plan, disturbance.apply(plan, attempt.run, attempt.site)
+                if plan is not before:
+                    self.struck.add((_place(attempt), attempt.site.attempt))
+        return plan
+
+    def _retry(self, attempt: MockedAttempt, calls: dict[int, CallRecord]) -> float | None:
+        """Return the seconds of an attempt that the record lacks, if it may follow the first as in any mock."""
+        activity = attempt.mock.activity
+        first = _first_to_work(attempt, calls)
+        if not activity.persistence or first is None or not isinstance(activity.duration, Distribution):
+            return None
+        if _share(attempt, attempt.site.attempt, "repeats") < activity.persistence:
+            return self._length(attempt, calls, first)
+        # Not the mock's own draw, which may follow a first attempt that never was.
+        return self._longer_than(activity.duration, 0.0, _share(attempt, attempt.site.attempt, "length"))[0]
+
+    def _length(self, attempt: MockedAttempt, calls: dict[int, CallRecord], call: CallRecord) -> float:
+        """Return the seconds of a recorded attempt's work. If it was cut off, draw them, given that they were more."""
+        if call.outcome in (SUCCEEDED, FAILED):
+            return call.ended - call.started
+        least = self.seen[_place(attempt), call.attempt] - call.started
+        if call.work_ended - call.started > least + SLACK:
+            return call.work_ended - call.started
+        activity, least = attempt.mock.activity, least + 2 * SLACK
+        seconds, chance = self._longer_than(activity.duration, least, _share(attempt, call.attempt, "length"))
+        first, persistence = _first_to_work(attempt, calls), activity.persistence
+        if persistence and first is not None and first is not call:
+            repeated = self._length(attempt, calls, first)
+            # By Bayes's rule, since a repeat was sure to be cut off and a fresh draw only had its chance.
+            repeats = persistence / (persistence + (1 - persistence) * chance)
+            if repeated >= least and _share(attempt, call.attempt, "repeats") < repeats:
+                return repeated
+        return seconds
+
+    def _longer_than(self, duration: object, least: float, share: float) -> tuple[float, float]:
+        """Return a quantile of the durations past ``least``, and the chance of being past it."""
+        if isinstance(duration, Distribution):
+            if id(duration) not in self._pools:
+                # By a grid, since a mixture's quantiles are not in order. It is finer in the tail.
+                edges = np.append(np.linspace(0, 0.99, 8000, endpoint=False), 1 - np.geomspace(0.01, 1e-9, 4000))
+                seconds = duration.quantile((edges[1:] + edges[:-1]) / 2)
+                order = np.argsort(seconds)
+                self._pools[id(duration)] = duration, seconds[order], np.append(0, np.diff(edges)[order].cumsum())
+            _, seconds, below = self._pools[id(duration)]
+            if (start := seconds.searchsorted(least)) < len(seconds):
+                chance = below[-1] - below[start]
+                at = min(below.searchsorted(below[start] + share * chance, "right") - 1, len(seconds) - 1)
+                return float(seconds[at]), float(chance)
+        elif isinstance(duration, float) and duration > least:
+            return duration, 1.0
+        # The mock cannot be that slow. Knowing only its age, a thing outlasts k times that with a chance of 1 in k.
+        return least / (1 - share), 0.0
+
+
+def _place(attempt: MockedAttempt) -> Place:
+    site = attempt.site
+    return attempt.run.number, site.label.state, item_text(site.item), site.visit
+
+
+def _first_to_work(attempt: MockedAttempt, calls: dict[int, CallRecord]) -> CallRecord | None:
+    instant = {code for code, rate in attempt.mock.activity.errors.items() if rate.at_once}
+    return next((call for call in calls.values() if not math.isnan(call.started) and call.error not in instant), None)
+
+
+def _share(attempt: MockedAttempt, number: int, purpose: str) -> float:
+    """Return a uniform draw that is fixed for the attempt of that number in this attempt's visit."""
+    key = attempt.run.key + attempt.site.salt + (number - attempt.site.attempt) * draws.PER_ATTEMPT
+    return (int.from_bytes(draws.entropy(key, ("replay", purpose), 6)) + 0.5) / 2**48

@@ -1,0 +1,189 @@
+"""``write_history``: executions as GetExecutionHistory would give them."""
+
+import os
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from fdlsim.common.errors import HistoryError
+from fdlsim.common.saving import write_whole
+from fdlsim.fdl.flow import Flow
+from fdlsim.histories.history import History
+from fdlsim.histories.times import cloudflow_time
+from fdlsim.results.arrivals import arrival_counts, each_arrival
+from fdlsim.results.events import derive_events
+from fdlsim.results.execution import UNTIMED, Execution
+from fdlsim.results.record import Record, pair_keys
+from fdlsim.results.results import Results
+from fdlsim.runtime.attempts import SCHEDULE_TO_CLOSE
+from fdlsim.runtime.collector import seldom_collecting
+from fdlsim.runtime.journal import FAILED, RUNNING, STOPPED, SUCCEEDED, TIMED_OUT, Kind, Label
+
+Reply = dict[str, Any]
+_START = datetime(2025, 1, 1, tzinfo=UTC)
+
+
+def write_history(source: Results | Execution, path: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
+    """Write executions in CloudFlow's format, with times to the millisecond, and return the files.
+
+    A ``.json`` path takes one reply for an Execution, or a list of them. A ``.jsonl`` path takes one a line. Any other
+    path is a folder, with a file for each execution. Child executions are other flows' histories, and are not written.
+    """
+    target = Path(path)
+    suffix = target.suffix.lower()
+    if suffix in (".json", ".jsonl"):
+        if os.path.lexists(target) and not overwrite:
+            raise HistoryError(f"{target} exists already, and was left as it is. Give overwrite=True to replace it.")
+    elif target.exists() and (not target.is_dir() or (any(target.iterdir()) and not overwrite)):
+        raise HistoryError(f"{target} is not an empty folder. Name a new one, or a .json file, or give overwrite=True.")
+    with seldom_collecting():
+        replies = [orjson.dumps(reply, str) for reply in _replies(source)]
+    if suffix == ".jsonl" or (suffix == ".json" and isinstance(source, Execution)):
+        files = {target: b"".join(reply + b"\n" for reply in replies)}
+    elif suffix == ".json":
+        files = {target: b"[" + b",\n".join(replies) + b"]\n"}
+    else:
+        files = {target / f"execution-{number}.json": reply + b"\n" for number, reply in enumerate(replies)}
+    for file, content in files.items():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(file, content)
+    return list(files)
+
+
+def _replies(source: Results | Execution) -> Iterator[Reply]:
+    if not isinstance(source, Results | Execution):
+        raise HistoryError(f"write_history takes Results or an Execution, then a path, not {source!r:.60}.")
+    if _on_swf(source):
+        raise HistoryError("these executions ran on SWF, which CloudFlow's events cannot tell of. Export their tables.")
+    start = source.scenario.start if source.scenario else getattr(source, "start", None) or _START
+    events = _Derived(source.record)
+    if isinstance(source, Execution):
+        yield _reply(source, f"execution-{source.number}", events, start)
+        return
+    counts = arrival_counts(source)
+    if len(counts) > 1 and source.shared:
+        raise HistoryError("these results have several replications, which would read back as one crowded world.")
+    for replication, count in counts.items():
+        for execution in each_arrival(source, replication, count):
+            recorded = source.recorded[replication][execution.number] if isinstance(source, History) else None
+            name = recorded.name if recorded else f"execution-{f'{replication}-' * (len(counts) > 1)}{execution.number}"
+            if recorded and recorded.source == "CloudFlow" and recorded.events:
+                yield {"Name": name, "FlowName": recorded.flow, "Events": [each.fields for each in recorded.events]}
+            else:
+                yield _reply(execution, name, events, start)
+
+
+def _on_swf(source: Results | Execution) -> bool:
+    if isinstance(source, Results):
+        return not source._on_cloudflow
+    return source.flow is None and (source.scenario is not None or len(source.decisions) > 0)
+
+
+class _Derived:
+    """The events that a record's rows stand for, whatever events of its own it has stored."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        bare = Record([part._replace(events=()) for part in record.parts], record.labels, record.notes)
+        self._columns, self._types = derive_events(bare)
+        self._keys = pair_keys(self._columns["replication"], self._columns["execution"])
+
+    def of(self, execution: Execution) -> Iterator[tuple[float, str, Label | None]]:
+        key = execution.replication << 32 | execution.number
+        own = slice(*self._keys.searchsorted([key, key + 1]))
+        for time, kind, site in zip(
+            *(self._columns[name][own].tolist() for name in ("time", "type", "site")), strict=True
+        ):
+            label = self.record.labels[site] if site >= 0 else None
+            if label is None or label.kind != Kind.DECISION:
+                yield time, self._types[kind], label
+
+
+def _reply(execution: Execution, name: str, derived: _Derived, start: datetime) -> Reply:
+    if execution.status not in (SUCCEEDED, FAILED, TIMED_OUT, STOPPED, RUNNING):
+        raise HistoryError(f"{name} ended as {execution.status}, for which CloudFlow has no event.")
+    if not execution._timed:
+        raise HistoryError(f"{name}: {UNTIMED}")
+    details, links = _Details(execution), _Links(execution.flow)
+    events = [
+        {
+            "StepName": label.state if label else "",
+            "Type": kind,
+            "EventId": number,
+            "ScheduleEventId": links.cause(number, kind, label),
+            "EventDetail": orjson.dumps(details.of(kind, label)).decode(),
+            "Time": cloudflow_time(start, time),
+        }
+        for number, (time, kind, label) in enumerate(derived.of(execution), 1)
+    ]
+    return {"Name": name, **({"FlowName": execution.flow.name} if execution.flow else {}), "Events": events}
+
+
+class _Details:
+    def __init__(self, execution: Execution) -> None:
+        self.execution = execution
+        self.visits = {(each.state, each.item, each.visit): each for each in execution.visits()}
+        self.calls = {each[:4]: each for each in execution.calls()}
+
+    def of(self, kind: str, label: Label | None) -> dict[str, Any]:
+        subject: Any = self.execution
+        if label is not None and label.kind != Kind.STATE:
+            return {"index": label.branch if label.kind == Kind.BRANCH else label.item[-1]}
+        if label is not None and kind.startswith("Task"):
+            subject = self.calls[label.state, label.item, label.visit, label.attempt]
+        elif label is not None:
+            subject = self.visits[label.state, label.item, label.visit]
+        if kind in ("ExecutionStarted", "StepStarted", "TaskScheduled"):
+            detail = {"input": subject.input}
+        elif kind.endswith("Succeeded"):
+            detail = {"output": subject.result if kind == "TaskSucceeded" else subject.output}
+        elif kind.endswith(("Failed", "TimedOut", "Stopped")):
+            detail = {"error": subject.error, "cause": subject.cause}
+            if kind == "TaskTimedOut" and subject.timeout != SCHEDULE_TO_CLOSE:
+                detail["timeout"] = subject.timeout
+        else:
+            detail = {}
+        return {key: value for key, value in detail.items() if value is not None}
+
+
+class _Links:
+    """Finds the event that led to each event: the one before it in its own visit, branch or iteration."""
+
+    def __init__(self, flow: Flow | None) -> None:
+        self.homes = {
+            name: (state.name, position)
+            for state in (flow.root.walk() if flow else ())
+            for position, scope in enumerate(state.scopes)
+            for name in scope.states
+        }
+        self.last: dict[object, int] = {}  # by lane, and by visit
+        self.visits: dict[tuple[str, tuple[int, ...]], object] = {}  # the latest of each state and item
+
+    def cause(self, number: int, kind: str, label: Label | None) -> int:
+        last = self.last
+        if label is None:
+            cause, last[None] = last.get(None, 0), number
+            return cause
+        if label.kind != Kind.STATE:
+            lane = label.state, label.item, label.branch
+            container = self.visits.get((label.state, label.item[:-1] if label.kind == Kind.ITERATION else label.item))
+            cause, last[lane] = last.get(container if kind.endswith("Entered") else lane, 0), number
+            return cause
+        home = None if label.top_level else self.homes.get(label.state)
+        own_lane = home and (home[0], label.item, home[1])
+        visit = self.visits[label.state, label.item] = "visit", label.state, label.item, label.visit
+        if kind != "StepEntered":
+            cause = last.get(visit, 0)
+        elif label.item and home is None:
+            raise HistoryError(f"{label.state!r} is inside a Map, which cannot be written without its flow.")
+        elif home is None:
+            cause = last[None]
+        else:  # the steps inside a choice have no event of their own to follow
+            cause = max(last.get(own_lane, 0), last.get(self.visits.get((home[0], label.item)), 0))
+        last[visit] = number
+        if kind == "StepExited":
+            last[own_lane] = number
+        return cause

@@ -1,1 +1,0 @@
-"""The journal as Executions, Results and tables. It is handed a rebuild function, and knows no more of a run."""

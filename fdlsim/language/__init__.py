@@ -1,1 +1,0 @@
-"""Text to an immutable, validated Flow. Knows nothing of time."""

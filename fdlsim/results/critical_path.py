@@ -1,0 +1,198 @@
+"""Where an execution's time went: the chain of things that it was waiting for, from its end back to its start."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fdlsim.common.errors import HistoryError
+from fdlsim.estimates.warmup import choose_warmup
+from fdlsim.fdl.flow import Flow
+from fdlsim.results.execution import UNTIMED, Execution
+from fdlsim.results.nesting import Stretch, trees
+from fdlsim.results.record import Array, Part, Record
+from fdlsim.results.results import Results
+from fdlsim.results.summary import NotedTable, number_text
+from fdlsim.runtime.journal import CONTINUED_AS_NEW, FAILED, RUNNING, SUCCEEDED, TIMED_OUT
+from fdlsim.scenario.schema import ScenarioError
+
+PARTS = ("queue", "work", "backoff", "wait", "lost", "overhead")
+
+_MOST_IN_A_GROUP = 2000
+_WAITS = ("wait", "timer", "child")
+_INFERRED = "There is no FDL flow, so what waited for what is inferred from times alone."
+# Of things that end together: a failure is what ended the others, and what was aborted held nobody up.
+_BLAME = {FAILED: 2, TIMED_OUT: 2, SUCCEEDED: 1}
+
+
+class Piece(NamedTuple):
+    """A stretch of time that went on one of ``PARTS``."""
+
+    state: str
+    part: str
+    start: float
+    end: float
+    source: Stretch
+
+
+def critical_path(execution: Execution) -> NotedTable:
+    """Return the seconds that each state added to an execution. The table adds up to its duration.
+
+    Of branches or items that ran side by side, only the one that the flow was waiting for counts. The columns are:
+    ``queue``, waiting for a worker; ``work``, of attempts that succeeded; ``backoff``, between tries; ``wait``, in a
+    Wait state or for a callback that came; ``lost``, from the start of an attempt that failed, timed out or was
+    aborted; ``overhead``, for deciders, the account's quota and gaps that nothing explains; and their ``total``.
+    """
+    if not isinstance(execution, Execution):
+        raise ScenarioError(f"critical_path takes one Execution, not {execution!r:.60}. For Results, use why_slow.")
+    root = tree_of(execution)
+    seconds: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for piece in chain(root):
+        seconds[piece.state][piece.part].append(piece.end - piece.start)
+    rows = [[math.fsum(own[part]) for part in PARTS] for own in seconds.values()]
+    table = pd.DataFrame(rows, pd.Index(list(seconds), dtype=str, name="state"), list(PARTS), dtype=float)
+    table["total"] = table.sum(axis=1)
+    span = f"{root.end - root.start:,.7g} s"
+    running = execution.status == RUNNING
+    note = f"It was still running. These are its first {span}." if running else f"Seconds, which add up to {span}."
+    return NotedTable.of(table, [note, *[_INFERRED] * (execution.flow is None)])  # type: ignore[no-any-return]
+
+
+def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
+    """Return the mean critical path of the slowest executions, beside that of as many around the median.
+
+    There is a row for each state and part, the largest ``difference`` first. ``median`` and ``slowest`` each add up to
+    their group's mean duration. Every finished arrival after the warm-up is ranked, since failures may be the slowest.
+    """
+    if not isinstance(results, Results):
+        raise ScenarioError(f"why_slow takes Results, not {results!r:.60}. For one Execution, use critical_path.")
+    if not (isinstance(slowest, int | float) and 0 < slowest <= 0.5):
+        raise ScenarioError(f"slowest: must be a share above 0 and at most 0.5, such as 0.01, not {slowest!r:.60}")
+    sample = results.sample()
+    warm = sample.started >= (warmup := choose_warmup(sample))
+    finished = np.flatnonzero(warm & ~sample.running)
+    ranked = finished[np.argsort(sample.duration[finished], kind="stable")]
+    size = min(len(ranked), max(1, round(slowest * len(ranked))))
+    groups = {"median": ranked[(len(ranked) - size) // 2 :][:size], "slowest": ranked[len(ranked) - size :]}
+
+    means, notes, flows = {}, [], [results.flow] if results.flow else []
+    for name, group in groups.items():
+        # Evenly spaced by rank, which keeps the mean close to the whole group's.
+        taken = min(size, _MOST_IN_A_GROUP)
+        chosen = group[((np.arange(taken) + 0.5) * size / max(taken, 1)).astype(int)]
+        means[name] = _mean_seconds(_arrivals(results.record, chosen), flows)
+        if taken:
+            durations, failed = sample.duration[chosen], np.count_nonzero(~sample.good[chosen])
+            least, most, mean = map(number_text, (durations.min(), durations.max(), durations.mean()))
+            notes.append(
+                f"{name}: {f'{taken:,} spread over ' * (taken < size)}{size:,} of {len(ranked):,} finished, "
+                f"from {least} to {most} s, mean {mean} s." + f" {failed:,} did not succeed." * bool(failed)
+            )
+    if running := np.count_nonzero(warm & sample.running):
+        notes.append(f"{running:,} were still running and are left out, though they may be the slowest of all.")
+    if size and not flows:
+        notes.append(_INFERRED)
+    if warmup:
+        notes.append(f"The first {warmup:g} s are a warm-up, and are left out.")
+
+    keys = list(dict.fromkeys([*means["slowest"], *means["median"]]))
+    index = pd.MultiIndex.from_tuples(keys, names=["state", "part"])
+    table = pd.DataFrame({name: [own[key] for key in keys] for name, own in means.items()}, index, dtype=float)
+    table["difference"] = (table["slowest"] - table["median"]).round(12) + 0.0  # no float error, and no -0
+    table = table.sort_values("difference", ascending=False, kind="stable")
+    return NotedTable.of(table, notes or ["No execution finished."])  # type: ignore[no-any-return]
+
+
+def tree_of(execution: Execution) -> Stretch:
+    if not execution._timed:
+        raise HistoryError(UNTIMED)
+    return next(trees(execution.record, [execution.flow] if execution.flow else []))[1]
+
+
+def _arrivals(record: Record, positions: Array) -> Record:
+    """Return the rows of the arrivals at these positions among all arrivals, and of the runs that continue them."""
+    rows = record.rows("executions")
+    chosen = np.flatnonzero(rows["root"] == rows["execution"])[positions]
+    replications, numbers = rows["replication"][chosen], rows["execution"][chosen]
+    continues = record.by_site(lambda label: label.continues, bool)
+    continued = record.by_note(lambda note: note.outcome == CONTINUED_AS_NEW, bool)
+
+    def parts_of(replication: int) -> list[Part]:
+        def wanted(runs: Array) -> Array:
+            own = (runs["root"] == runs["execution"]) | continues[runs["site"]] | continued[runs["note"]]
+            return own & np.isin(runs["root"], numbers[replications == replication])  # type: ignore[no-any-return]
+
+        return record.only(replication, wanted).parts
+
+    parts = [part for replication in np.unique(replications).tolist() or [0] for part in parts_of(replication)]
+    return Record(parts, record.labels, record.notes)
+
+
+def _mean_seconds(record: Record, flows: list[Flow]) -> defaultdict[tuple[str, str], float]:
+    arrivals: dict[tuple[int, int], list[Stretch]] = {}
+    for arrival, run in trees(record, flows):
+        arrivals.setdefault(arrival, []).append(run)
+    means: defaultdict[tuple[str, str], float] = defaultdict(float)
+    for runs in arrivals.values():
+        last = next((run for run in runs if run.label.continues), None)
+        for piece in chain(replace(runs[0], end=last.end, inside=runs) if last else runs[0]):
+            means[piece.state, piece.part] += (piece.end - piece.start) / len(arrivals)
+    return means
+
+
+def chain(stretch: Stretch) -> list[Piece]:
+    """Return the pieces of the critical path in order. They cover the stretch, with no gap and no overlap."""
+    if not stretch.inside:
+        return own_pieces(stretch)
+    steps: list[list[Piece]] = []
+    cursor, later = stretch.end, None
+    lasting = [each for each in stretch.inside if each.end > each.start]
+    # What ended last before something began is what let it begin: the state before, a backoff, or the item that gave up
+    # its place under a Map's limit. On a tie the longer one was waited for all along.
+    for each in sorted(lasting, key=lambda each: (-each.end, -_BLAME.get(each.note.outcome, 0), each.start)):
+        if stretch.start <= each.start and each.end <= cursor:
+            steps += [_gap(stretch, each.end, cursor, later), chain(each)]
+            cursor, later = each.start, each
+    steps.append(_gap(stretch, stretch.start, cursor, later))
+    return [piece for step in reversed(steps) for piece in step]
+
+
+def own_pieces(stretch: Stretch) -> list[Piece]:
+    """Split a stretch that has nothing inside it."""
+    if stretch.kind != "attempt":
+        return _gap(stretch, stretch.start, stretch.end, None)
+    cuts = _cuts(stretch)
+    return [Piece(stretch.label.state, part, start, end, stretch) for part, start, end in cuts if end > start]
+
+
+def _cuts(attempt: Stretch) -> Iterator[tuple[str, float, float]]:
+    outcome, started = attempt.note.outcome, attempt.started
+    if math.isnan(started):  # it never had a worker, or else a history does not say when
+        started = attempt.start if outcome in (SUCCEEDED, FAILED) else attempt.end
+    started = min(max(started, attempt.start), attempt.end)
+    yield "queue", attempt.start, started
+    if outcome not in (SUCCEEDED, RUNNING):
+        yield "lost", started, attempt.end
+        return
+    worked = max(attempt.work_ended, started) if attempt.work_ended < attempt.end else attempt.end
+    yield "work", started, worked
+    yield "wait", worked, attempt.end
+
+
+def _gap(stretch: Stretch, start: float, end: float, later: Stretch | None) -> list[Piece]:
+    """Name time that nothing inside a stretch accounts for. ``later`` is what followed it."""
+    if not end > start:
+        return []
+    # A real history has no rows for backoffs.
+    before_retry = later is not None and later.kind == "attempt" and later.label.attempt > 1
+    if stretch.kind == "backoff" or before_retry:
+        part = "backoff"
+    else:
+        part = "wait" if stretch.kind == "visit" and stretch.label.type.lower() in _WAITS else "overhead"
+    state = "" if stretch.kind == "execution" else stretch.label.state
+    unknown = stretch.kind == "execution" and not stretch.inside  # its history has no events
+    return [Piece(state or ("(not recorded)" if unknown else "(between states)"), part, start, end, stretch)]

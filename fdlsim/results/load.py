@@ -1,0 +1,199 @@
+"""How the task lists fared: utilisation, backlog, waiting and waste, and what must be said about them. NumPy only."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from fdlsim.estimates import backlog_grows, backlog_stuck_since
+from fdlsim.results.attempts import Attempts
+from fdlsim.results.record import Array, Record
+from fdlsim.runtime.journal import Kind
+from fdlsim.scenario.arrivals import steps_of
+from fdlsim.scenario.capacity import Workers
+from fdlsim.scenario.scenario import Scenario
+
+_LEAD_TIMES = 5  # that a run must last, so that most of it is under the full load
+
+
+def level(rises: Array, falls: Array) -> tuple[Array, Array]:
+    """Return the times at which a count changes, and its value from then on."""
+    times = np.concatenate([rises, falls])
+    order = np.argsort(times, kind="stable")
+    times, counts = times[order], np.cumsum(np.where(order < len(rises), 1, -1))
+    settled = np.append(times[1:] != times[:-1], True)[: len(times)]
+    return times[settled], counts[settled]
+
+
+class Load:
+    """One replication of a shared world, or all the executions of one in which each was alone."""
+
+    def __init__(self, record: Record, scenario: Scenario | None, shared: bool, until: float | None) -> None:
+        self.record, self.scenario, self.shared, self.until = record, scenario, shared, until
+        self.pools: dict[str, Workers] = scenario.pools if scenario else {}
+        self.executions = record.rows("executions")
+
+    @cached_property
+    def attempts(self) -> Attempts:
+        return Attempts(self.record, [Kind.STATE, Kind.DECISION])
+
+    @cached_property
+    def world_ends(self) -> Array:
+        """The end of the time over which each world's lists are judged, by arrival if each had its own."""
+        attempts = self.attempts
+        if self.shared:
+            # Endless arrivals are cut off only by the run, and the stragglers after that would dilute the load.
+            endless = self.scenario is not None and self.scenario.arrivals and not self.scenario.arrivals.finite
+            if endless and (last_arrival := self.arrivals.max(initial=0)):
+                return np.array([last_arrival])
+            last = np.nanmax(np.concatenate([[0], attempts.dequeued, self._freed]))
+            return np.array([last if self.until is None else self.until])
+        ends = np.zeros(self.executions["root"].max(initial=-1) + 1)
+        np.fmax.at(ends, self.executions["root"], self.executions["end"])
+        np.fmax.at(ends, self._worlds, attempts.work_ended)
+        return ends
+
+    @cached_property
+    def _worlds(self) -> Array:
+        if self.shared:
+            return np.zeros(len(self.attempts.site), np.intp)
+        return self._roots_of(self.attempts.rows["execution"])
+
+    @cached_property
+    def busy_until(self) -> Array:
+        """When each attempt's worker was free again, or else the end of its world."""
+        return np.asarray(np.fmin(self._freed, self.world_ends[self._worlds]))
+
+    @property
+    def queued_until(self) -> Array:
+        """When each attempt left the queue, or else the end of its world."""
+        return np.asarray(np.fmin(self.attempts.dequeued, self.world_ends[self._worlds]))
+
+    @cached_property
+    def _freed(self) -> Array:
+        # A real history never tells when late work ended, which is no reason to think that it still goes on.
+        attempts = self.attempts
+        unseen = np.isnan(attempts.work_ended) & attempts.unawaited & (self.scenario is None)
+        return np.asarray(np.where(unseen, attempts.ended, attempts.work_ended))
+
+    def lists(self) -> Iterator[tuple[str, Array]]:
+        """Yield each task list that has attempts or workers, with which attempts are its own."""
+        names, codes = self.attempts.task_lists
+        for name in sorted({*names, *self.pools}):
+            own = codes == (names.index(name) if name in names else -2)
+            if name in self.pools or own.any():
+                yield name, own
+
+    def worker_seconds(self, name: str) -> float:
+        """Return the planned staffing of a list, summed over time. Workers that a fault took away still count."""
+        if name not in self.pools:
+            return math.nan
+        steps = steps_of(self.pools[name].count)
+        spans = zip(steps, [*list(steps)[1:], math.inf], steps.values(), strict=True)
+        return sum(count * float((self.world_ends.clip(start, end) - start).sum()) for start, end, count in spans)
+
+    def backlog(self, own: Array) -> tuple[Array, Array]:
+        attempts = self.attempts
+        stays = attempts.running & np.isnan(attempts.started)
+        left = attempts.dequeued
+        waited = own & ((left > attempts.scheduled) | stays)
+        return level(attempts.scheduled[waited], left[waited & ~stays])
+
+    def busy(self, own: Array) -> tuple[Array, Array]:
+        attempts = self.attempts
+        started = own & ~np.isnan(attempts.started)
+        return level(attempts.started[started], self._freed[started & ~np.isnan(self._freed)])
+
+    @cached_property
+    def arrivals(self) -> Array:
+        return np.extract(self.executions["root"] == self.executions["execution"], self.executions["start"])
+
+    def lead_time(self, own: Array) -> float:
+        """Return the seconds from an arrival until nine in ten of these attempts are done, their own queue aside."""
+        attempts = self.attempts
+        roots = self._roots_of(attempts.rows["execution"][own])
+        arrived = self.executions["start"][np.searchsorted(self.executions["execution"], roots)]
+        seconds = attempts.scheduled[own] - arrived + np.nan_to_num(attempts.work_ended - attempts.started)[own]
+        return float(np.quantile(seconds, 0.9)) if len(seconds) else 0.0
+
+    def ended_too_soon(self) -> Iterator[str]:
+        """Yield a sentence for a pool that the arrivals did not last long enough to fill."""
+        arrivals = self.scenario.arrivals if self.scenario else None
+        if arrivals is None or arrivals.finite or self.until is not None or not self.pools or not len(self.arrivals):
+            return
+        span = float(self.arrivals.max())
+        for name, own in self.lists():
+            if name in self.pools and span < (needed := _LEAD_TIMES * self.lead_time(own)):
+                count = len(self.arrivals) * needed / (span or needed)
+                yield (
+                    f"Arrivals ended at {span:,.0f} s, before the load on task list {name!r} had built up. "
+                    f"That takes about {needed:,.0f} s, or {count:,.0f} executions."
+                )
+
+    def troubles(self) -> Iterator[tuple[str, str]]:
+        """Yield what has a backlog that does not recover, and a sentence about it."""
+        if not self.shared or not len(self.arrivals) or not (self.pools or self._enforces):
+            return
+        # Any backlog drains once arrivals stop.
+        end = float(self.arrivals.max())
+        backlogs = {f"task list {name!r}": self.backlog(own) for name, own in self.lists() if name in self.pools}
+        if self._enforces:
+            waits = self.record.rows("spans", [Kind.THROTTLE])
+            backlogs["the account's quota of transitions"] = level(waits["start"], waits["end"])
+        for name, (times, sizes) in backlogs.items():
+            if (growth := backlog_grows(times, sizes, end)) is not None:
+                yield name, f"The backlog of {name} grows without bound, by {growth:.3g} a second."
+            elif (since := backlog_stuck_since(times, sizes, end)) is not None:
+                yield name, f"The backlog of {name} formed at {since:,.0f} s and never drained."
+
+    @property
+    def _enforces(self) -> bool:
+        return self.scenario is not None and self.scenario.quotas.enforce
+
+    def _transition_times(self, rate: float) -> Array:
+        """Return when states were entered. Separate worlds follow one another, with time for the bucket to fill."""
+        visits = self.record.visits()
+        if self.shared:
+            return np.sort(visits["start"])
+        worlds, starts = self._roots_of(visits["execution"]), visits["start"]
+        order = np.lexsort((starts, worlds))
+        refill = max(1, 1 / rate)
+        gaps = np.where(np.diff(worlds[order]), refill, np.diff(starts[order]).clip(max=refill))
+        return np.cumsum(np.append(0, gaps))
+
+    def _roots_of(self, executions: Array) -> Array:
+        return np.asarray(self.executions["root"][np.searchsorted(self.executions["execution"], executions)])
+
+    def quotas_passed(self) -> Iterator[tuple[str, str]]:
+        """Yield each of the account's quotas that the load passes, and a sentence about it."""
+        if self.scenario is None or self.scenario.fdl is None or self._enforces:
+            return
+        quotas, executions = self.scenario.quotas, self.executions
+        start_rate, rate = quotas.start_rate(self.scenario.flow.mode == "Express"), quotas.transitions_per_second
+        passed = {}
+        if self.shared:
+            starts = np.sort(executions["start"])
+            running = level(starts, executions["end"])[1].max(initial=0)
+            passed[f"{quotas.running_executions:,} running executions"] = running > quotas.running_executions
+            passed[f"{start_rate:g} starts a second"] = _empties_bucket(starts, start_rate)
+        # An execution that is alone can pass this one by itself, with a wide Map.
+        if self.shared or np.bincount(executions["root"], executions["transitions"]).max(initial=0) > rate:
+            passed[f"{rate:g} transitions a second"] = _empties_bucket(self._transition_times(rate), rate)
+        advice = "These figures ignore that. Set quotas to your own, and quotas.enforce to see the effect."
+        for quota in filter(passed.__getitem__, passed):
+            yield quota, f"The load passes CloudFlow's account quota of {quota}. {advice}"
+
+
+def _empties_bucket(times: Array, rate: float) -> bool:
+    debt = np.arange(len(times)) - rate * times
+    return bool((debt - np.minimum.accumulate(debt) + 1 > max(rate, 1) + 1e-6).any())
+
+
+def unstaffed(scenario: Scenario) -> Iterator[str]:
+    for name, workers in scenario.pools.items():
+        steps = steps_of(workers.count)
+        if not any(steps.values()):
+            yield f"Task list {name!r} has no workers, so its tasks never start."
+        elif not steps[max(steps)]:
+            yield f"Task list {name!r} has no workers from {max(steps):g} s on."

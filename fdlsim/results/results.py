@@ -1,0 +1,338 @@
+"""Many executions: their tables, their summary, and any one of them in full."""
+
+import operator
+import os
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fdlsim.common.errors import did_you_mean
+from fdlsim.estimates import Prices, Sample, Summary, percent, summarize
+from fdlsim.estimates.sample import QUANTILES
+from fdlsim.results.ends import Ends, Outcomes, listed
+from fdlsim.results.execution import Execution, Tables
+from fdlsim.results.figures import Figures
+from fdlsim.results.load import Load, unstaffed
+from fdlsim.results.record import Array, Part, Record
+from fdlsim.scenario.distributions import optional_seconds
+from fdlsim.scenario.run_length import unmet
+from fdlsim.scenario.schema import ScenarioError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fdlsim.fdl.flow import Flow
+    from fdlsim.results.summary import NotedTable
+    from fdlsim.scenario.scenario import Scenario
+
+# End states, or a predicate on the `executions` table.
+Good = str | Collection[str] | Callable[["pd.DataFrame"], Any] | None
+# Runs another scenario on the same draws: all of the run, or the given executions of each replication.
+Rerun = Callable[["Scenario", Mapping[int, Sequence[int]] | None], "Results"]
+
+TABLES = ("executions", "states", "attempts", "events")
+ROWS = ("success_rate", "on_time", "mean", *QUANTILES, "attempts", "wasted_work", "repeated_effects", "cost")
+
+
+class Results(Tables):
+    """What a simulation, or a real history, holds. Tables are pandas DataFrames, built on first use.
+
+    Attributes:
+        shared: Whether the executions of a replication shared a world.
+        notes: The guesses that the run depended on, and the settings that had no effect.
+    """
+
+    def __init__(
+        self,
+        record: Record,
+        rebuild: Callable[[int, int], Execution],
+        *,
+        scenario: "Scenario | None" = None,
+        flow: "Flow | None" = None,
+        seed: int | None = None,
+        shared: bool = False,
+        until: float | None = None,
+        warmup: float | None = None,
+        notes: Iterable[str] = (),
+        rerun: Rerun | None = None,
+    ) -> None:
+        """``rebuild`` is given an execution that exists, then its replication."""
+        self._record, self._rebuild, self.rerun = record, rebuild, rerun
+        self.scenario, self.flow = scenario, scenario.fdl if scenario else flow
+        self.seed, self.shared, self.until, self.warmup, self.notes = seed, shared, until, warmup, tuple(notes)
+
+    @property
+    def record(self) -> Record:
+        return self._record
+
+    @cached_property
+    def executions(self) -> "pd.DataFrame":
+        """A row for each arrival, finished or not, and for each child execution."""
+        return self._tables().executions_table(self.record)  # type: ignore[no-any-return]
+
+    @cached_property
+    def task_lists(self) -> "pd.DataFrame":
+        """A row for each task list: utilisation, waiting, backlog and waste over the whole run."""
+        from fdlsim.results.load_tables import task_lists_table
+
+        return task_lists_table(self.loads())
+
+    @cached_property
+    def backlog(self) -> "pd.DataFrame":
+        """The tasks waiting and the workers busy on each task list, after each change. Empty without arrivals."""
+        from fdlsim.results.load_tables import backlog_table
+
+        return backlog_table(self.loads())
+
+    @cached_property
+    def faults(self) -> "pd.DataFrame":
+        """A row for each window in which a fault was on. Empty without arrivals."""
+        import pandas as pd
+
+        faults: Any = self.scenario.faults if self.scenario else ()
+        rows = [
+            (part.replication, faults[window.fault].tag, faults[window.fault].target, window.start, window.end)
+            for part in self.record.parts
+            for window in part.windows
+            if window.start <= part.executions["end"].max(initial=0)
+        ]
+        dtypes: Any = {"replication": np.int32, "fault": "category", "target": "category", "start": float, "end": float}
+        return pd.DataFrame(rows, columns=list(dtypes)).astype(dtypes)
+
+    def execution(self, number: int, replication: int = 0) -> Execution:
+        """Return one execution in full. Its payloads are recomputed, and an error is raised if it then differs."""
+        number, replication = operator.index(number), operator.index(replication)
+        numbers = [part.executions["execution"] for part in self.record.parts if part.replication == replication]
+        if not any((each == number).any() for each in numbers):
+            count = sum(map(len, numbers))
+            raise IndexError(f"there is no execution {number} in replication {replication}, which has {count:,}")
+        return self._rebuild(number, replication)
+
+    def summary(self, within: float | None = None, *, good: Good = None, prices: Prices | None = None) -> "NotedTable":
+        """Return the rates, latency, work and cost, each with its 95% interval, and notes on what they cannot say.
+
+        Where the figures lean on something that the scenario does not state, the executions that it touched are run
+        again at the other end of that assumption. Those figures are the summary's ``other_end``, and show beside it.
+
+        Args:
+            within: Adds ``on_time``, the share of all arrivals that succeeded within so many seconds.
+            good: Redefines success: the end states that count, or a predicate on the ``executions`` table. The
+                default is the scenario's own ``good``.
+            prices: For ``cost``, which is in USD for each arrival.
+        """
+        return self.summary_at(Ends(self, good, prices), optional_seconds("within", within))
+
+    def summary_at(self, ends: Ends, within: float | None) -> "NotedTable":
+        """Return the summary of these results, whose other end may have been run already."""
+        from fdlsim.results.summary import NotedTable, table_of_estimates
+
+        summary = summarize(ends.usual.sample, within=within)
+        other = summarize(ends.other.strict, within=within) if ends.leans else None
+        leaning = [] if other is None else [_leaning_note(ends, summary, other)]
+        notes = [self._size(), *leaning, *self.load_notes, *summary.notes, *_on_repeats(ends), *self.notes]
+        table: NotedTable = NotedTable.of(table_of_estimates(summary), notes)
+        table.other_end = None if other is None else table_of_estimates(other)
+        return table
+
+    def sample(self, good: Good = None, prices: Prices | None = None) -> Sample:
+        """Return each arrival's numbers, from which every estimate is made. Builds no table unless ``good`` must."""
+        return self.outcomes(Figures(self.record), good, prices).sample
+
+    def outcomes(self, figures: Figures, good: Good, prices: Prices | None) -> Outcomes:
+        """Return the sample, with what a verdict needs to know beside it. ``figures`` are those of this record."""
+        good = stated_good(self.scenario, good)
+        is_good = self._good(figures, good) & ~figures.running
+        repeats, possible_repeats = figures.repeated_effects(), figures.repeated_effects(self.scenario)
+        extras = figures.work() | {"repeated_effects": _totals(repeats, len(is_good))}
+        ceilings = {"repeated_effects": _totals(possible_repeats, len(is_good))} if self.scenario else {}
+        if self.scenario is None and figures.late_work_unknown:  # a real history does not tell, and 0 would be wrong
+            extras |= dict.fromkeys(["wasted_work", "repeated_effects"], np.full(len(is_good), np.nan))
+        extras |= self._cost(figures, prices)
+        sample = Sample(
+            figures.replication,
+            figures.started,
+            figures.duration,
+            is_good,
+            figures.running,
+            shared=self.shared,
+            horizon=self.until,
+            warmup=self.warmup,
+            extras=extras,
+            ceilings=ceilings,
+            unseen=self._unseen(figures, extras),
+            steady=self.scenario is not None and self.scenario.steady,
+            unstable=bool(self._backlog_notes),
+        )
+        diverted = figures.caught() & figures.succeeded
+        for positions in figures.skipped.values():
+            diverted[positions] = True
+        diversions = figures.by_end_state(diverted if good is None else diverted & ~is_good)
+        return Outcomes(sample, diversions, figures.skipped, repeats, possible_repeats)
+
+    def _cost(self, figures: Figures, prices: Prices | None) -> dict[str, Array]:
+        if not self._on_cloudflow:
+            if prices is not None:
+                raise ScenarioError("prices: are CloudFlow's, but these executions ran on SWF")
+            return {}
+        flows = self.scenario.flows if self.scenario else [self.flow] if self.flow else []
+        return {"cost": figures.cost({flow.name for flow in flows if flow.mode == "Express"}, prices or Prices())}
+
+    def _unseen(self, figures: Figures, extras: dict[str, Array]) -> dict[str, float]:
+        """Return what one rare event would add to each figure: an attempt, an effect, or as much again as is usual."""
+        scenario = self.scenario
+        if scenario is not None and not scenario.has_chance:
+            return {}
+        seconds = _usual(figures.duration) or 1.0
+        unseen = {"mean": seconds, "attempts": 1.0, "wasted_work": seconds, "cost": _usual(extras.get("cost", []))}
+        retries = scenario is None or scenario.fdl is None or any(map(_has_retry, scenario.flows))
+        return unseen | {"repeated_effects": 1.0} if retries else unseen
+
+    @property
+    def _on_cloudflow(self) -> bool:
+        return self.scenario is None or self.flow is not None
+
+    @property
+    def troubles(self) -> list[str]:
+        """A sentence for each task list that has no workers, or a backlog that does not recover."""
+        return [*(unstaffed(self.scenario) if self.scenario else ()), *self._backlog_notes]
+
+    @property
+    def load_notes(self) -> list[str]:
+        """The ``troubles``, what is ``unmet``, and a sentence for each of the account's quotas that the load passes."""
+        quotas = {quota: note for load in self.loads().values() for quota, note in load.quotas_passed()}
+        return [*self.troubles, *self.unmet, *quotas.values()]
+
+    @property
+    def unmet(self) -> list[str]:
+        """A sentence for each input, planned change or recurring fault that the run was too short to meet."""
+        if self.scenario is None:
+            return []
+        starts = [load.arrivals for load in self.loads().values()]
+        missed = unmet(self.scenario, [*map(len, starts)], [each.max(initial=0) for each in starts], self.until)
+        return [*missed, *self.unfilled]
+
+    @cached_property
+    def unfilled(self) -> list[str]:
+        """A sentence for each pool that the arrivals did not last long enough to fill."""
+        first = next(iter(self.loads().values()))
+        return [] if self._backlog_notes else list(first.ended_too_soon())
+
+    def export(self, folder: str | os.PathLike[str], format: str = "csv", tables: Iterable[str] = TABLES) -> list[Path]:
+        """Write tables into a folder, as ``"csv"`` or ``"parquet"``, and return their paths."""
+        from fdlsim.results.export import write_tables
+
+        return write_tables(self, folder, format, tables)
+
+    @cached_property
+    def _backlog_notes(self) -> list[str]:
+        loads = self.loads()
+        found = [trouble for load in loads.values() for trouble in load.troubles()]
+        counts = Counter(name for name, _ in found)
+        return [
+            note if len(loads) == 1 else f"In {counts[name]} of {len(loads)} replications: {note}"
+            for name, note in dict(found).items()
+        ]
+
+    def loads(self) -> dict[int, Load]:
+        """Return how the task lists fared in each replication."""
+        parts: dict[int, list[Part]] = {}
+        for part in self.record.parts:
+            parts.setdefault(part.replication, []).append(part)
+        return {
+            replication: Load(
+                Record(own, self.record.labels, self.record.notes), self.scenario, self.shared, self.until
+            )
+            for replication, own in parts.items()
+        }
+
+    def _good(self, figures: Figures, good: Good) -> Any:
+        if good is None:
+            return figures.succeeded
+        if callable(good):
+            chosen = np.asarray(good(self.executions))
+            if chosen.shape != figures.is_arrival.shape or chosen.dtype != bool:
+                raise ScenarioError("good: must return True or False for each row of the executions table")
+            return chosen[figures.is_arrival]
+        names = {good} if isinstance(good, str) else set(good)
+        known = self.flow.root.states if self.flow else {label.state for label in self.record.labels}
+        if self.scenario and not self.flow:
+            known = {*known, *self.scenario.flow.end_states}  # type: ignore[union-attr]
+        for name in sorted(names - set(known), key=str):
+            raise ScenarioError(f"good: the flow has no top-level state {name!r}.{did_you_mean(name, known)}")
+        # An execution that merely broke down in one of these states did not come to a good end. A Fail state is meant.
+        failing = self.record.by_site(lambda label: label.type.lower() == "fail", bool)[figures.site]
+        chosen = self.record.by_site(lambda label: label.state in names, bool)[figures.site]
+        return chosen & (figures.succeeded | (failing & figures.failed))
+
+    def _statuses(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for part in self.record.parts:
+            arrivals = part.executions["note"][part.executions["root"] == part.executions["execution"]]
+            for note, count in enumerate(np.bincount(arrivals).tolist()):
+                counts[self.record.notes[note].outcome] += count
+        return +counts
+
+    def _size(self) -> str:
+        statuses, replications = self._statuses(), len({part.replication for part in self.record.parts})
+        text = f"{statuses.total():,} execution{'s' * (statuses.total() != 1)}"
+        text += f" in {replications} replications" * (replications > 1)
+        return f"{text}: {', '.join(f'{count:,} {status}' for status, count in statuses.most_common()) or 'none'}."
+
+    def __len__(self) -> int:
+        """The number of arrivals."""
+        return self._statuses().total()
+
+    def __repr__(self) -> str:
+        return f"<Results{f' of {self.flow.name!r}' if self.flow else ''}, {self._size().removesuffix('.')}>"
+
+
+def stated_good(scenario: "Scenario | None", good: Good) -> Good:
+    """Return what counts as success: the argument, or else what the scenario says."""
+    return scenario.good if good is None and scenario is not None else good
+
+
+def _totals(repeats: dict[str, Array], count: int) -> Array:
+    return np.bincount(np.concatenate([np.empty(0, np.intp), *repeats.values()]), minlength=count).astype(float)
+
+
+def _usual(values: Any) -> float:
+    known = np.asarray(values, float)[np.isfinite(values)]
+    return float(known.mean()) if len(known) else 0.0
+
+
+def _has_retry(flow: "Flow") -> bool:
+    return any(state.retry for state in flow.root.walk())
+
+
+def _leaning_note(ends: Ends, usual: Summary, other: Summary) -> str:
+    rate = "on_time" if "on_time" in usual.rows else "success_rate"
+    return (
+        f"If {ends.other_text}, {rate} is {percent(other[rate].estimate)} in place of "
+        f"{percent(usual[rate].estimate)}. The scenario does not say; state {listed(ends.settings)}."
+    )
+
+
+def _on_repeats(ends: Ends) -> list[str]:
+    """Return a sentence if some errors may have come after the work, and would then have repeated it."""
+    usual = ends.usual
+    tasks = [task for task, own in usual.possible_repeats.items() if len(own) > len(usual.repeats.get(task, ()))]
+    if not tasks:
+        return []
+    most = usual.sample.ceilings["repeated_effects"].mean()
+    return [
+        f"repeated_effects is {most:.3g} if the failed attempts of {listed(tasks)} did their work, and its interval "
+        "allows for that. The scenario does not say; state took_effect."
+    ]
+
+
+def success_note(scenario: "Scenario | None", good: Good) -> list[str]:
+    good = stated_good(scenario, good)
+    if good is None:
+        return []
+    if callable(good):
+        return ["Success is as a given function defines it."]
+    return [f"Success means ending at {good if isinstance(good, str) else ' or '.join(sorted(good))}."]

@@ -1,0 +1,65 @@
+"""An execution as lines of text, in the flow's own words."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from fdlsim.runtime.journal import SUCCEEDED, TIMED_OUT
+from fdlsim.runtime.runs import Visit
+
+if TYPE_CHECKING:
+    from fdlsim.results.execution import CallRecord
+
+
+def item_text(item: tuple[int, ...]) -> str:
+    """Write a path of Map indexes so that no CSV reader takes it for a number or a date: ``[2][10]``."""
+    return "".join(f"[{index}]" for index in item)
+
+
+def timeline(visits: Sequence[Visit], calls: Sequence["CallRecord"], most_lines: int) -> str:
+    """Return a line for each attempt, and for each visit that its attempts do not tell all about."""
+    attempts: dict[object, list[CallRecord]] = {}
+    for call in calls:
+        attempts.setdefault((call.state, call.item, call.visit), []).append(call)
+    lines: list[tuple[float, float, str, bool]] = []
+    for visit in visits:
+        own = attempts.pop((visit.state, visit.item, visit.visit), [])
+        if not own or visit.type.lower() != "task" or own[-1].error != visit.error:
+            lines.append(_visit_line(visit))
+        lines += map(_call_line, own)
+    lines += (_call_line(call) for own in attempts.values() for call in own)
+    lines.sort(key=lambda line: line[0])
+
+    # What went wrong is kept before what went well.
+    ranked = sorted(range(len(lines)), key=lambda position: (lines[position][3], min(position, len(lines) - position)))
+    shown, last = [], -1
+    for position in [*sorted(ranked[:most_lines]), len(lines)]:
+        if position > last + 1:
+            shown.append(f"{'':21}... {position - last - 1:,} more")
+        if position < len(lines):
+            start, end, text, _ = lines[position]
+            shown.append(f"{start:9.3f} {'' if math.isnan(end) else f'{end:.3f}':>9}  {text}")
+        last = position
+    return "\n".join(shown)
+
+
+def _visit_line(visit: Visit) -> tuple[float, float, str, bool]:
+    ending = "" if visit.outcome == SUCCEEDED else f": {_ending(visit.outcome, visit.error)}"
+    text = f"{visit.state}{item_text(visit.item)} ({visit.type}){ending}"
+    return visit.entered, visit.exited, text, not ending
+
+
+def _call_line(call: "CallRecord") -> tuple[float, float, str, bool]:
+    text = f"{call.state}{item_text(call.item)}{f', attempt {call.attempt}' * (call.attempt > 1)}: "
+    text += f"timed out ({call.timeout})" if call.timeout else _ending(call.outcome, call.error)
+    if math.isnan(call.started):
+        text += ", never started"
+    elif call.started > call.scheduled:
+        text += f", after {call.started - call.scheduled:.3f} s in the queue"
+    if call.took_effect and call.outcome != SUCCEEDED:
+        text += f", but took effect at {call.work_ended:.3f}"
+    return call.scheduled, call.ended, text, call.outcome == SUCCEEDED
+
+
+def _ending(outcome: str, error: str | None) -> str:
+    return f"{'timed out' if outcome == TIMED_OUT else outcome.lower()}{f' with {error}' if error else ''}"

@@ -1,0 +1,1 @@
+"""The first scenario of a flow, as ``fdlsim init`` writes it."""

@@ -1,0 +1,1 @@
+"""Questions that take many runs: assess, compare, sweep, tune and timeout advice."""

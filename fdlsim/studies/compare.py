@@ -1,0 +1,170 @@
+"""Two scenarios on the same draws."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from fdlsim.estimates import Prices, Sample, paired, percent
+from fdlsim.estimates.pairing import Difference, by_side
+from fdlsim.fdl.flow import Flow
+from fdlsim.results.ends import Ends, listed
+from fdlsim.results.execution import Execution
+from fdlsim.results.results import Good, Results, success_note
+from fdlsim.results.summary import NotedTable
+from fdlsim.scenario.scenario import Scenario
+from fdlsim.simulation.api import announce, as_scenario
+from fdlsim.simulation.extent import extent_of
+from fdlsim.studies.standing import withheld_from
+from fdlsim.studies.trials import Question, open_runner
+
+
+class Comparison(NotedTable):
+    """The summary's rows, with columns ``a``, ``b``, ``difference`` (b - a), and its interval ``low`` to ``high``.
+
+    Attributes:
+        changed: A row for each arrival whose outcome differs: ``replication``, ``execution``, then ``status``,
+            ``error``, ``end_state``, ``duration``, ``good`` and ``on_time``, each as ``status_a`` and ``status_b``.
+        results: The two runs.
+        other_end: The same table at the other end of what is unstated, or None if neither side leans on anything.
+            Where a difference does not hold at both ends, this table's interval reaches over both.
+        better: ``"a"`` or ``"b"`` if that side has the higher rate whatever is unstated, or else None.
+        has_verdict: False if either side rests on placeholders, or on a fit that failed its back-test.
+    """
+
+    _metadata: ClassVar[list[str]] = ["notes", "other_end", "changed", "results", "within", "good", "has_verdict"]
+    leading: ClassVar[str] = "difference"
+    changed: pd.DataFrame
+    results: tuple[Results, Results]
+    within: float | None
+    good: Good
+    has_verdict: bool
+
+    @property
+    def better(self) -> str | None:
+        rate = self.loc["success_rate" if self.within is None else "on_time"]
+        if not self.has_verdict or not (rate["low"] > 0 or rate["high"] < 0):
+            return None
+        return "b" if rate["low"] > 0 else "a"
+
+    def execution(self, number: int, replication: int = 0) -> tuple[Execution, Execution]:
+        """Return one execution in full, as it went in a and as it went in b."""
+        a, b = self.results
+        return a.execution(number, replication), b.execution(number, replication)
+
+
+def compare(
+    a: Scenario | Flow,
+    b: Scenario | Flow | Mapping[str, Any],
+    n: int | None = None,
+    *,
+    within: float | None = None,
+    good: Good = None,
+    prices: Prices | None = None,
+    seed: int = 0,
+    replications: int = 1,
+    until: float | None = None,
+    warmup: float | None = None,
+    jobs: int | None = None,
+    progress: bool = True,
+) -> Comparison:
+    """Run two scenarios on the same draws, and return their paired differences.
+
+    ``b`` may be settings to change in ``a``. A bare flow on one side runs in the other side's world.
+    ``n`` is 10,000 unless something else ends the arrivals. The rest is as in ``simulate`` and ``summary``.
+    """
+    if isinstance(b, Mapping):
+        b = as_scenario(a).vary(b)
+    sides = _in_world_of(a, b), _in_world_of(b, a)
+    question = Question(within, good, prices)
+    extents = [extent_of(side, n, seed, replications, until, warmup) for side in sides]
+    with open_runner(question, jobs, progress, sum(extent.executions or 0 for extent in extents) or None) as runner:
+        ends = runner.ends(sides[0], extents[0]), runner.ends(sides[1], extents[1])
+        others = _at_other_ends(*ends, question.within)
+    first, second = (each.results for each in ends)
+    differences = paired(ends[0].usual.sample, ends[1].usual.sample, within=question.within)
+    changed, pairs = _changed(*(_outcomes(each.results, each.usual.sample, question) for each in ends))
+
+    table, leaning = _table(differences.rows), []
+    other_end = others[-1] if others else None
+    if other_end is not None:
+        reversals = [row for row in table.index if not all(_holds(table.loc[row], each.loc[row]) for each in others)]
+        for row in reversals:
+            bounds = np.array([each.loc[row, ["low", "high"]] for each in (table, *others)])
+            table.loc[row, ["low", "high"]] = bounds[:, 0].min(), bounds[:, 1].max()
+        leaning = _on_leaning(ends, other_end, reversals, question.rate)
+
+    guesses = by_side(first.notes, second.notes)
+    announce(sides[0], guesses)
+    notes = [_on_changes(changed, pairs, question.rate), *leaning]
+    notes += by_side(success_note(sides[0], good), success_note(sides[1], good))
+    notes += [*by_side(first.load_notes, second.load_notes), *differences.notes, *guesses]
+    comparison: Comparison = Comparison.of(table, notes)
+    comparison.changed, comparison.results, comparison.within = changed, (first, second), question.within
+    comparison.good, comparison.other_end = good, other_end
+    comparison.has_verdict = not any(map(withheld_from, ends))
+    return comparison
+
+
+def _table(rows: Mapping[str, Difference]) -> pd.DataFrame:
+    return pd.DataFrame.from_dict(dict(rows), "index", float, list(Difference._fields))
+
+
+def _at_other_ends(a: Ends, b: Ends, within: float | None) -> list[pd.DataFrame]:
+    """Return the comparison at each other end of what is unstated. In the last, everything is at its other end."""
+    pairs = []
+    if a.touched or b.touched:
+        pairs.append((a.other.sample, b.other.sample))
+    if a.leans_on_good or b.leans_on_good:
+        pairs += [(a.usual.strict, b.usual.strict)] if pairs else []
+        pairs.append((a.other.strict, b.other.strict))
+    return [_table(paired(*pair, within=within).rows) for pair in pairs]
+
+
+def _holds(usual: Any, other: Any) -> bool:
+    """Tell whether the difference that a row shows as usual, if any, shows at another end too."""
+    return bool(other["low"] > 0 if usual["low"] > 0 else other["high"] < 0 or not usual["high"] < 0)
+
+
+def _on_leaning(ends: tuple[Ends, Ends], other: pd.DataFrame, reversals: list[str], rate: str) -> list[str]:
+    fullest = max(ends, key=lambda side: len(side.settings))
+    settings = list(dict.fromkeys([*ends[0].settings, *ends[1].settings]))
+    a, b = (percent(other[side][rate]) for side in "ab")
+    notes = [f"If {fullest.other_text}, {rate} is {a} in a and {b} in b. To settle that, state {listed(settings)}."]
+    if reversals:
+        notes.append(f"The difference in {listed(reversals)} depends on that, so the interval covers both ends.")
+    return notes
+
+
+def _on_changes(changed: pd.DataFrame, pairs: int, rate: str) -> str:
+    sentence = f"{len(changed):,} of {pairs:,} paired executions changed their outcome."
+    if not len(changed):
+        return sentence
+    in_a, in_b = (changed[f"{rate.replace('success_rate', 'good')}_{side}"] for side in "ab")
+    return f"{sentence} In {rate}, b gains {(in_b & ~in_a).sum():,} and loses {(in_a & ~in_b).sum():,}."
+
+
+def _in_world_of(side: Scenario | Flow, other: Scenario | Flow) -> Scenario:
+    if isinstance(other, Scenario) and not isinstance(side, Scenario):
+        return other.replace(flow=side)
+    return as_scenario(side)
+
+
+def _outcomes(results: Results, sample: Sample, question: Question) -> pd.DataFrame:
+    executions = results.executions
+    columns = ["replication", "execution", "status", "error", "end_state", "duration"]
+    table = executions.loc[executions["parent"].isna(), columns].assign(good=sample.good)
+    return table if question.within is None else table.assign(on_time=sample.on_time(question.within))
+
+
+def _changed(a: pd.DataFrame, b: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """Return the pairs whose outcomes differ, and how many pairs there are."""
+    keys, facts = list(a.columns[:2]), list(a.columns[2:])
+    both = a.merge(b, on=keys, suffixes=("_a", "_b"))
+    differs = pd.Series(False, both.index)
+    for name in set(facts) - {"duration"}:
+        x, y = both[f"{name}_a"].astype(object), both[f"{name}_b"].astype(object)
+        differs |= (x != y) & (x.notna() | y.notna())
+    columns = [*keys, *(f"{name}_{side}" for name in facts for side in "ab")]
+    return both.loc[differs, columns].reset_index(drop=True), len(both)

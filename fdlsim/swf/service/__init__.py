@@ -1,0 +1,1 @@
+"""Amazon SWF itself: domains, types, histories, decisions and the operations of its API."""

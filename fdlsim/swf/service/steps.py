@@ -1,0 +1,109 @@
+"""A run's activities, timers, children and markers, as the visits that the tables and timelines show."""
+
+import math
+from dataclasses import dataclass
+
+from fdlsim.common.values import Json
+from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED, TIMED_OUT, CallSite, Journal, Kind, Label, span_row
+from fdlsim.runtime.runs import Run, Visit
+from fdlsim.scenario import draws
+
+TASK, TIMER, CHILD, MARKER = "Task", "Timer", "Child", "Marker"
+
+
+class Sites:
+    """The sites of one world, which its runs share."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._firsts: dict[tuple[str, int, str, str], CallSite] = {}
+        self._ends: dict[Label, CallSite] = {}
+
+    def first(self, run: Run, type: str, name: str, kind: Kind = Kind.STATE) -> CallSite:
+        key = run.flow_name, run.salt, type, name
+        site = self._firsts.get(key)
+        if site is None:
+            label = Label(run.flow_name, name, type, kind=kind, loops=True)
+            # A task is keyed as an FDL task of that name is, so that a decider and a flow can be compared in pairs.
+            salt = draws.salt_of(name, 1 if type == TASK else type)
+            site = self._firsts[key] = CallSite(self._journal, label, run.salt + salt)
+        return site
+
+    def end(self, label: Label) -> CallSite:
+        if label not in self._ends:
+            self._ends[label] = CallSite(self._journal, label, 0)
+        return self._ends[label]
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    visit: CallSite
+    site: CallSite  # of its latest attempt
+    opened: int
+    entered: float
+    input: Json
+    closed: int = 0
+    exited: float = math.nan
+    outcome: str | None = None
+    error: str | None = None
+    cause: str = ""
+    output: Json = None
+
+
+class Steps:
+    """A task is retried if it is scheduled with the id of one of its type that failed. Anything else is a new visit."""
+
+    def __init__(self, run: Run, sites: Sites) -> None:
+        self._run, self._sites = run, sites
+        self.all: list[Step] = []
+        self.last: Step | None = None  # entered or retried
+        self._latest: dict[CallSite, CallSite] = {}  # by first visit
+        self._tasks: dict[tuple[str, str], Step] = {}
+
+    def next_site(self, type: str, name: str, kind: Kind = Kind.STATE) -> CallSite:
+        first = self._sites.first(self._run, type, name, kind)
+        self._latest[first] = self._latest[first].revisited() if first in self._latest else first
+        return self._latest[first]
+
+    def enter(self, type: str, name: str, input: Json = None) -> Step:
+        site, run = self.next_site(type, name), self._run
+        step = self.last = Step(site, site, run.events, run.world.clock._now, input)
+        self.all.append(step)
+        run.transitions += 1
+        return step
+
+    def enter_task(self, name: str, task_id: str, input: Json) -> Step:
+        step = self._tasks.get((name, task_id))
+        if step is not None and step.outcome in (FAILED, TIMED_OUT):
+            step.site, step.outcome, step.error, step.cause = step.site.retried(), None, None, ""
+            self.last = step
+        else:
+            step = self._tasks[name, task_id] = self.enter(TASK, name, input)
+        return step
+
+    def leave(
+        self, step: Step, outcome: str = SUCCEEDED, output: Json = None, error: str | None = None, cause: str = ""
+    ) -> None:
+        step.outcome, step.output, step.error, step.cause = outcome, output, error, cause
+        step.closed, step.exited = self._run.events, self._run.world.clock._now
+
+    def write(self, unfinished: str = RUNNING) -> None:
+        """Journal every step. That waits for the run's end, since until then a failed task may be retried."""
+        run = self._run
+        journal, now = run.world.journal, run.world.clock._now
+        visits = []
+        for step in self.all:
+            closed, exited = (step.closed, step.exited) if step.outcome else (run.events, now)
+            outcome = step.outcome or unfinished
+            note = 0 if outcome == SUCCEEDED else journal.note(outcome, step.error)
+            journal.spans += span_row(run.number, step.visit.id, step.opened, closed, step.entered, exited, note)
+            if run.trace is not None:
+                label = step.visit.label
+                visits.append(
+                    Visit(
+                        label.state, label.type, (), label.visit, step.entered, exited, outcome, step.error,
+                        step.cause, step.input, step.output, -1, True, step.opened,
+                    )
+                )  # fmt: skip
+        if run.trace is not None:
+            run.trace.visits = visits

@@ -1,0 +1,162 @@
+"""Activity and Lambda tasks: the events that a runtime Attempt leaves in a history."""
+
+import math
+from typing import TYPE_CHECKING, Any, Protocol
+
+from fdlsim.common.values import Json, encode
+from fdlsim.runtime.attempts import HEARTBEAT, SCHEDULE_TO_CLOSE, SCHEDULE_TO_START, START_TO_CLOSE, Attempt, Limits
+from fdlsim.runtime.clock import TASK_DEADLINE, Alarm, latest
+from fdlsim.runtime.journal import ABORTED, FAILED, SUCCEEDED, TIMED_OUT
+from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.swf.service.errors import Members
+from fdlsim.swf.service.events import decode
+from fdlsim.swf.service.quotas import MOST_DATA
+from fdlsim.swf.service.rules import seconds_of
+
+if TYPE_CHECKING:
+    from fdlsim.swf.service.workflows import Workflow
+
+ACTIVITY_TASK, LAMBDA_FUNCTION = "ActivityTask", "LambdaFunction"
+TASK_CANCELED = "Sim.TaskCanceled"  # what an FDL flow sees if a worker cancels a task that it still wants
+_TIMEOUTS = ("scheduleToStartTimeout", "scheduleToCloseTimeout", "startToCloseTimeout", "heartbeatTimeout")
+_CLOCKS = (SCHEDULE_TO_START, SCHEDULE_TO_CLOSE, START_TO_CLOSE, HEARTBEAT)
+
+
+class Watcher(Protocol):
+    """Hears what becomes of an attempt."""
+
+    scheduled_id: int
+
+    def began(self, identity: str | None) -> None: ...
+
+    def closed(self) -> None: ...
+
+
+class WatchedAttempt(Attempt):
+    watcher: Any = None  # a Watcher, unless the task could not be scheduled
+
+    def arm(self, time: float, kind: str = "") -> None:
+        """Of the deadlines of one instant, the earlier kind of clock goes first, and then the lower event id."""
+        super().arm(math.inf)
+        if time != math.inf:
+            place = _CLOCKS.index(kind) + self.watcher.scheduled_id / (self.watcher.scheduled_id + 1)
+            rank: Any = TASK_DEADLINE + place / len(_CLOCKS)
+            self._timer = self.clock.deadline(time, lambda: self._expire(kind), rank)
+
+    def close(self, outcome: str, error: str | None = None, cause: str = "") -> None:
+        super().close(outcome, error, cause)
+        if self.watcher is not None:
+            self.watcher.closed()
+
+
+class WatchedMockAttempt(WatchedAttempt, MockedAttempt):
+    watcher: Watcher
+
+    def work(self) -> None:
+        self.watcher.began(None)
+        super().work()
+
+
+def ignore(_: object) -> None:
+    """The ``on_close`` of an attempt whose watcher does all that is needed."""
+
+
+def payload_of(parameters: Json, _: Json) -> Json:
+    """Return what a mock sees as ``call.input``, given the attributes of the event that scheduled it."""
+    return decode(parameters.get("input"))
+
+
+def limits_of(settings: Members, otherwise: Limits) -> Limits:
+    """Return the timeouts that the settings give, and for the rest those of ``otherwise``."""
+    pairs = zip(_TIMEOUTS, otherwise, strict=True)
+    return Limits(*(seconds_of(settings[name]) if name in settings else limit for name, limit in pairs))
+
+
+def durations_of(limits: Limits) -> Members:
+    """Return timeouts as an event shows them, in whole seconds."""
+    pairs = zip(_TIMEOUTS, limits, strict=True)
+    return {name: "NONE" if limit == math.inf else str(math.ceil(limit)) for name, limit in pairs}
+
+
+class Task:
+    """An activity or a Lambda function, from its ...Scheduled event on. The caller opens the attempt.
+
+    Attributes:
+        kind: The start of its events' names.
+        answer: The attributes that a polling worker gave as it closed the task.
+    """
+
+    def __init__(self, workflow: "Workflow", kind: str, task_id: str, attempt: Any, attributes: Members) -> None:
+        self.workflow, self.kind, self.id, self.attributes = workflow, kind, task_id, attributes
+        self.attempt: Attempt = attempt
+        self.started_id = self.cancel_id = 0
+        self.details: str | None = None  # of the last heartbeat
+        self.answer: Members | None = None
+        self._open = workflow.activities if kind == ACTIVITY_TASK else workflow.lambdas
+        self._open[task_id], attempt.watcher = self, self
+        self.scheduled_id = workflow.add(f"{kind}Scheduled", attempt.site, **attributes)
+        if kind == ACTIVITY_TASK:
+            workflow.latest["latestActivityTaskTimestamp"] = workflow.host.timestamp(attempt.scheduled)
+
+    def began(self, identity: str | None) -> None:
+        self.started_id = self.workflow.add(
+            f"{self.kind}Started", self.attempt.site, identity=identity, scheduledEventId=self.scheduled_id
+        )
+
+    def request_cancel(self, completed_id: int) -> None:
+        attempt = self.attempt
+        self.cancel_id = self.workflow.add(
+            "ActivityTaskCancelRequested", attempt.site, activityId=self.id, decisionTaskCompletedEventId=completed_id
+        )
+        if attempt.outcome is not None:
+            return
+        if not self.started_id:
+            attempt.close(ABORTED)
+        elif isinstance(attempt, MockedAttempt) and attempt.mock.activity.cancellable:
+            attempt.clock.at(_next_beat(attempt), Alarm(self._obey))
+
+    def _obey(self, _: object) -> None:
+        if self.attempt.working and self.attempt.outcome is None:
+            self.attempt.close(ABORTED)
+
+    def closed(self) -> None:
+        workflow = self.workflow
+        if not workflow.open:  # it gets no closing event, and still counts as open
+            return
+        del self._open[self.id]
+        word, attributes = self._ending()
+        ids = {"scheduledEventId": self.scheduled_id, "startedEventId": self.started_id}
+        workflow.task_closed(self, f"{self.kind}{word}", attributes | ids)
+
+    def _ending(self) -> tuple[str, Members]:
+        attempt, answer = self.attempt, self.answer
+        if attempt.outcome == SUCCEEDED:
+            return "Completed", {"result": self._mocked_result()} if answer is None else answer
+        if attempt.outcome == TIMED_OUT:
+            return "TimedOut", {"timeoutType": attempt.timeout, "details": self.details}
+        if attempt.outcome == FAILED and attempt.error != TASK_CANCELED:
+            mocked = {"reason": attempt.error and attempt.error[:256], "details": attempt.cause[:MOST_DATA] or None}
+            return "Failed", mocked if answer is None else answer
+        if not self.cancel_id and answer is None:  # an FDL flow has given the task up
+            self.request_cancel(0)
+        return "Canceled", {
+            "details": (answer or {}).get("details"),
+            "latestCancelRequestedEventId": self.cancel_id or None,
+        }
+
+    def _mocked_result(self) -> str:
+        attempt: Any = self.attempt
+        text = encode(attempt.result).decode()
+        if len(text) > MOST_DATA:
+            message = f"gave {len(text):,} characters of JSON, but SWF takes at most {MOST_DATA:,}"
+            raise attempt.mock.refusal(attempt.mock.field, message, attempt.call)
+        return text
+
+
+def _next_beat(attempt: MockedAttempt) -> float:
+    """Return when a mocked worker hears of a cancellation. One that has no heartbeat is taken to hear at once."""
+    now, every = attempt.clock._now, attempt.mock.activity.heartbeat_every
+    if not every:
+        return now
+    resumed = attempt.started + attempt.plan.stall
+    return resumed + every * max(1, math.floor((latest(now) - resumed) / every) + 1)

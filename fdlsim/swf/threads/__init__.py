@@ -1,0 +1,1 @@
+"""Blocking code in virtual time."""

@@ -1,0 +1,148 @@
+"""What may go wrong with an attempt: what the flow and the scenario suggest, as the user narrows or widens it."""
+
+from collections.abc import Iterator, Mapping
+
+from fdlsim.fdl.model import TASK_TIMEOUT
+from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.scenario.activities import Activity, ErrorRate, never_ran
+from fdlsim.scenario.faults import Fault, Outage, WorkerLoss
+from fdlsim.scenario.scenario import ANY_TASK, Scenario
+from fdlsim.scenario.schema import Count, Name, ScenarioError, Seconds, Spec, within
+from fdlsim.testing.deadlines import Reach
+from fdlsim.testing.outline import Outline, require_name
+from fdlsim.testing.twists import Crashes, Fails, JustInTime, LosesAnswer, Outlasts, TimesOut, Twist
+
+UNEXPECTED = "Sim.Unexpected"
+
+
+class Faults(Spec):
+    """What a test may do to a task, or with ``orders`` to a Parallel or Map.
+
+    Attributes:
+        errors: Only these codes, in place of those that the scenario and the rules name and the unexpected one.
+        also: More codes.
+        unexpected: Whether to try a code that nothing names. By default, unless ``errors`` is given.
+        timeouts: Whether it may time out, where it has a deadline.
+        outlasts: Whether it may go on until the flow's own timeout, where nothing stops it sooner. By default, as
+            ``timeouts``.
+        slow: Whether it may answer exactly at the first of those deadlines.
+        crashes, lost: Whether its worker may die, or its answer be lost. By default, if the scenario says so.
+        stuck: Whether a task in a loop may give one answer for ever, as a poll of a job that never ends does.
+        no_effect: The codes, ``FnF.TaskTimeout`` among them, with which the work never took effect. True is all.
+        late: Seconds after the deadline at which late work lands, unless it is killed first. 0 is no late work.
+        most: The most faults of this task in one execution.
+        orders: Whether a container's branches or items may finish in any order.
+    """
+
+    errors: list[Name] | None = None
+    also: list[Name] | None = None
+    unexpected: bool | None = None
+    timeouts: bool = True
+    outlasts: bool | None = None
+    slow: bool = True
+    crashes: bool | None = None
+    lost: bool | None = None
+    stuck: bool = True
+    no_effect: bool | list[Name] = False
+    late: Seconds = 86400  # the longest that a function can run
+    most: Count | None = None
+    orders: bool = True
+
+
+FaultsArgument = Faults | bool | Mapping[str, Faults | bool | Mapping[str, object]]
+
+
+class Rules:
+    """The Faults of each state. A state's own fields are laid over those of ``"*"``."""
+
+    def __init__(self, scenario: Scenario, outline: Outline, given: FaultsArgument) -> None:
+        self._scenario, self._outline = scenario, outline
+        by_name = given if isinstance(given, Mapping) else {ANY_TASK: given}
+        self._default = _as_faults(ANY_TASK, by_name.get(ANY_TASK, True), Faults())
+        # Naming a state turns it on, even if "*" turns the rest off.
+        base = Faults() if by_name.get(ANY_TASK) is False else self._default
+        self._named = {name: _as_faults(name, each, base) for name, each in by_name.items() if name != ANY_TASK}
+        for name in self._named:
+            require_name(name, [*outline.tasks, *outline.containers], "task or container", ("faults",))
+
+    def of(self, state: str) -> Faults:
+        return self._named.get(state, self._default)
+
+    def menu(self, attempt: MockedAttempt, activity: Activity, reach: Reach) -> list[Twist]:
+        """Return each fault that an attempt may have, the plainest first."""
+        task = attempt.site.label.state
+        faults, no_effect = self.of(task), self.of(task).no_effect
+        targets = ANY_TASK, task, attempt.mock.list_name
+        declared = [fault for fault in self._scenario.faults if getattr(fault, "target", None) in targets]
+
+        def effects(code: str, said: bool | None = None) -> tuple[bool, ...]:
+            never = no_effect if isinstance(no_effect, bool) else code in no_effect
+            return (False,) if never or said is False or (said is None and never_ran(code)) else (False, True)
+
+        menu: list[Twist] = []
+        for code, rate in self._errors(task, activity, attempt.mock.list_name, declared).items():
+            at_once = rate.at_once or (rate.took_effect is None and never_ran(code))
+            menu += [Fails(task, code, took_effect=e, at_once=at_once) for e in effects(code, rate.took_effect)]
+        on_expiry = effects(TASK_TIMEOUT, activity.errors.get(TASK_TIMEOUT, _UNSAID).took_effect)
+
+        def expiries(kind: type[TimesOut | Outlasts], works_on: bool) -> list[Twist]:
+            late = [kind(task, took_effect=True, late=faults.late)] if works_on and faults.late else []
+            return [*(kind(task, took_effect=effect) for effect in on_expiry), *late * (True in on_expiry)]
+
+        outlasts = faults.timeouts if faults.outlasts is None else faults.outlasts
+        # Timeouts can add up to the flow's. The last of them is then an Outlasts, where that is tried.
+        if faults.timeouts and (reach.own or (reach.shorter and not (outlasts and reach.flow))):
+            menu += expiries(TimesOut, reach.past_own)
+        if outlasts and reach.flow:
+            menu += expiries(Outlasts, reach.past_flow)
+        has_last_moment = outlasts if reach.flow else reach.own or activity.killed_after
+        # A child flow takes its own time on top, so its task cannot be made to answer at a chosen instant.
+        if faults.slow and activity.flow is None and has_last_moment:
+            menu.append(JustInTime(task))
+        dies = activity.crash > 0 or any(isinstance(fault, WorkerLoss) for fault in declared)
+        if dies if faults.crashes is None else faults.crashes:
+            menu += [Crashes(task, took_effect=effect) for effect in effects("")]
+        hangs = activity.lost > 0 or any(isinstance(fault, Outage) and fault.hang for fault in declared)
+        if (hangs if faults.lost is None else faults.lost) and TimesOut(task, took_effect=True) not in menu:
+            menu.append(LosesAnswer(task))
+        return menu
+
+    def _errors(self, task: str, activity: Activity, list_name: str, declared: list[Fault]) -> dict[str, ErrorRate]:
+        faults = self.of(task)
+        said = dict(self._errors_declared(activity, list_name, declared))
+        codes = [*said, *self._outline.errors_named(task)] if faults.errors is None else [*faults.errors]
+        codes += faults.also or ()
+        if faults.errors is None if faults.unexpected is None else faults.unexpected:
+            codes.append(UNEXPECTED)
+        return {code: said.get(code, _UNSAID) for code in codes}
+
+    def _errors_declared(
+        self, activity: Activity, list_name: str, declared: list[Fault]
+    ) -> Iterator[tuple[str, ErrorRate]]:
+        """Yield what the scenario says of each code. The later of two entries counts."""
+        for fault in declared:
+            if isinstance(fault, Outage) and fault.error:
+                yield fault.error, ErrorRate(0, at_once=fault.at_once)
+        workers = self._scenario.workers.get(list_name)
+        if workers and workers.queue is not None:
+            yield workers.overflow, ErrorRate(0, at_once=True, took_effect=False)
+        if activity.killed_after:
+            yield activity.killed_error, ErrorRate(0, took_effect=False)
+        if activity.error:
+            yield activity.error, ErrorRate(0, took_effect=activity.took_effect)
+        for code, rate in activity.errors.items():
+            yield code, rate if never_ran(code) else rate.replace(took_effect=activity.effect_of(code))
+
+
+_UNSAID = ErrorRate(0)
+
+
+def _as_faults(name: str, given: object, base: Faults) -> Faults:
+    if isinstance(given, bool):
+        return base if given else Faults(most=0, orders=False)
+    if not isinstance(given, Faults | Mapping):
+        raise ScenarioError([(("faults", name), f"must be a Faults, its fields, True or False, not {given!r:.60}")])
+    try:
+        return Faults(**{**base.given(), **(given.given() if isinstance(given, Faults) else given)})
+    except ScenarioError as error:
+        raise within(("faults", name), error) from None

@@ -1,0 +1,1 @@
+"""A flow as a diagram or an outline."""

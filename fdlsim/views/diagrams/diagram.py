@@ -1,0 +1,116 @@
+"""A flow's diagram, plain or coloured by what ran."""
+
+import os
+import re
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from fdlsim.common.extras import MissingExtra, require
+from fdlsim.common.saving import write_whole
+from fdlsim.fdl.flow import Flow
+from fdlsim.views.diagrams import notations
+from fdlsim.views.diagrams.graph import Graph
+from fdlsim.views.diagrams.marks import Marks
+from fdlsim.views.diagrams.outline import outline
+from fdlsim.views.text import ViewError
+
+FORMATS = {".svg": "svg", ".png": "png", ".dot": "dot", ".gv": "dot", ".mmd": "mermaid", ".txt": "outline"}
+
+
+class Diagram:
+    """Only ``svg`` and ``png`` need the ``notebook`` extra. Without it, a notebook shows the ``outline``."""
+
+    def __init__(self, flow: Flow, marks: Marks | None = None) -> None:
+        self.flow, self.marks = flow, marks or Marks()
+
+    @property
+    def outline(self) -> str:
+        return outline(self.flow, self.marks)
+
+    @cached_property
+    def dot(self) -> str:
+        return notations.dot(Graph(self.flow, self.marks))
+
+    @property
+    def mermaid(self) -> str:
+        return notations.mermaid(Graph(self.flow, self.marks))
+
+    @cached_property
+    def svg(self) -> str:
+        drawn = _render(self.dot, "svg").decode()
+        # The titles and comments hold only made-up ids, which a browser would show as tooltips.
+        return re.sub(r"<title>.*?</title>\n?|<!--.*?-->\n?", "", drawn[drawn.index("<svg") :], flags=re.DOTALL)
+
+    @cached_property
+    def png(self) -> bytes:
+        return _render(self.dot, "png")
+
+    def content(self, format: str) -> bytes:
+        content: str | bytes = getattr(self, format)
+        return content if isinstance(content, bytes) else content.removesuffix("\n").encode() + b"\n"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the format that the name asks for: .svg, .png, .dot, .mmd (Mermaid) or .txt."""
+        format = FORMATS.get(Path(path).suffix.lower())
+        if format is None:
+            raise ViewError(f"{os.fspath(path)}: the name must end in one of {', '.join(FORMATS)}")
+        write_whole(path, self.content(format))
+
+    def _repr_svg_(self) -> str | None:
+        return self.svg if can_draw() else None
+
+    def _repr_png_(self) -> bytes | None:
+        """JupyterLab will not show the SVG of a saved notebook until that is trusted."""
+        return self.png if can_draw() else None
+
+    def __repr__(self) -> str:
+        return self.outline
+
+
+def diagram(subject: Any, flow: Flow | None = None) -> Diagram:
+    """Draw a Flow or a Scenario; or colour one by an Execution's path, the traffic in Results, or Coverage.
+
+    ``flow`` is for what does not know its own, such as a history that was read without one, and for a child flow.
+    """
+    flow = subject if isinstance(subject, Flow) else flow or getattr(subject, "flow", None)
+    if not isinstance(flow, Flow):
+        advice = "It has no FDL flow: give flow= too." if hasattr(subject, "flow") else "Give a Flow, or what ran one."
+        raise ViewError(f"cannot draw {subject!r:.80}. {advice}")
+    # Told apart without importing them, so that a plain diagram needs no NumPy.
+    if hasattr(subject, "record"):
+        from fdlsim.views.diagrams.traffic import traffic
+
+        return Diagram(flow, traffic(flow, subject))
+    if hasattr(subject, "missed"):
+        from fdlsim.views.diagrams.coverage import covered
+
+        return Diagram(flow, covered(flow, subject))
+    return Diagram(flow)
+
+
+def can_draw() -> bool:
+    try:
+        require("pygraphviz", "notebook")
+    except MissingExtra:
+        return False
+    return True
+
+
+def _render(dot: str, format: str) -> bytes:
+    graphviz = require("pygraphviz", "notebook")
+    _load_fonts_quietly()
+    return graphviz.AGraph(string=dot).draw(format=format, prog="dot")  # type: ignore[no-any-return]
+
+
+@cache
+def _load_fonts_quietly() -> None:
+    """The wheel's own fontconfig complains, from C and on first use, of any newer system's configuration."""
+    kept = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            require("pygraphviz", "notebook").AGraph(string="digraph { a }").draw(format="svg", prog="dot")
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)

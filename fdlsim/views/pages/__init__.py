@@ -1,0 +1,1 @@
+"""HTML: notebook cards, reports and sliders."""

@@ -1,0 +1,134 @@
+"""The HTML views of scenarios, executions, results and findings."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from fdlsim.checks.findings import Finding
+from fdlsim.results.execution import Execution
+from fdlsim.results.results import Good, Results, success_note
+from fdlsim.results.story import item_text
+from fdlsim.runtime.journal import SUCCEEDED
+from fdlsim.scenario.activities import Activity, as_script
+from fdlsim.scenario.evidence import beyond_observed
+from fdlsim.scenario.scenario import Scenario
+from fdlsim.views import figures
+from fdlsim.views.diagrams.traffic import ending
+from fdlsim.views.pages.markup import Html, bullets, folded, frame, headline, join, picture, table, tag
+from fdlsim.views.plots import style
+from fdlsim.views.plots.timeline import timeline
+from fdlsim.views.text import counted, printable, seconds
+
+_MOST_VISITS, _MOST_CHARACTERS = 40, 600
+# These may hold keys or customers' data, and a view is saved with its notebook or attached to a review.
+_PAYLOADS = ("returns", "raw_result", "cause")
+
+
+def scenario_card(scenario: Scenario) -> Html:
+    rows = [
+        (f"{name}, call {call}" if len(script) > 1 else name, *_mock_cells(activity))
+        for name, script in ((name, as_script(mock)) for name, mock in scenario.activities.items())
+        for call, activity in enumerate(script, 1)
+    ]
+    world = [f"arrivals: {scenario.arrivals!r}" if scenario.arrivals else "Each execution is alone in its world."]
+    world += [f"workers of {name}: {workers!r}" for name, workers in scenario.workers.items()]
+    world += [f"{name}: {scenario.given()[name]!r}" for name in ("deciders", "quotas") if name in scenario.given()]
+    world += [f"fault: {fault!r}" for fault in scenario.faults]
+    return join(
+        headline(f"Scenario of {scenario.flow.name}"),
+        table(("task", "duration", "errors", "more"), rows) if rows else None,
+        bullets([*world, *scenario.idle_settings(), *beyond_observed(scenario)]),
+    )
+
+
+def _mock_cells(activity: Activity) -> tuple[str, str, str]:
+    errors = [f"{name} {100 * rate.probability:.6g}%" for name, rate in activity.errors.items()]
+    rest = {name: value for name, value in activity.given().items() if name not in ("duration", "error", "errors")}
+    more = [f"{name}={_setting(value)}" for name, value in rest.items() if name not in (*_PAYLOADS, "job", "flow")]
+    more += [f"polls a job of {_setting(activity.job.duration)}"] if activity.job else []
+    more += [f"starts {activity.flow.name}"] if activity.flow else []
+    duration = seconds(activity.duration) if isinstance(activity.duration, float) else _setting(activity.duration)
+    return duration, f"always {activity.error}" if activity.error else ", ".join(errors), ", ".join(more)
+
+
+def _setting(value: Any) -> str:
+    return "a function" if callable(value) and not hasattr(value, "ppf") else printable(repr(value), 200)
+
+
+def execution_card(execution: Execution) -> Html:
+    return join(
+        picture(
+            style.png(timeline, execution, dpi=110), f"Timeline of execution {execution.number}: {ending(execution)}"
+        ),
+        headline("Cause:", printable(execution.cause, _MOST_CHARACTERS)) if execution.cause else None,
+        headline(f"It started {counted(len(execution.children), 'execution')}:", "see execution.children.")
+        if execution.children
+        else None,
+        headline("Output:", tag("code", _json(execution.output))) if execution.succeeded else None,
+        folded(
+            "Input and output of each state",
+            headline("Input:", tag("code", _json(execution.input))),
+            _visits(execution),
+        ),
+    )
+
+
+def _visits(execution: Execution) -> Html:
+    visits = execution.visits()
+    if not visits:  # a Python decider has calls, but no states
+        calls = execution.calls()
+        rows = [
+            (call.state, call.attempt, call.outcome, _code(call.input), _code(call.result))
+            for call in calls[:_MOST_VISITS]
+        ]
+        rest = f"{len(calls) - len(rows):,} more are in execution.calls(task)." * (len(calls) > len(rows))
+        return join(table(("task", "attempt", "outcome", "input", "result"), rows), rest)
+    # Each state is shown once before any is shown twice, and what went wrong before what went well.
+    seen: Counter[str] = Counter()
+    ranks = []
+    for visit in visits:
+        seen[visit.state] += 1
+        ranks.append((seen[visit.state] > 1, visit.outcome == SUCCEEDED, seen[visit.state]))
+    shown = [visits[each] for each in sorted(sorted(range(len(visits)), key=ranks.__getitem__)[:_MOST_VISITS])]
+    lines = [
+        (
+            visit.state + item_text(visit.item) + f", visit {visit.visit}" * (visit.visit > 1),
+            visit.error or visit.outcome,
+            _code(visit.input),
+            _code(visit.output) if visit.output is not None or visit.outcome == SUCCEEDED else "",
+        )
+        for visit in shown
+    ]
+    advice = f"{len(shown)} of {len(visits):,} visits are shown. " * (len(shown) < len(visits))
+    advice += "execution.visits(state) and execution.calls(task) give them all, in full."
+    return join(table(("state", "outcome", "input", "output"), lines), tag("p", advice))
+
+
+def _json(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=repr)
+    return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}… ({len(text):,} characters)"
+
+
+def _code(value: object) -> Html:
+    return tag("code", _json(value), style="white-space:pre-wrap;overflow-wrap:anywhere")
+
+
+def results_card(results: Results, within: float | None = None, good: Good = None) -> Html:
+    summary = results.summary(within, good=good)
+    size, *notes = summary.notes
+    limited = results.scenario is not None and results.scenario.pools
+    return join(
+        headline(f"Results of {results.flow.name}." if results.flow else "Results.", size),
+        figures.summary_table(summary, within),
+        bullets([*success_note(results.scenario, good), *notes]),
+        folded("Task lists, with waits in seconds", frame(results.task_lists)) if limited else None,
+    )
+
+
+def findings_card(findings: Sequence[Finding]) -> Html:
+    counts = Counter(finding.severity for finding in findings)
+    title = f"{counted(counts['error'], 'error')} and {counted(counts['warning'], 'warning')}"
+    signs = {"error": tag("b", "error"), "warning": tag("b", "warning"), "info": "info"}
+    rows = [(signs[each.severity], str(each.place), each.message, each.code) for each in findings]
+    return join(headline(title), table(("", "place", "finding", "code"), rows) if rows else None)

@@ -1,0 +1,169 @@
+"""One HTML page that needs nothing else: no script, no network, and none of a flow's Parameters or payloads."""
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+from typing import Any
+
+from fdlsim.checks.findings import check
+from fdlsim.common.saving import write_whole
+from fdlsim.fdl.flow import Flow
+from fdlsim.results.critical_path import critical_path, why_slow
+from fdlsim.results.execution import Execution
+from fdlsim.results.results import Good, Results
+from fdlsim.scenario.scenario import Scenario
+from fdlsim.studies.compare import Comparison
+from fdlsim.studies.sweep import Sweep
+from fdlsim.studies.tune import Recommendation
+from fdlsim.views.colours import SERIES
+from fdlsim.views.diagrams.diagram import Diagram, can_draw, diagram
+from fdlsim.views.pages import cards, study_cards
+from fdlsim.views.pages.markup import Html, bullets, code, frame, join, picture, table, tag
+from fdlsim.views.pages.reviewing import differences, discreet
+from fdlsim.views.plots import load_plots, outcome_plots, path_plots, study_plots, style
+from fdlsim.views.plots.timeline import timeline
+from fdlsim.views.text import ViewError
+
+Sections = Iterator[tuple[str, Html]]
+
+_HEAD = Html("""\
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<style>
+:root { color-scheme: light dark; }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 60em; margin: 2em auto; padding: 0 1em; }
+h1, p, li { overflow-wrap: anywhere; }
+h2 { font-size: 1.2em; margin-top: 1.6em; border-bottom: 1px solid #8886; }
+table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
+th, td { padding: 0.2em 0.7em; border-bottom: 1px solid #8884; vertical-align: top; }
+img { display: block; margin: 1em 0; background: white; border-radius: 6px; break-inside: avoid; }
+footer { margin-top: 3em; font-size: 13px; opacity: 0.75; }
+</style>
+""")
+
+
+def write_report(subject: object, path: str | os.PathLike[str], **options: Any) -> None:
+    """Write a page about Results, an Execution, a Scenario, a Flow, or what compare, sweep or tune returned.
+
+    For Results, ``within`` and ``good`` are as in ``summary``. The others take no options.
+    """
+    kind = next((kind for kind in _PAGES if isinstance(subject, kind)), None)
+    if kind is None:
+        kinds = ", ".join(kind.__name__ for kind in _PAGES)
+        raise ViewError(f"there is no report of {subject!r:.80}. There is one of each of: {kinds}.")
+    if unknown := options.keys() - ({"within", "good"} if kind is Results else set()):
+        raise ViewError(f"a report of {kind.__name__} takes no option {min(unknown)!r}")
+    (title, lead), *sections = _PAGES[kind](subject, **options)
+    body = [tag("h1", title), lead, *(join(tag("h2", name), content) for name, content in sections)]
+    footer = tag("footer", f"Written by fdlsim {version('fdlsim')}. All times are in seconds.")
+    page = tag("html", tag("head", _HEAD, tag("title", title)), tag("body", *body, footer), lang="en")
+    write_whole(path, f"<!doctype html>\n{page}\n".encode())
+
+
+def _plot(description: str, plot: Callable[..., object], *arguments: Any, **options: Any) -> Html:
+    return picture(style.png(plot, *arguments, **options), description)
+
+
+def _drawn(drawing: Diagram) -> Html:
+    if not can_draw():
+        return code(drawing.outline)
+    return picture(drawing.svg.encode(), f"Diagram of {drawing.flow.name}", "svg+xml", None)
+
+
+def _flow_page(flow: Flow) -> Sections:
+    yield flow.name, _drawn(Diagram(flow))
+    yield "Findings", cards.findings_card(check(flow))
+
+
+def _scenario_page(scenario: Scenario) -> Sections:
+    yield scenario.flow.name, cards.scenario_card(scenario)
+    yield from _background(scenario.fdl, None, scenario.fdl)
+
+
+def _execution_page(execution: Execution) -> Sections:
+    yield f"Execution {execution.number}", _plot("Timeline", timeline, execution)
+    path = critical_path(execution)
+    yield "Critical path", join(frame(path), bullets(path.notes))
+    yield from _background(execution.flow, execution.scenario, execution)
+
+
+def _results_page(results: Results, within: float | None = None, good: Good = None) -> Sections:
+    scenario = results.scenario
+    name = scenario.flow.name if scenario else results.flow.name if results.flow else "executions"
+    run = [f"Seed {results.seed}."] * (results.seed is not None)
+    run += [f"The horizon is {results.until:,.10g} s."] if results.until is not None else []
+    title = f"{'Replay' if hasattr(results, 'history') else 'Simulation' if scenario else 'History'} of {name}"
+    yield title, join(cards.results_card(results, within, good), tag("p", " ".join(run)))
+    plots = {"Distribution of durations": outcome_plots.latency, "Tail of durations": outcome_plots.tail}
+    yield "Latency", join(*(_plot(name, plot, results, within, good=good) for name, plot in plots.items()))
+    yield "Outcomes", _plot("Share of each ending", outcome_plots.outcomes, results)
+    slow = why_slow(results)
+    yield "Why so slow", join(_plot("Critical paths", path_plots.why_slow, slow), frame(slow, 12))
+    if results.shared and len(results):
+        pictures = [_plot("Goodput over time", load_plots.goodput, results, within, good=good)]
+        if scenario and scenario.pools:
+            pictures.append(_plot("Backlog over time", load_plots.backlog, results))
+            pictures.append(_plot("Utilisation over time", load_plots.utilisation, results))
+        yield "Load", join(*pictures)
+    yield from _background(results.flow, scenario, results)
+
+
+def _comparison_page(comparison: Comparison) -> Sections:
+    sides, within, good = dict(zip("ab", comparison.results, strict=True)), comparison.within, comparison.good
+    a, b = (each.scenario for each in comparison.results)
+    assert a is not None
+    assert b is not None
+    names = " and ".join(dict.fromkeys([a.flow.name, b.flow.name]))
+    yield f"Comparison of {names}", study_cards.comparison_card(comparison)
+    if a.fdl and b.fdl and (changes := differences(a.fdl, b.fdl)):
+        yield "What differs in the flow", table(("setting", "a", "b"), changes)
+    yield "Latency", _plot("Tails of durations", outcome_plots.tail, sides, within, good=good)
+    if all(each.shared and len(each) for each in sides.values()):
+        yield "Load", _plot("Goodput over time", load_plots.goodput, sides, within, good=good)
+    for name, side in sides.items():
+        ends = _plot(f"Endings in {name}", outcome_plots.outcomes, side)
+        yield f"Outcomes and slow executions in {name}", join(ends, _plot("Critical paths", path_plots.why_slow, side))
+    if b.fdl:
+        yield "The flow in b", _drawn(diagram(sides["b"]))
+    first, second = cards.scenario_card(a), cards.scenario_card(b)
+    yield from [("What was assumed", first)] if first == second else [("Assumed in a", first), ("Assumed in b", second)]
+
+
+def _sweep_page(sweep: Sweep) -> Sections:
+    sweep = discreet(sweep)
+    yield f"Sweep of {sweep.scenario.flow.name}", study_cards.sweep_card(sweep, len(sweep.table))
+    sizes = sorted(size for name in sweep.addresses if (size := len(set(map(repr, sweep.table[name])))) > 1)
+    plots = [study_plots.sweep] * (math.prod(sizes[:-1]) <= len(SERIES)) + [study_plots.heatmap] * (len(sizes) == 2)
+    if len(sweep.table) and plots:
+        yield "Plots", join(*(_plot(row, plot, sweep, row) for plot in plots for row in (sweep.rate, "p99")))
+    yield from _background(sweep.scenario.fdl, sweep.scenario, sweep.scenario)
+
+
+def _recommendation_page(best: Recommendation) -> Sections:
+    best = discreet(best)
+    # The lines around a change may be Parameters.
+    yield f"Settings for {best.scenario.flow.name}", study_cards.recommendation_card(best, with_diff=False)
+    yield "The trade-off", _plot("The trade-off front", study_plots.front, best)
+    yield from _background(best.scenario.fdl, best.scenario, best.scenario)
+
+
+def _background(flow: Flow | None, scenario: Scenario | None, drawn: object) -> Sections:
+    if flow is not None:
+        yield "The flow", _drawn(diagram(drawn))
+    if scenario is not None:
+        yield "What was assumed", cards.scenario_card(scenario)
+    if flow is not None:
+        yield "Findings", cards.findings_card(check(flow))
+
+
+_PAGES: dict[type, Callable[..., Sections]] = {
+    Results: _results_page,
+    Comparison: _comparison_page,
+    Sweep: _sweep_page,
+    Recommendation: _recommendation_page,
+    Execution: _execution_page,
+    Scenario: _scenario_page,
+    Flow: _flow_page,
+}

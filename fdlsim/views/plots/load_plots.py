@@ -1,0 +1,196 @@
+"""One replication of a shared world over time, with its faults shaded."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fdlsim.results.load import Load
+from fdlsim.results.record import Array, Record
+from fdlsim.results.results import Good, Results
+from fdlsim.runtime.journal import SUCCEEDED
+from fdlsim.scenario.arrivals import steps_of
+from fdlsim.scenario.distributions import optional_seconds
+from fdlsim.views.colours import GREY, ORANGE
+from fdlsim.views.plots import style
+from fdlsim.views.plots.population import Several, named
+from fdlsim.views.text import ViewError, printable, seconds
+
+Entries = list[tuple[Any, str]]
+
+
+class _Worlds:
+    """The chosen replication of each of several Results, on one grid of time."""
+
+    def __init__(self, results: Several, replication: int, step: float | None, steps: int) -> None:
+        self.results, self.replication = named(results), replication
+        self.loads = {name: _load(each, replication) for name, each in self.results.items()}
+        self.ends = {name: _last_activity(load) or 1.0 for name, load in self.loads.items()}
+        self.end = max(self.ends.values())
+        if step is not None and not self.end / 100_000 <= step < math.inf:
+            raise ViewError(f"step: must be at least {seconds(self.end / 100_000)} for this run, not {step!r}")
+        self.step = step or _round_up(self.end / steps)
+
+    def edges(self, name: str) -> Array:
+        """Return the steps of one world. A short one at the end joins the one before, or its rate would be noise."""
+        end = self.ends[name]
+        return np.append(np.arange(max(1, round(end / self.step))) * self.step, end)
+
+    def limited_lists(self) -> Iterator[tuple[str, Load, str, Array, str]]:
+        """Yield each list that can have a queue: its world's name and load, its own name and attempts, and a label."""
+        for world, load in self.loads.items():
+            for name, own in load.lists():
+                if name in load.pools or (load.scenario is None and len(load.backlog(own)[0])):
+                    yield world, load, name, own, f"{printable(world, 18)}: {name}" if world else name
+
+    def finish(self, ax: Axes, entries: Entries, title: str, y: str, note: str) -> Axes:
+        counts = [len({part.replication for part in each.record.parts}) for each in self.results.values()]
+        which = f"; replication {self.replication} of {max(counts)}" * (max(counts) > 1)
+        if (
+            last := max(float(load.executions["end"].max(initial=0)) for load in self.loads.values())
+        ) > 1.02 * self.end:
+            which += f". Nothing more starts or succeeds, though the run lasts {seconds(last)}"
+        style.label(ax, title, "time (s)", y, f"{note} {seconds(self.step)}{which}")
+        if not entries:
+            return style.say(ax, "No task list has a limit on its workers.")
+        entries = [*entries, *self._shade_faults(ax), *self._mark_last_arrival(ax)]
+        ax.set_xlim(0, self.end)
+        top = max(ax.get_ylim()[1], 1.05)
+        ax.set_ylim(-0.02 * top, top)
+        ax.grid(True, axis="y", alpha=0.3)
+        style.number_ticks(ax.xaxis)
+        style.legend(ax, entries)
+        return ax
+
+    def _shade_faults(self, ax: Axes) -> Entries:
+        windows: dict[str, dict[str, set[tuple[float, float]]]] = {}
+        for world, results in self.results.items():
+            faults = results.faults[results.faults["replication"] == self.replication]
+            for fault, target, start, end in zip(*(faults[key] for key in faults.columns[1:]), strict=True):
+                own = windows.setdefault(
+                    f"{fault.replace('_', ' ')} of {target}", {name: set() for name in self.results}
+                )
+                own[world] |= {(start, min(end, self.end) - start)} if start < self.end else set()
+        shaded: dict[str, set[tuple[float, float]]] = {}
+        for name, own in windows.items():
+            alike = len({frozenset(spans) for spans in own.values()}) == 1
+            shaded |= {name if alike else f"{world}: {name}": spans for world, spans in own.items() if spans}
+        looks: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "color": GREY, "alpha": 0.22, "zorder": 0}
+        hatches = [None, "//", "\\\\", "..", "xx"]
+        entries: Entries = []
+        for position, (name, spans) in enumerate(shaded.items()):
+            # The outline keeps a short window in sight.
+            bars = ax.broken_barh(sorted(spans), (0, 1), hatch=hatches[position % 5], linewidth=0.6, **looks)
+            entries.append((bars, name))
+        return entries
+
+    def _mark_last_arrival(self, ax: Axes) -> Entries:
+        """Any backlog drains once arrivals stop, which must not be taken for a recovery."""
+        lasts = {float(load.arrivals.max(initial=0)) for load in self.loads.values()}
+        lines = [ax.axvline(last, color=GREY, linestyle=":") for last in lasts if last < 0.98 * self.end]
+        return [(line, "last arrival") for line in lines[:1]]
+
+
+def _load(results: Results, replication: int) -> Load:
+    if not results.shared:
+        raise ViewError("these executions were each alone, so there is no load over time. Give the scenario arrivals.")
+    record = results.record
+    parts = [part for part in record.parts if part.replication == replication]
+    if not parts:
+        last = max(part.replication for part in record.parts)
+        raise ViewError(f"replication: must be from 0 to {last}, not {replication!r}")
+    return Load(Record(parts, record.labels, record.notes), results.scenario, True, results.until)
+
+
+def _last_activity(load: Load) -> float:
+    """One execution that hangs for a year must not squeeze the rest of a run against the axis."""
+    if load.until is not None:
+        return load.until
+    runs, attempts = load.executions, load.attempts
+    succeeded = load.record.by_note(lambda note: note.outcome == SUCCEEDED, bool)[runs["note"]]
+    times = [runs["start"], runs["end"][succeeded], attempts.scheduled, attempts.started, attempts.work_ended]
+    return float(np.nanmax(np.concatenate([[0], *times])))
+
+
+def _round_up(step: float) -> float:
+    power = 10.0 ** math.floor(math.log10(step))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= step * (1 - 1e-9))
+
+
+def _integral(times: Array, levels: Array, edges: Array) -> Array:
+    """Return the area under a step function, which is 0 before its first time, between each pair of edges."""
+    if not len(times):
+        return np.zeros(len(edges) - 1)
+    times = np.append(times, max(times[-1], edges[-1]) + 1)
+    areas: Array = np.interp(edges, times, np.append(0, np.cumsum(levels * np.diff(times))))
+    return areas[1:] - areas[:-1]
+
+
+def _peaks(times: Array, levels: Array, edges: Array) -> Array:
+    peaks: Array = np.append(0, levels)[times.searchsorted(edges[:-1], "right")]
+    inside = times < edges[-1]
+    np.maximum.at(peaks, edges.searchsorted(times[inside], "right") - 1, levels[inside])
+    return peaks
+
+
+def backlog(results: Several, *, replication: int = 0, step: float | None = None, ax: Axes | None = None) -> Axes:
+    """Plot the most tasks that waited for a worker in each ``step`` of seconds. ``results`` may be a dict by name."""
+    worlds, ax = _Worlds(results, replication, step, 500), style.axes(ax)
+    entries: Entries = []
+    for world, load, _, own, name in worlds.limited_lists():
+        edges = worlds.edges(world)
+        peaks = _peaks(*load.backlog(own), edges)
+        entries.append((ax.stairs(peaks, edges, baseline=None, **style.line_style(len(entries))), name))
+    return worlds.finish(ax, entries, "Backlog", "tasks waiting", "The peak of each")
+
+
+def utilisation(results: Several, *, replication: int = 0, step: float | None = None, ax: Axes | None = None) -> Axes:
+    """Plot the busy share of each list's planned workers. For one Results, work that nobody waited for is filled in."""
+    worlds, ax = _Worlds(results, replication, step, 120), style.axes(ax)
+    entries: Entries = []
+    lists = [each for each in worlds.limited_lists() if each[2] in each[1].pools]
+    for position, (world, load, pool, own, name) in enumerate(lists):
+        edges, plan, looks = worlds.edges(world), steps_of(load.pools[pool].count), style.line_style(position)
+        staffed = _integral(np.array(list(plan), float), np.array(list(plan.values())), edges)
+        staffed[staffed <= 0] = np.nan
+        entries.append((ax.stairs(_integral(*load.busy(own), edges) / staffed, edges, baseline=None, **looks), name))
+        wasted = _integral(*load.busy(own & load.attempts.unawaited), edges) / staffed
+        if len(worlds.loads) == 1 and np.nansum(wasted):
+            colour = ORANGE if len(lists) == 1 else looks["color"]
+            area = ax.stairs(np.nan_to_num(wasted), edges, fill=True, color=colour, alpha=0.4)
+            entries.append((area, "on attempts that were given up"))
+    style.number_ticks(ax.yaxis, share=True)
+    return worlds.finish(ax, entries, "Utilisation", "share of planned workers busy", "The mean of each")
+
+
+def goodput(
+    results: Several,
+    within: float | None = None,
+    *,
+    good: Good = None,
+    replication: int = 0,
+    step: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the executions that succeed each second, ``within`` so many seconds if given, beside those that arrive."""
+    worlds, within, ax = _Worlds(results, replication, step, 80), optional_seconds("within", within), style.axes(ax)
+    word = ("succeeded" if good is None else "good ends") + ("" if within is None else f" within {seconds(within)}")
+    entries: Entries = []
+    arrivals: list[Array] = []
+    for position, (name, each) in enumerate(worlds.results.items()):
+        sample, edges = each.sample(good), worlds.edges(name)
+        own = sample.replication == replication
+        won = own & (sample.good if within is None else sample.on_time(within))
+        prefix = f"{printable(name, 16)}: " * bool(name)
+        if not any(np.array_equal(sample.started[own], seen) for seen in arrivals):
+            rate = np.histogram(sample.started[own], edges)[0] / np.diff(edges)
+            looks: dict[str, Any] = style.line_style(position) | {"color": GREY, "linewidth": 1}
+            entries.append((ax.stairs(rate, edges, baseline=None, **looks), f"{prefix * bool(arrivals)}arrived"))
+            arrivals.append(sample.started[own])
+        rate = np.histogram((sample.started + sample.duration - sample.tolerance)[won].clip(min=0), edges)[0] / np.diff(
+            edges
+        )
+        entries.append((ax.stairs(rate, edges, baseline=None, **style.line_style(position)), prefix + word))
+    return worlds.finish(ax, entries, "Goodput", "executions a second", "The mean of each")

@@ -1,0 +1,174 @@
+"""How long executions took, and how they ended."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from fdlsim.results.figures import Figures
+from fdlsim.results.record import Array, pair_keys
+from fdlsim.results.results import Good, Results
+from fdlsim.runtime.journal import RUNNING, SUCCEEDED
+from fdlsim.views.colours import BAD, GOOD, GREY
+from fdlsim.views.plots import style
+from fdlsim.views.plots.population import Population, Several, named
+from fdlsim.views.text import ViewError, percent, printable, seconds
+
+_BINS, _STEPS = 70, 600
+
+
+def latency(results: Results, within: float | None = None, *, good: Good = None, ax: Axes | None = None) -> Axes:
+    """Plot the distribution of durations, with the failures stacked on it and marked beneath it, however few."""
+    arrivals = Population(results, within, good)
+    ax = style.axes(ax)
+    style.label(ax, "Time to finish", "duration (s)", "share of arrivals in each bin", arrivals.note)
+    finished = arrivals.duration[~arrivals.running]
+    if not len(finished):
+        return style.say(ax, "No execution finished.")
+    edges = _bin_edges(ax, finished, within, arrivals.tolerance)
+    won, lost = (
+        np.histogram(arrivals.duration[own], edges)[0] / len(arrivals) for own in (arrivals.good, arrivals.failed)
+    )
+    words = ("succeeded", "did not succeed") if good is None else ("good end", "other end")
+    entries: list[tuple[Any, str]] = [(ax.stairs(won, edges, fill=True, color=GOOD), _tally(words[0], arrivals.good))]
+    top = (won + lost).max()
+    if lost.any():
+        bars = ax.stairs(won + lost, edges, baseline=won, fill=True, color=BAD)
+        middles = ((edges[:-1] + edges[1:]) / 2)[lost > 0]
+        marks = ax.plot(middles, np.full(len(middles), -0.03 * top), "x", color=BAD, markersize=4)[0]
+        entries.append(((bars, marks), _tally(words[1], arrivals.failed)))
+    if arrivals.running.any():
+        entries.append((Patch(visible=False), _tally("still running", arrivals.running)))
+    if within is not None:
+        entries.append((style.mark_target(ax, within), _target(within, arrivals)))
+    ax.set_ylim(-0.06 * top, 1.05 * top)
+    style.number_ticks(ax.xaxis)
+    style.number_ticks(ax.yaxis, share=True)
+    style.legend(ax, entries)
+    return ax
+
+
+def _tally(word: str, chosen: Array) -> str:
+    return f"{word}: {np.count_nonzero(chosen):,} ({percent(float(chosen.mean()))})"
+
+
+def _target(within: float, arrivals: Population) -> str:
+    return f"target {seconds(within)}" + ("" if arrivals.on_time is None else f": {percent(arrivals.on_time)} on time")
+
+
+def _bin_edges(ax: Axes, durations: Array, within: float | None, tolerance: float) -> Array:
+    """Choose the scale too: a logarithmic one where a few long durations would squeeze the rest into one bin."""
+    low, high = float(durations.min()), float(durations.max())
+    if high - low <= tolerance:
+        half = max(high, within or 0, 1e-3) / _BINS
+        ax.set_xlim(min(0, low - 2 * half), 1.1 * max(high + half, within or 0))
+        return np.array([low - half, high + half])
+    bins = int(np.clip(2 * np.sqrt(len(durations)), 10, _BINS))
+    lasting = durations[durations > tolerance]
+    if max(high, within or 0) <= 8 * np.median(lasting) or np.ptp(lasting) <= tolerance:
+        return np.linspace(low, high, bins + 1)
+    ax.set_xlabel("duration (s, log scale)")
+    edges = np.geomspace(lasting.min(), high, bins + 1)
+    if low > tolerance and within != 0:
+        ax.set_xscale("log")
+        return edges
+    # What ended at once has no logarithm, and gets a bin of its own at 0.
+    first = 10 ** np.floor(np.log10(lasting.min()))
+    ax.set_xscale("symlog", linthresh=first, linscale=0.5)
+    ax.xaxis.get_major_locator().set_params(numticks=7)  # type: ignore[call-arg]
+    return np.concatenate([[0, first / 5], edges])
+
+
+def tail(
+    results: Several,
+    within: float | None = None,
+    *,
+    target: float | None = None,
+    good: Good = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the share of all arrivals that had not succeeded after each time. Failures are the floor that it ends on.
+
+    ``results`` may be a dict of Results by name. ``target`` is the share that should be on time, such as 0.99.
+    """
+    groups = {name: Population(each, within, good) for name, each in named(results).items()}
+    if target is not None and not 0 < target < 1:
+        raise ViewError(f"target: must be a share between 0 and 1, such as 0.99, not {target!r}")
+    ax = style.axes(ax)
+    notes = [f"{printable(name, 24)}: " * bool(name) + each.note.replace("\n", ". ") for name, each in groups.items()]
+    note = next(iter(groups.values())).note if len({each.note for each in groups.values()}) == 1 else "\n".join(notes)
+    word = "succeeded" if good is None else "at a good end"
+    style.label(ax, "The tail, failures included", "time since arrival (s)", f"share not yet {word} (log scale)", note)
+    groups = {name: each for name, each in groups.items() if len(each)}
+    if not groups:
+        return style.say(ax, "There are no executions.")
+    longest = max(float(each.duration[each.good].max(initial=0)) for each in groups.values())
+    right = 1.08 * max(longest, within or 0) or 1.0
+    lowest = 1.0 if target is None else 1 - target
+    entries: list[tuple[Any, str]] = []
+    for position, (name, arrivals) in enumerate(groups.items()):
+        times, shares = _tail_steps(arrivals, right)
+        line = ax.plot(times, shares, drawstyle="steps-post", **style.line_style(position))[0]
+        lowest = min(lowest, shares[shares > 0].min(initial=1))
+        on_time = "" if arrivals.on_time is None else f": {percent(arrivals.on_time)} on time"
+        entries.append((line, f"{printable(name, 22) or 'all arrivals'}{on_time}"))
+        if shares[-1]:
+            floor = ax.axhline(shares[-1], color=line.get_color() if name else BAD, linewidth=0.9, linestyle=":")
+            fate = "failed or unfinished" if arrivals.running.any() else "failed" if good is None else "other ends"
+            entries.append((floor, f"{fate}: {percent(shares[-1])}"))
+    if within is not None:
+        entries.append((style.mark_target(ax, within), f"target {seconds(within)}"))
+    if target is not None:
+        line = style.mark_target(ax, 1 - target, horizontal=True)
+        line.set_linestyle("-.")
+        entries.append((line, f"at most {100 * (1 - target):.6g}% late"))
+    ax.set(xlim=(0, right), ylim=(min(lowest / 2, 0.08), 1.3))
+    ax.set_yscale("log")
+    ax.grid(True, alpha=0.3)
+    style.number_ticks(ax.xaxis)
+    style.number_ticks(ax.yaxis, share=True)
+    style.legend(ax, entries)
+    return ax
+
+
+def _tail_steps(arrivals: Population, right: float) -> tuple[Array, Array]:
+    """Return exact points of the curve, close enough along both axes that the steps between them cannot be seen."""
+    ordered = np.sort(arrivals.duration[arrivals.good])
+    from_end = np.geomspace(1, len(ordered), _STEPS).astype(int) if len(ordered) else np.empty(0, int)
+    times = np.unique(np.concatenate([np.linspace(0, right, _STEPS), ordered[-from_end]]))
+    return times, (len(arrivals) - ordered.searchsorted(times + arrivals.tolerance, "right")) / len(arrivals)
+
+
+def outcomes(results: Results, *, most: int = 12, ax: Axes | None = None) -> Axes:
+    """Plot the share of arrivals for each status, error and end state. The rarest beyond ``most`` share a bar."""
+    arrivals = Population(results)
+    record, ends = results.record, Figures(results.record)
+    keys, counts = np.unique(pair_keys(ends.site, ends.note)[arrivals.chosen], return_counts=True)
+    endings: Counter[tuple[str, str | None, str]] = Counter()
+    for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
+        note = record.notes[key & 0xFFFFFFFF]
+        endings[note.outcome, note.error, record.labels[key >> 32].state if key >= 0 else ""] += count
+    bars = [(_ending(*ending), count, ending[0]) for ending, count in endings.most_common()]
+    if len(bars) > (most := max(most, 2)):
+        bars[most - 1 :] = [((f"{len(bars) - most + 1:,} other endings",), sum(bar[1] for bar in bars[most - 1 :]), "")]
+    ax = style.axes(ax, 1.4 + 0.42 * max(len(bars), 2))
+    style.label(ax, "How executions ended", "share of arrivals", note=arrivals.note)
+    if not bars:
+        return style.say(ax, "There are no executions.")
+    colours = [{SUCCEEDED: GOOD, RUNNING: GREY, "": GREY}.get(status, BAD) for _, _, status in bars]
+    shares = [count / len(arrivals) for _, count, _ in bars]
+    # The outline keeps the rarest ending in sight.
+    drawn = ax.barh(range(len(bars)), shares, 0.65, color=colours, edgecolor=colours, linewidth=1.5)
+    ax.bar_label(drawn, [f"{bar[1]:,} ({percent(share)})" for bar, share in zip(bars, shares, strict=True)], padding=4)
+    style.name_ticks(ax.yaxis, [name for name, _, _ in bars], most=40)
+    ax.set(xlim=(-0.01, 1.38), ylim=(len(bars) - 0.4, -0.6), xticks=np.linspace(0, 1, 5))
+    ax.spines["bottom"].set_bounds(0, 1)
+    ax.spines["left"].set_visible(False)
+    style.number_ticks(ax.xaxis, share=True)
+    return ax
+
+
+def _ending(status: str, error: str | None, state: str) -> tuple[str, ...]:
+    return status + (f" at {printable(state, 24)}" if state else ""), *([f"with {error}"] if error else [])
