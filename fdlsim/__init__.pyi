@@ -1,11 +1,11 @@
 from .common.errors import DefinitionError as DefinitionError
 from .common.errors import FdlsimError as FdlsimError
 from .common.errors import FlowWarning as FlowWarning
+from .common.visits import CallRecord as CallRecord
 from .estimates.cost import Prices as Prices
 from .fdl.flow import Flow as Flow
 from .fdl.loading import load as load
 from .fdl.loading import loads as loads
-from .results.execution import CallRecord as CallRecord
 from .results.execution import Execution as Execution
 from .results.results import Results as Results
 from .runtime.calls import Call as Call

@@ -13,19 +13,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fdlsim.common.errors import HistoryError
+from fdlsim.common.visits import CallRecord, Visit
 from fdlsim.estimates import Prices
 from fdlsim.estimates.sample import QUANTILES
 from fdlsim.fdl.flow import Flow
 from fdlsim.histories.model import Recorded, Remarks, Span, Stay, Try
 from fdlsim.histories.times import EARLIEST_CALENDAR, EPOCH
 from fdlsim.results.ends import Outcomes
-from fdlsim.results.execution import UNTIMED, CallRecord, Execution
+from fdlsim.results.execution import UNTIMED, Execution
 from fdlsim.results.figures import Figures
 from fdlsim.results.record import Record
 from fdlsim.results.results import Good, Results
 from fdlsim.runtime import journal
 from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, TIMED_OUT, CallSite, Journal, Label, StoredEvent
-from fdlsim.runtime.runs import Visit
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fdlsim.results.execution import CallRecord, Execution
+from fdlsim.common.visits import CallRecord
+from fdlsim.results.execution import Execution
 from fdlsim.results.story import item_text
 from fdlsim.runtime.clock import EXECUTION_DEADLINE
 from fdlsim.runtime.journal import ABORTED, FAILED, STOPPED, SUCCEEDED, CallSite, Kind

@@ -5,12 +5,12 @@ from collections.abc import Generator
 from typing import Any
 
 from fdlsim.common.values import Json
+from fdlsim.common.visits import Visit
 from fdlsim.interpreter.attempting import Attempting
 from fdlsim.interpreter.errors import STATE_ERRORS, Abort, FailState, QuotaExceeded, StateError
 from fdlsim.interpreter.program import TASK, Node
 from fdlsim.runtime.clock import latest
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, CallSite, Kind, span_row
-from fdlsim.runtime.runs import Visit
 
 Waits = Generator[None, Any, None]
 _BACKOFF, _DECISION = Kind.BACKOFF, Kind.DECISION  # looking a member up costs as much as a call

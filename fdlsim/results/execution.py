@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from fdlsim.common import values
 from fdlsim.common.addresses import parse_address
 from fdlsim.common.display import Shown
 from fdlsim.common.errors import did_you_mean
 from fdlsim.common.values import Json
+from fdlsim.common.visits import CallRecord, Visit
 from fdlsim.results.record import Record
 from fdlsim.results.story import timeline
 from fdlsim.runtime.journal import RUNNING, SUCCEEDED, Kind
-from fdlsim.runtime.runs import Visit
 from fdlsim.scenario.schema import ScenarioError
 
 if TYPE_CHECKING:
@@ -24,32 +24,6 @@ if TYPE_CHECKING:
     from fdlsim.scenario.scenario import Scenario
 
 UNTIMED = "attempts that have durations but no times do not tell how long an execution took. Add a started column."
-
-
-class CallRecord(NamedTuple):
-    """An attempt of a task. ``result`` is what the flow was given, and None unless it succeeded.
-
-    ``took_effect`` is None where a real history does not tell.
-    """
-
-    state: str
-    item: tuple[int, ...]
-    visit: int
-    attempt: int
-    input: Json
-    parameters: Json
-    result: Json
-    outcome: str
-    error: str | None
-    cause: str
-    timeout: str | None
-    took_effect: bool | None
-    scheduled: float
-    started: float
-    ended: float
-    work_ended: float
-    task_list: str
-    worker: int | None
 
 
 class Tables(Shown):
@@ -167,17 +141,11 @@ class Execution(Tables):
 
     def visits(self, state: str | None = None) -> list[Visit]:
         """Return each visit to a state, or to any, with its input and output."""
-        return [
-            visit._replace(input=values.copy(visit.input), output=values.copy(visit.output))
-            for visit in self._of_state(self._visits, state, tasks_only=False)
-        ]
+        return [visit.copy() for visit in self._of_state(self._visits, state, tasks_only=False)]
 
     def calls(self, state: str | None = None) -> list[CallRecord]:
         """Return each attempt of a task, or of any, with its input, result and times."""
-        return [
-            CallRecord(*call[:4], *values.copy(call[4:7]), *call[7:])
-            for call in self._of_state(self._calls, state, tasks_only=True)
-        ]
+        return [call.copy() for call in self._of_state(self._calls, state, tasks_only=True)]
 
     @overload
     def effects(self, state: str, *, unknown: bool | None = None) -> int: ...

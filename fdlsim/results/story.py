@@ -2,13 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from fdlsim.common.visits import CallRecord, Visit
 from fdlsim.runtime.journal import SUCCEEDED, TIMED_OUT
-from fdlsim.runtime.runs import Visit
-
-if TYPE_CHECKING:
-    from fdlsim.results.execution import CallRecord
 
 
 def item_text(item: tuple[int, ...]) -> str:
@@ -16,7 +12,7 @@ def item_text(item: tuple[int, ...]) -> str:
     return "".join(f"[{index}]" for index in item)
 
 
-def timeline(visits: Sequence[Visit], calls: Sequence["CallRecord"], most_lines: int) -> str:
+def timeline(visits: Sequence[Visit], calls: Sequence[CallRecord], most_lines: int) -> str:
     """Return a line for each attempt, and for each visit that its attempts do not tell all about."""
     attempts: dict[object, list[CallRecord]] = {}
     for call in calls:
@@ -49,7 +45,7 @@ def _visit_line(visit: Visit) -> tuple[float, float, str, bool]:
     return visit.entered, visit.exited, text, not ending
 
 
-def _call_line(call: "CallRecord") -> tuple[float, float, str, bool]:
+def _call_line(call: CallRecord) -> tuple[float, float, str, bool]:
     text = f"{call.state}{item_text(call.item)}{f', attempt {call.attempt}' * (call.attempt > 1)}: "
     text += f"timed out ({call.timeout})" if call.timeout else _ending(call.outcome, call.error)
     if math.isnan(call.started):

@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 
-from fdlsim.results.execution import CallRecord, Execution
+from fdlsim.common.visits import CallRecord, Visit
+from fdlsim.results.execution import Execution
 from fdlsim.results.record import Record
 from fdlsim.runtime.journal import RUNNING, SUCCEEDED, Kind
 from fdlsim.runtime.mocks import MockedAttempt
-from fdlsim.runtime.runs import Run, Visit
+from fdlsim.runtime.runs import Run
 
 _BY_ENTRY = attrgetter("entered", "order")
 

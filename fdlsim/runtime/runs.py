@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from math import nan
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from fdlsim.common.values import Json
+from fdlsim.common.visits import Visit
 from fdlsim.runtime.journal import RUNNING, SUCCEEDED, CallSite, execution_row
 from fdlsim.scenario import draws
 from fdlsim.scenario.plans import Block
@@ -29,25 +30,6 @@ class Decider(Protocol):
 
     def abort(self, run: "Run", outcome: str) -> CallSite | None:
         """Close whatever is open with this outcome, deciding nothing more. Return where the execution stood."""
-
-
-class Visit(NamedTuple):
-    """A visit to a state, with its payloads. ``output`` is None unless it handed one on."""
-
-    state: str
-    type: str
-    item: tuple[int, ...]
-    visit: int
-    entered: float
-    exited: float
-    outcome: str
-    error: str | None
-    cause: str
-    input: Json
-    output: Json
-    rule: int  # the Choice option taken or the Catch rule that caught, else -1
-    top_level: bool
-    order: int  # sorts visits by entry
 
 
 class Trace:

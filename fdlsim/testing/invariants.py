@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from fdlsim.results.execution import CallRecord, Execution, key_of
+from fdlsim.common.visits import CallRecord
+from fdlsim.results.execution import Execution, key_of
 from fdlsim.results.story import item_text
 from fdlsim.runtime.journal import FAILED, RUNNING, TIMED_OUT
 from fdlsim.scenario.distributions import named_seconds

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 
 from fdlsim.common.values import Json
+from fdlsim.common.visits import Visit
 from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED, TIMED_OUT, CallSite, Journal, Kind, Label, span_row
-from fdlsim.runtime.runs import Run, Visit
+from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
 
 TASK, TIMER, CHILD, MARKER = "Task", "Timer", "Child", "Marker"
