@@ -14,8 +14,13 @@ from fdlsim.common import values
 from fdlsim.common.values import Json
 
 
-class _Fields:
-    """Lets a dataclass be compared, unpacked and indexed as a named tuple is."""
+class _Row:
+    """A dataclass that can be compared, unpacked and indexed as a named tuple is."""
+
+    # Not fields. For a real history, `parent` is an attempt's visit, or the branch or iteration that a visit ran in.
+    # A simulation has that in its journal's labels.
+    parent: Any = None
+    end_order: int = 0  # as `order`, for its end
 
     _fields: ClassVar[tuple[str, ...]]
     _read: ClassVar["attrgetter[tuple[Any, ...]]"]
@@ -35,7 +40,7 @@ class _Fields:
 
     def __eq__(self, other: object) -> bool:
         # As tuples, in which math.nan equals itself, so that two runs of an unfinished execution are equal.
-        return self._read(self) == (tuple(other) if isinstance(other, _Fields) else other)
+        return self._read(self) == (tuple(other) if isinstance(other, _Row) else other)
 
     def _asdict(self) -> dict[str, Any]:
         return dict(zip(self._fields, self._read(self), strict=True))
@@ -45,7 +50,7 @@ class _Fields:
 
 
 @dataclass(eq=False)
-class Visit(_Fields):
+class Visit(_Row):
     """A visit to a state, with its payloads. Times are in seconds.
 
     Attributes:
@@ -54,7 +59,7 @@ class Visit(_Fields):
         exited: NaN if it was still running.
         output: None unless it handed one on.
         rule: The Choice option taken or the Catch rule that caught, else -1.
-        top_level: Whether it is outside every Parallel and Map.
+        top_level: Whether it is outside every Parallel, Map and Choice.
         order: Sorts visits that were entered at one instant.
     """
 
@@ -73,6 +78,28 @@ class Visit(_Fields):
     top_level: bool = True
     order: int = 0
 
+    # Not fields: only CloudFlow's events tell these.
+    overhead = 0.0  # seconds that the service itself took to get to this state's work
+    idle = 0.0  # seconds with no task or branch open: a Wait's timer, or else more overhead
+
+    @property
+    def start(self) -> float:
+        """``entered``, by the name that it has on every kind of row."""
+        return self.entered
+
+    @start.setter
+    def start(self, time: float) -> None:
+        self.entered = time
+
+    @property
+    def end(self) -> float:
+        """``exited``, by the name that it has on every kind of row."""
+        return self.exited
+
+    @end.setter
+    def end(self, time: float) -> None:
+        self.exited = time
+
     def copy(self) -> "Visit":
         """Return a visit whose payloads can be changed without harm to this one."""
         copied = Visit(*self._read(self))
@@ -81,7 +108,7 @@ class Visit(_Fields):
 
 
 @dataclass(eq=False)
-class CallRecord(_Fields):
+class CallRecord(_Row):
     """An attempt of a task, with its payloads. Times are in seconds, and NaN for what did not happen.
 
     Attributes:
@@ -112,6 +139,29 @@ class CallRecord(_Fields):
     work_ended: float = math.nan
     task_list: str = ""
     worker: int | None = None
+
+    # Not fields: only a reader sets these.
+    order = 0  # sorts attempts that were scheduled at one instant
+    submitted = math.nan  # when it began to wait for a callback
+    worker_name = ""
+
+    @property
+    def start(self) -> float:
+        """``scheduled``, by the name that it has on every kind of row."""
+        return self.scheduled
+
+    @start.setter
+    def start(self, time: float) -> None:
+        self.scheduled = time
+
+    @property
+    def end(self) -> float:
+        """``ended``, by the name that it has on every kind of row."""
+        return self.ended
+
+    @end.setter
+    def end(self, time: float) -> None:
+        self.ended = time
 
     def copy(self) -> "CallRecord":
         """Return an attempt whose payloads can be changed without harm to this one."""

@@ -25,7 +25,7 @@ from fdlsim.swf.service.host import Host
 from fdlsim.swf.service.registry import Domain, Type
 from fdlsim.swf.service.response import Response
 from fdlsim.swf.service.rules import seconds_of
-from fdlsim.swf.service.steps import MARKER, Step, Steps
+from fdlsim.swf.service.steps import MARKER, Steps, VisitHandle
 from fdlsim.swf.service.workflows import Link, Workflow, workflow_of
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ class Coordinated(Workflow):
         super().__init__(*identity)
         self.decide = decide
         self.steps = Steps(self.run, self.host.sites)
-        self.task_steps: dict[Task, Step] = {}
+        self.task_steps: dict[Task, VisitHandle] = {}
         self.started: DecisionTaskState | None = None
         self.scheduled: DecisionTaskState | None = None
         self.previous_id = 0  # the start of the last decision task that was completed
@@ -206,7 +206,7 @@ class Coordinated(Workflow):
 
     def standing(self, status: str | None = None) -> CallSite:
         last = self.steps.last
-        label = last.visit.label if last else self.run.decider.outset.label
+        label = last.first_site.label if last else self.run.decider.outset.label
         if status == FAILED and label.type == MARKER:  # a failure that was meant, as with a Fail state
             label = label._replace(type="Fail")
         if self.first is not self and self.first.run.parent is None and status != CONTINUED_AS_NEW:

@@ -1,6 +1,5 @@
 """A run's activities, timers, children and markers, as the visits that the tables and timelines show."""
 
-import math
 from dataclasses import dataclass
 
 from fdlsim.common.values import Json
@@ -37,18 +36,12 @@ class Sites:
 
 
 @dataclass(eq=False, slots=True)
-class Step:
-    visit: CallSite
+class VisitHandle:
+    """A visit, with the sites that label its rows in the journal."""
+
+    visit: Visit  # with no outcome while it is open
+    first_site: CallSite
     site: CallSite  # of its latest attempt
-    opened: int
-    entered: float
-    input: Json
-    closed: int = 0
-    exited: float = math.nan
-    outcome: str | None = None
-    error: str | None = None
-    cause: str = ""
-    output: Json = None
 
 
 class Steps:
@@ -56,55 +49,67 @@ class Steps:
 
     def __init__(self, run: Run, sites: Sites) -> None:
         self._run, self._sites = run, sites
-        self.all: list[Step] = []
-        self.last: Step | None = None  # entered or retried
+        self.all: list[VisitHandle] = []
+        self.last: VisitHandle | None = None  # entered or retried
         self._latest: dict[CallSite, CallSite] = {}  # by first visit
-        self._tasks: dict[tuple[str, str], Step] = {}
+        self._tasks: dict[tuple[str, str], VisitHandle] = {}
 
     def next_site(self, type: str, name: str, kind: Kind = Kind.STATE) -> CallSite:
         first = self._sites.first(self._run, type, name, kind)
         self._latest[first] = self._latest[first].revisited() if first in self._latest else first
         return self._latest[first]
 
-    def enter(self, type: str, name: str, input: Json = None) -> Step:
+    def enter(self, type: str, name: str, input: Json = None) -> VisitHandle:
         site, run = self.next_site(type, name), self._run
-        step = self.last = Step(site, site, run.events, run.world.clock._now, input)
+        visit = Visit(
+            state=name,
+            type=type,
+            visit=site.label.visit,
+            entered=run.world.clock._now,
+            outcome="",
+            input=input,
+            order=run.events,
+        )
+        step = self.last = VisitHandle(visit, first_site=site, site=site)
         self.all.append(step)
         run.transitions += 1
         return step
 
-    def enter_task(self, name: str, task_id: str, input: Json) -> Step:
+    def enter_task(self, name: str, task_id: str, input: Json) -> VisitHandle:
         step = self._tasks.get((name, task_id))
-        if step is not None and step.outcome in (FAILED, TIMED_OUT):
-            step.site, step.outcome, step.error, step.cause = step.site.retried(), None, None, ""
+        if step is not None and step.visit.outcome in (FAILED, TIMED_OUT):
+            step.site = step.site.retried()
+            step.visit.outcome, step.visit.error, step.visit.cause = "", None, ""
             self.last = step
         else:
             step = self._tasks[name, task_id] = self.enter(TASK, name, input)
         return step
 
     def leave(
-        self, step: Step, outcome: str = SUCCEEDED, output: Json = None, error: str | None = None, cause: str = ""
+        self,
+        step: VisitHandle,
+        outcome: str = SUCCEEDED,
+        output: Json = None,
+        error: str | None = None,
+        cause: str = "",
     ) -> None:
-        step.outcome, step.output, step.error, step.cause = outcome, output, error, cause
-        step.closed, step.exited = self._run.events, self._run.world.clock._now
+        visit = step.visit
+        visit.outcome, visit.output, visit.error, visit.cause = outcome, output, error, cause
+        visit.end_order, visit.exited = self._run.events, self._run.world.clock._now
 
     def write(self, unfinished: str = RUNNING) -> None:
-        """Journal every step. That waits for the run's end, since until then a failed task may be retried."""
+        """Journal every visit. That waits for the run's end, since until then a failed task may be retried."""
         run = self._run
         journal, now = run.world.journal, run.world.clock._now
-        visits = []
+        traced = []
         for step in self.all:
-            closed, exited = (step.closed, step.exited) if step.outcome else (run.events, now)
-            outcome = step.outcome or unfinished
-            note = 0 if outcome == SUCCEEDED else journal.note(outcome, step.error)
-            journal.spans += span_row(run.number, step.visit.id, step.opened, closed, step.entered, exited, note)
+            visit = step.visit
+            closed, exited = (visit.end_order, visit.exited) if visit.outcome else (run.events, now)
+            outcome = visit.outcome or unfinished
+            note = 0 if outcome == SUCCEEDED else journal.note(outcome, visit.error)
+            journal.spans += span_row(run.number, step.first_site.id, visit.order, closed, visit.entered, exited, note)
             if run.trace is not None:
-                label = step.visit.label
-                visits.append(
-                    Visit(
-                        label.state, label.type, (), label.visit, step.entered, exited, outcome, step.error,
-                        step.cause, step.input, step.output, -1, True, step.opened,
-                    )
-                )  # fmt: skip
+                # A copy, since a run that is still open goes on changing its own.
+                traced.append(visit._replace(exited=exited, outcome=outcome))
         if run.trace is not None:
-            run.trace.visits = visits
+            run.trace.visits = traced

@@ -18,7 +18,7 @@ from fdlsim.swf.service.events import Event, decode
 from fdlsim.swf.service.host import Host
 from fdlsim.swf.service.registry import Domain, Type
 from fdlsim.swf.service.rules import attributes_key
-from fdlsim.swf.service.steps import Step
+from fdlsim.swf.service.steps import VisitHandle
 
 if TYPE_CHECKING:
     from fdlsim.swf.service.tasks import Task
@@ -45,7 +45,7 @@ class Link:
     """A parent's tie to a child, which passes to the child's next run if it continues as new."""
 
     parent: "Workflow"
-    step: Step
+    step: VisitHandle
     initiated_id: int
     started_id: int = 0
     child: "Workflow | None" = None
@@ -72,7 +72,7 @@ class Workflow:
         self.hasty_ancestors = 0  # how many in a row started at this same instant
         self.activities: dict[str, Task] = {}
         self.lambdas: dict[str, Task] = {}
-        self.timers: dict[str, tuple[int, Step, Alarm]] = {}
+        self.timers: dict[str, tuple[int, VisitHandle, Alarm]] = {}
         self.children: dict[int, Link] = {}
         self.latest: Members = {}  # the members of that name in its description
         self._ending: Members | None = None
