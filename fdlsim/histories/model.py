@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from math import nan
+from itertools import chain, pairwise
+from math import isnan, nan
 
 from fdlsim.common.values import Json
+from fdlsim.common.visits import CallRecord, Visit
 from fdlsim.runtime.journal import ABORTED, RUNNING, SUCCEEDED, Kind
 
 
@@ -23,62 +25,39 @@ class Remarks:
 
     def __iter__(self) -> Iterator[str]:
         for remark, count in self._counts.items():
-            yield f"{remark}: {'; '.join(self._places[remark])}{f' and {count - 3:,} more' * (count > 3)}."
+            more = f" and {count - 3:,} more" if count > 3 else ""
+            yield f"{remark}: {'; '.join(self._places[remark])}{more}."
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class Span:
-    """A visit, branch, iteration or backoff, and what an attempt shares with them.
+    """A branch, an iteration, a backoff or a wait for the account's quota.
 
     Attributes:
-        end: If it is still running, when it was last seen.
-        opened, closed: Positions in the history, which order what happens within one instant.
+        order, end_order: Positions in the history, which order what happens within one instant.
+        parent: The visit that it is part of.
     """
 
     state: str
-    start: float
-    end: float = nan
     kind: Kind = Kind.STATE
-    type: str = ""
     item: tuple[int, ...] = ()
-    visit: int = 1
     attempt: int = 1
     branch: int = 0
-    top_level: bool = True
+    start: float = nan
+    end: float = nan
     outcome: str = RUNNING
     error: str | None = None
-    cause: str = ""
-    input: Json = None
-    output: Json = None
-    opened: int = 0
-    closed: int = 0
+    order: int = 0
+    end_order: int = 0
+    parent: Visit | None = None
+
+    @property
+    def is_lane(self) -> bool:
+        return self.kind in (Kind.BRANCH, Kind.ITERATION)
 
 
-@dataclass(slots=True, eq=False, kw_only=True)
-class Try(Span):
-    """An attempt. ``start`` is when it was scheduled, and ``submitted`` when it began to wait for a callback."""
-
-    started: float = nan
-    submitted: float = nan
-    work_ended: float = nan
-    timeout: str | None = None
-    took_effect: bool | None = None
-    task_list: str | None = None
-    worker: str | None = None
-
-
-@dataclass(slots=True, eq=False, kw_only=True)
-class Stay(Span):
-    """A visit to a state.
-
-    Attributes:
-        overhead: Seconds that the service itself took to get to this state's work.
-        idle: Seconds inside the state with no task or branch open: a Wait's timer, or else more overhead.
-    """
-
-    tries: list[Try] = field(default_factory=list)
-    overhead: float = 0.0
-    idle: float = 0.0
+# Visits and attempts compare by value, so code that needs to tell equal ones apart keys them by id().
+Row = Visit | CallRecord | Span
 
 
 @dataclass(slots=True, eq=False)
@@ -87,12 +66,15 @@ class Event:
     time: float
     type: str
     fields: dict[str, Json]  # as it was read
-    about: Span | None = None
+    about: Row | None = None  # a bare Span, if only the state's name is known
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class Recorded:
-    """Times are seconds on the history's own clock. A payload is None where the history has none."""
+    """Times are seconds on the history's own clock. A payload is None where the history has none.
+
+    The end of a row that is still running is when it was last seen.
+    """
 
     name: str
     source: str  # "CloudFlow", "SWF" or "table"
@@ -108,44 +90,64 @@ class Recorded:
     end_state: str | None = None
     input: Json = None
     output: Json = None
-    visits: list[Stay] = field(default_factory=list)
+    visits: list[Visit] = field(default_factory=list)
+    calls: list[CallRecord] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
-    decisions: list[Try] = field(default_factory=list)
+    decisions: list[CallRecord] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     has_ending: bool = True  # or else its start, end and status were guessed from its attempts
     timed: bool = True  # or else its attempts were laid end to end, and its own duration is unknown
+    has_parents: bool = False  # or else which branch or iteration each visit ran in must be inferred
 
-    def tries(self) -> Iterator[Try]:
+    def rows(self) -> Iterator[Row]:
+        return chain(self.visits, self.calls, self.spans, self.decisions)
+
+    def calls_by_visit(self) -> Iterator[tuple[Visit, list[CallRecord]]]:
+        """Yield each visit with its attempts."""
+        calls: dict[int, list[CallRecord]] = {}
+        for call in self.calls:
+            calls.setdefault(id(call.parent), []).append(call)
         for visit in self.visits:
-            yield from visit.tries
+            yield visit, calls.get(id(visit), [])
 
-    def rows(self) -> Iterator[Span]:
-        yield from (*self.visits, *self.tries(), *self.spans, *self.decisions)
-
-    def close_the_rest(self, position: int) -> None:
+    def close_the_rest(self, position: int, outcome: str | None = None) -> None:
         """End whatever is open as the execution ends, or as its history does."""
+        outcome = outcome or (RUNNING if self.status == RUNNING else ABORTED)
         for row in self.rows():
-            if row.end != row.end:
-                row.end, row.closed = max(self.end, row.start), position
-                row.outcome = RUNNING if self.status == RUNNING else ABORTED
+            if isnan(row.end):
+                row.end, row.end_order, row.outcome = max(self.end, row.start), position, outcome
 
     def add_backoffs(self) -> None:
         """Add a span for each pause between attempts, and for one that the end of its visit cut short."""
-        for visit in self.visits:
-            for done, following in zip(visit.tries, [*visit.tries[1:], None], strict=False):
-                if following is not None:
-                    end, closed, outcome = following.start, following.opened, SUCCEEDED
-                elif visit.outcome == ABORTED and done.error and visit.end > done.end:
-                    end, closed, outcome = visit.end, visit.closed, ABORTED
-                else:
-                    continue
-                self.spans.append(backoff(visit, done.attempt, (done.end, done.closed), (end, closed), outcome))
+        for visit, calls in self.calls_by_visit():
+            for failed, retry in pairwise(calls):
+                self.add_backoff(visit, failed.attempt, after=failed, until=(retry.scheduled, retry.order))
+            if calls and visit.outcome == ABORTED:
+                last = calls[-1]
+                if last.error and visit.exited > last.ended:
+                    until = visit.exited, visit.end_order
+                    self.add_backoff(visit, last.attempt, after=last, until=until, outcome=ABORTED)
+
+    def add_backoff(
+        self, visit: Visit, attempt: int, *, after: Row, until: tuple[float, int], outcome: str = SUCCEEDED
+    ) -> None:
+        """Add the pause after a failed attempt. ``until`` is a time and a position in the history."""
+        end, end_order = until
+        pause = Span(
+            kind=Kind.BACKOFF,
+            state=visit.state,
+            item=visit.item,
+            attempt=attempt,
+            start=after.end,
+            end=max(after.end, end),
+            order=after.end_order,
+            end_order=end_order,
+            outcome=outcome,
+            parent=visit,
+        )
+        self.spans.append(pause)
 
 
-def backoff(visit: Stay, attempt: int, begins: tuple[float, int], ends: tuple[float, int], outcome: str) -> Span:
-    """Return the pause after a failed try. It begins and ends at a time and a position."""
-    return Span(
-        kind=Kind.BACKOFF, state=visit.state, type=visit.type, item=visit.item, visit=visit.visit, attempt=attempt,
-        top_level=visit.top_level, start=begins[0], opened=begins[1], end=max(begins[0], ends[0]), closed=ends[1],
-        outcome=outcome,
-    )  # fmt: skip
+def known_end(row: Row) -> float:
+    """Return when a row ended, or NaN if it is still running."""
+    return nan if row.outcome == RUNNING else row.end

@@ -24,11 +24,11 @@ def overheads(results: Results, flow: Flow) -> dict[Key, float]:
         return found
     for replication, executions in results.recorded.items():
         for number, recorded in enumerate(executions):
-            for stay in recorded.visits if recorded.source == "CloudFlow" else ():
+            for visit in recorded.visits if recorded.source == "CloudFlow" else ():
                 # Timers are set in whole seconds, so the rest of a Wait is the service's.
-                waits = isinstance(flow.states.get(stay.state), Wait) or stay.type.lower() == "wait"
-                idle = max(0.0, stay.idle - round(stay.idle)) if waits else stay.idle
-                found[replication, number, stay.state, item_text(stay.item), stay.visit] = round(
-                    stay.overhead + idle, 6
+                waits = isinstance(flow.states.get(visit.state), Wait) or visit.type.lower() == "wait"
+                idle = max(0.0, visit.idle - round(visit.idle)) if waits else visit.idle
+                found[replication, number, visit.state, item_text(visit.item), visit.visit] = round(
+                    visit.overhead + idle, 6
                 )
     return found

@@ -10,7 +10,6 @@ import orjson
 
 from fdlsim.common.errors import HistoryError
 from fdlsim.common.saving import write_whole
-from fdlsim.fdl.flow import Flow
 from fdlsim.histories.history import History
 from fdlsim.histories.times import cloudflow_time
 from fdlsim.results.arrivals import arrival_counts, each_arrival
@@ -69,7 +68,8 @@ def _replies(source: Results | Execution) -> Iterator[Reply]:
     for replication, count in counts.items():
         for execution in each_arrival(source, replication, count):
             recorded = source.recorded[replication][execution.number] if isinstance(source, History) else None
-            name = recorded.name if recorded else f"execution-{f'{replication}-' * (len(counts) > 1)}{execution.number}"
+            number = f"{replication}-{execution.number}" if len(counts) > 1 else execution.number
+            name = recorded.name if recorded else f"execution-{number}"
             if recorded and recorded.source == "CloudFlow" and recorded.events:
                 yield {"Name": name, "FlowName": recorded.flow, "Events": [each.fields for each in recorded.events]}
             else:
@@ -107,7 +107,7 @@ def _reply(execution: Execution, name: str, derived: _Derived, start: datetime) 
         raise HistoryError(f"{name} ended as {execution.status}, for which CloudFlow has no event.")
     if not execution._timed:
         raise HistoryError(f"{name}: {UNTIMED}")
-    details, links = _Details(execution), _Links(execution.flow)
+    details, links = _Details(execution), _Links(nests=execution.flow is not None)
     events = [
         {
             "StepName": label.state if label else "",
@@ -126,7 +126,7 @@ class _Details:
     def __init__(self, execution: Execution) -> None:
         self.execution = execution
         self.visits = {(each.state, each.item, each.visit): each for each in execution.visits()}
-        self.calls = {each[:4]: each for each in execution.calls()}
+        self.calls = {(each.state, each.item, each.visit, each.attempt): each for each in execution.calls()}
 
     def of(self, kind: str, label: Label | None) -> dict[str, Any]:
         subject: Any = self.execution
@@ -152,38 +152,45 @@ class _Details:
 class _Links:
     """Finds the event that led to each event: the one before it in its own visit, branch or iteration."""
 
-    def __init__(self, flow: Flow | None) -> None:
-        self.homes = {
-            name: (state.name, position)
-            for state in (flow.root.walk() if flow else ())
-            for position, scope in enumerate(state.scopes)
-            for name in scope.states
-        }
-        self.last: dict[object, int] = {}  # by lane, and by visit
-        self.visits: dict[tuple[str, tuple[int, ...]], object] = {}  # the latest of each state and item
+    def __init__(self, nests: bool) -> None:
+        """Without ``nests``, parents are ignored: they may be guesses from times, which links would state as facts."""
+        self.nests = nests
+        # The id of the latest event of each:
+        self.in_lane: dict[object, int] = {}  # the top level is None
+        self.in_visit: dict[Label, int] = {}
+        self.in_state: dict[object, int] = {}  # by name and item
 
     def cause(self, number: int, kind: str, label: Label | None) -> int:
-        last = self.last
+        """Return the id of the event that led to this one, or 0. Events must be given in order."""
         if label is None:
-            cause, last[None] = last.get(None, 0), number
-            return cause
-        if label.kind != Kind.STATE:
-            lane = label.state, label.item, label.branch
-            container = self.visits.get((label.state, label.item[:-1] if label.kind == Kind.ITERATION else label.item))
-            cause, last[lane] = last.get(container if kind.endswith("Entered") else lane, 0), number
-            return cause
-        home = None if label.top_level else self.homes.get(label.state)
-        own_lane = home and (home[0], label.item, home[1])
-        visit = self.visits[label.state, label.item] = "visit", label.state, label.item, label.visit
-        if kind != "StepEntered":
-            cause = last.get(visit, 0)
-        elif label.item and home is None:
-            raise HistoryError(f"{label.state!r} is inside a Map, which cannot be written without its flow.")
-        elif home is None:
-            cause = last[None]
-        else:  # the steps inside a choice have no event of their own to follow
-            cause = max(last.get(own_lane, 0), last.get(self.visits.get((home[0], label.item)), 0))
-        last[visit] = number
-        if kind == "StepExited":
-            last[own_lane] = number
+            cause, self.in_lane[None] = self.in_lane.get(None, 0), number
+        elif label.kind != Kind.STATE:
+            cause = self._in_container(label) if kind.endswith("Entered") else self.in_lane.get(_lane_key(label), 0)
+            self.in_lane[_lane_key(label)] = number
+        else:
+            cause = self._cause_in_visit(number, kind, label)
         return cause
+
+    def _in_container(self, lane: Label) -> int:
+        return self.in_state.get((lane.parent.state, lane.parent.item), 0) if lane.parent else 0
+
+    def _cause_in_visit(self, number: int, kind: str, label: Label) -> int:
+        visit, lane = label._replace(attempt=1), label.parent if self.nests else None
+        if kind != "StepEntered":
+            cause = self.in_visit.get(visit, 0)
+        elif lane is not None:
+            # The first of a choice's steps has no event of its lane to follow.
+            cause = max(self.in_lane.get(_lane_key(lane), 0), self._in_container(lane))
+        elif label.item:
+            raise HistoryError(f"{label.state!r} is inside a Map, which cannot be written without its flow.")
+        else:
+            cause = self.in_lane[None]
+        self.in_visit[visit] = self.in_state[label.state, label.item] = number
+        if kind == "StepExited":
+            self.in_lane[_lane_key(lane)] = number
+        return cause
+
+
+def _lane_key(lane: Label | None) -> object:
+    """Less than the whole label, so that a lane which a table lists and the one inferred from its visits agree."""
+    return None if lane is None else (lane.state, lane.item, lane.branch)

@@ -11,9 +11,8 @@ import pandas as pd
 
 from fdlsim.common.errors import HistoryError
 from fdlsim.estimates.warmup import choose_warmup
-from fdlsim.fdl.flow import Flow
 from fdlsim.results.execution import UNTIMED, Execution
-from fdlsim.results.nesting import Stretch, trees
+from fdlsim.results.nesting import TreeNode, trees
 from fdlsim.results.record import Array, Part, Record
 from fdlsim.results.results import Results
 from fdlsim.results.summary import NotedTable, number_text
@@ -36,7 +35,7 @@ class Piece(NamedTuple):
     part: str
     start: float
     end: float
-    source: Stretch
+    source: TreeNode
 
 
 def critical_path(execution: Execution) -> NotedTable:
@@ -59,7 +58,8 @@ def critical_path(execution: Execution) -> NotedTable:
     span = f"{root.end - root.start:,.7g} s"
     running = execution.status == RUNNING
     note = f"It was still running. These are its first {span}." if running else f"Seconds, which add up to {span}."
-    return NotedTable.of(table, [note, *[_INFERRED] * (execution.flow is None)])  # type: ignore[no-any-return]
+    notes = [note, _INFERRED] if execution.flow is None else [note]
+    return NotedTable.of(table, notes)  # type: ignore[no-any-return]
 
 
 def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
@@ -79,22 +79,17 @@ def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
     size = min(len(ranked), max(1, round(slowest * len(ranked))))
     groups = {"median": ranked[(len(ranked) - size) // 2 :][:size], "slowest": ranked[len(ranked) - size :]}
 
-    means, notes, flows = {}, [], [results.flow] if results.flow else []
+    means, notes = {}, []
     for name, group in groups.items():
         # Evenly spaced by rank, which keeps the mean close to the whole group's.
         taken = min(size, _MOST_IN_A_GROUP)
         chosen = group[((np.arange(taken) + 0.5) * size / max(taken, 1)).astype(int)]
-        means[name] = _mean_seconds(_arrivals(results.record, chosen), flows)
+        means[name] = _mean_seconds(_arrivals(results.record, chosen))
         if taken:
-            durations, failed = sample.duration[chosen], np.count_nonzero(~sample.good[chosen])
-            least, most, mean = map(number_text, (durations.min(), durations.max(), durations.mean()))
-            notes.append(
-                f"{name}: {f'{taken:,} spread over ' * (taken < size)}{size:,} of {len(ranked):,} finished, "
-                f"from {least} to {most} s, mean {mean} s." + f" {failed:,} did not succeed." * bool(failed)
-            )
+            notes.append(_group_note(name, sample.duration[chosen], sample.good[chosen], size, len(ranked)))
     if running := np.count_nonzero(warm & sample.running):
         notes.append(f"{running:,} were still running and are left out, though they may be the slowest of all.")
-    if size and not flows:
+    if size and results.flow is None:
         notes.append(_INFERRED)
     if warmup:
         notes.append(f"The first {warmup:g} s are a warm-up, and are left out.")
@@ -107,10 +102,20 @@ def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
     return NotedTable.of(table, notes or ["No execution finished."])  # type: ignore[no-any-return]
 
 
-def tree_of(execution: Execution) -> Stretch:
+def _group_note(name: str, durations: Array, good: Array, size: int, finished: int) -> str:
+    """Describe a group of ``size`` executions by those of them that were looked at."""
+    least, most, mean = map(number_text, (durations.min(), durations.max(), durations.mean()))
+    count = f"{len(durations):,} spread over {size:,}" if len(durations) < size else f"{size:,}"
+    note = f"{name}: {count} of {finished:,} finished, from {least} to {most} s, mean {mean} s."
+    if failed := np.count_nonzero(~good):
+        note += f" {failed:,} did not succeed."
+    return note
+
+
+def tree_of(execution: Execution) -> TreeNode:
     if not execution._timed:
         raise HistoryError(UNTIMED)
-    return next(trees(execution.record, [execution.flow] if execution.flow else []))[1]
+    return next(trees(execution.record))[1]
 
 
 def _arrivals(record: Record, positions: Array) -> Record:
@@ -132,9 +137,9 @@ def _arrivals(record: Record, positions: Array) -> Record:
     return Record(parts, record.labels, record.notes)
 
 
-def _mean_seconds(record: Record, flows: list[Flow]) -> defaultdict[tuple[str, str], float]:
-    arrivals: dict[tuple[int, int], list[Stretch]] = {}
-    for arrival, run in trees(record, flows):
+def _mean_seconds(record: Record) -> defaultdict[tuple[str, str], float]:
+    arrivals: dict[tuple[int, int], list[TreeNode]] = {}
+    for arrival, run in trees(record):
         arrivals.setdefault(arrival, []).append(run)
     means: defaultdict[tuple[str, str], float] = defaultdict(float)
     for runs in arrivals.values():
@@ -144,32 +149,32 @@ def _mean_seconds(record: Record, flows: list[Flow]) -> defaultdict[tuple[str, s
     return means
 
 
-def chain(stretch: Stretch) -> list[Piece]:
-    """Return the pieces of the critical path in order. They cover the stretch, with no gap and no overlap."""
-    if not stretch.inside:
-        return own_pieces(stretch)
+def chain(node: TreeNode) -> list[Piece]:
+    """Return the pieces of the critical path in order. They cover the node, with no gap and no overlap."""
+    if not node.inside:
+        return own_pieces(node)
     steps: list[list[Piece]] = []
-    cursor, later = stretch.end, None
-    lasting = [each for each in stretch.inside if each.end > each.start]
+    cursor, later = node.end, None
+    lasting = [each for each in node.inside if each.end > each.start]
     # What ended last before something began is what let it begin: the state before, a backoff, or the item that gave up
     # its place under a Map's limit. On a tie the longer one was waited for all along.
     for each in sorted(lasting, key=lambda each: (-each.end, -_BLAME.get(each.note.outcome, 0), each.start)):
-        if stretch.start <= each.start and each.end <= cursor:
-            steps += [_gap(stretch, each.end, cursor, later), chain(each)]
+        if node.start <= each.start and each.end <= cursor:
+            steps += [_gap(node, each.end, cursor, later), chain(each)]
             cursor, later = each.start, each
-    steps.append(_gap(stretch, stretch.start, cursor, later))
+    steps.append(_gap(node, node.start, cursor, later))
     return [piece for step in reversed(steps) for piece in step]
 
 
-def own_pieces(stretch: Stretch) -> list[Piece]:
-    """Split a stretch that has nothing inside it."""
-    if stretch.kind != "attempt":
-        return _gap(stretch, stretch.start, stretch.end, None)
-    cuts = _cuts(stretch)
-    return [Piece(stretch.label.state, part, start, end, stretch) for part, start, end in cuts if end > start]
+def own_pieces(node: TreeNode) -> list[Piece]:
+    """Split a node that has nothing inside it."""
+    if node.kind != "attempt":
+        return _gap(node, node.start, node.end, None)
+    cuts = _cuts(node)
+    return [Piece(node.label.state, part, start, end, node) for part, start, end in cuts if end > start]
 
 
-def _cuts(attempt: Stretch) -> Iterator[tuple[str, float, float]]:
+def _cuts(attempt: TreeNode) -> Iterator[tuple[str, float, float]]:
     outcome, started = attempt.note.outcome, attempt.started
     if math.isnan(started):  # it never had a worker, or else a history does not say when
         started = attempt.start if outcome in (SUCCEEDED, FAILED) else attempt.end
@@ -183,16 +188,16 @@ def _cuts(attempt: Stretch) -> Iterator[tuple[str, float, float]]:
     yield "wait", worked, attempt.end
 
 
-def _gap(stretch: Stretch, start: float, end: float, later: Stretch | None) -> list[Piece]:
-    """Name time that nothing inside a stretch accounts for. ``later`` is what followed it."""
+def _gap(node: TreeNode, start: float, end: float, later: TreeNode | None) -> list[Piece]:
+    """Name time that nothing inside a node accounts for. ``later`` is what followed it."""
     if not end > start:
         return []
     # A real history has no rows for backoffs.
     before_retry = later is not None and later.kind == "attempt" and later.label.attempt > 1
-    if stretch.kind == "backoff" or before_retry:
+    if node.kind == "backoff" or before_retry:
         part = "backoff"
     else:
-        part = "wait" if stretch.kind == "visit" and stretch.label.type.lower() in _WAITS else "overhead"
-    state = "" if stretch.kind == "execution" else stretch.label.state
-    unknown = stretch.kind == "execution" and not stretch.inside  # its history has no events
-    return [Piece(state or ("(not recorded)" if unknown else "(between states)"), part, start, end, stretch)]
+        part = "wait" if node.kind == "visit" and node.label.type.lower() in _WAITS else "overhead"
+    state = "" if node.kind == "execution" else node.label.state
+    unknown = node.kind == "execution" and not node.inside  # its history has no events
+    return [Piece(state or ("(not recorded)" if unknown else "(between states)"), part, start, end, node)]

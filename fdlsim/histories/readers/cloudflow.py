@@ -4,12 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
+from math import isnan
 from typing import Any
 
 from fdlsim.common.errors import HistoryError
 from fdlsim.common.values import show
+from fdlsim.common.visits import CallRecord, Visit
 from fdlsim.fdl.model import FLOW_TIMEOUT, TASK_TIMEOUT
-from fdlsim.histories.model import Event, Recorded, Remarks, Span, Stay, Try, backoff
+from fdlsim.histories.model import Event, Recorded, Remarks, Row, Span
 from fdlsim.histories.readers.pages import Page, in_order, payload, text_of, time_in, whole
 from fdlsim.runtime.attempts import SCHEDULE_TO_CLOSE
 from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, STOPPED, SUCCEEDED, TIMED_OUT, Kind
@@ -25,16 +27,17 @@ class _Lane:
 
     free_since: float  # when its last work ended
     container: "_Open | None" = None
-    span: Span | None = None
+    span: Span | None = None  # its row, which the top level and a choice's steps lack
     item: tuple[int, ...] = ()
     last: "_Open | None" = None
+    as_parent: Span | None = None  # of the visits in it
 
 
 @dataclass(eq=False)
 class _Open:
-    """A visit, with what is needed to match its later events."""
+    """A visit's ``row``, with what is needed to match its later events."""
 
-    stay: Stay
+    row: Visit
     lane: _Lane
     began: float
     worked: bool = False
@@ -42,15 +45,17 @@ class _Open:
     lanes: dict[int, _Lane] = field(default_factory=dict)  # of its present try
     failure: Span | None = None  # the last of those lanes to fail
     retries: int = 0
+    calls: list[CallRecord] = field(default_factory=list)
 
     @property
-    def attempt(self) -> Try | None:
-        tries = self.stay.tries
-        return tries[-1] if tries and tries[-1].end != tries[-1].end else None
+    def attempt(self) -> CallRecord | None:
+        """The attempt that is open."""
+        return self.calls[-1] if self.calls and isnan(self.calls[-1].ended) else None
 
 
 def from_cloudflow(page: Page, name: str, remarks: Remarks) -> Recorded:
     recorded = Recorded(name=name, source="CloudFlow", start=page.events[0].time, end=0, events=page.events)
+    recorded.has_parents = True  # until a visit's lane has to be guessed
     _Matcher(recorded, remarks).read(in_order(page, name, remarks))
     return recorded
 
@@ -104,7 +109,7 @@ class _Matcher:
             if subject is not None:
                 self.led_to[event.id] = subject
             if event.about is None and self.state:
-                event.about = subject.stay if isinstance(subject, _Open) else Span(state=self.state, start=event.time)
+                event.about = subject.row if isinstance(subject, _Open) else Span(state=self.state)
         recorded.close_the_rest(recorded.events[-1].id)
         recorded.add_backoffs()
 
@@ -123,12 +128,12 @@ class _Matcher:
         for visits in self.open.values():
             for visit in visits:
                 if attempt := visit.attempt:
-                    attempt.end, attempt.closed = self.event.time, self.event.id
+                    attempt.ended, attempt.end_order = self.event.time, self.event.id
 
     def _visit(self, fits: Callable[[_Open], object] = bool, anywhere: bool = False) -> _Open | None:
         """Return the open visit that the present event is about. It need not bear the event's name if ``anywhere``."""
         linked = self.cause.container if isinstance(self.cause, _Lane) else self.cause
-        while linked is not None and (linked.over or (linked.stay.state != self.state and not anywhere)):
+        while linked is not None and (linked.over or (linked.row.state != self.state and not anywhere)):
             linked = linked.lane.container
         if linked is not None and fits(linked):
             return linked
@@ -146,37 +151,43 @@ class _Matcher:
 
     def _work_begins(self, visit: _Open, time: float) -> None:
         if not visit.worked:
-            visit.worked, visit.stay.overhead = True, max(0.0, time - visit.lane.free_since)
+            visit.worked, visit.row.overhead = True, max(0.0, time - visit.lane.free_since)
 
-    def _end(self, row: Span, outcome: str, detail: Detail) -> None:
-        row.end, row.closed, row.outcome = self.event.time, self.event.id, outcome
-        row.output = detail.get("output") if outcome == SUCCEEDED else None
-        row.error, row.cause = _error_in(detail) if outcome != SUCCEEDED else (None, "")
+    def _end(self, row: Row, outcome: str, detail: Detail) -> None:
+        row.end, row.end_order, row.outcome = self.event.time, self.event.id, outcome
+        if outcome == SUCCEEDED:
+            output, row.error, cause = detail.get("output"), None, ""
+        else:
+            output, (row.error, cause) = None, _error_in(detail)
+        if isinstance(row, Visit):
+            row.output, row.cause = output, cause
+        elif isinstance(row, CallRecord):
+            row.result, row.cause = output, cause
 
     def _finish_lane(self, lane: _Lane) -> None:
         """Give the time since a lane's last work to its last visit."""
         self.lanes.pop(lane, None)
-        if lane.last is not None and lane.last.stay.outcome != RUNNING:
-            lane.last.stay.overhead += self.event.time - lane.free_since
+        if lane.last is not None and lane.last.row.outcome != RUNNING:
+            lane.last.row.overhead += self.event.time - lane.free_since
 
-    def _abort_inside(self, visit: _Open, when: Span) -> None:
+    def _abort_inside(self, visit: _Open, when: Row) -> None:
         """Close what a visit has open at the end of ``when``. No event tells of an abort."""
-        rows: list[Span | None] = [visit.attempt]
+        rows: list[Row | None] = [visit.attempt]
         for lane in visit.lanes.values():
             self.lanes.pop(lane, None)
             rows.append(lane.span)
             if lane.last is not None and not lane.last.over:
                 self._forget(lane.last)
                 self._abort_inside(lane.last, when)
-                rows.append(lane.last.stay)
+                rows.append(lane.last.row)
         for row in rows:
-            if row is not None and row.end != row.end:
-                seen = row.started if isinstance(row, Try) and row.started > row.start else row.start
-                row.end, row.closed, row.outcome = max(when.end, seen), when.closed, ABORTED
+            if row is not None and isnan(row.end):
+                seen = row.started if isinstance(row, CallRecord) and row.started > row.start else row.start
+                row.end, row.end_order, row.outcome = max(when.end, seen), when.end_order, ABORTED
 
     def _forget(self, visit: _Open) -> None:
         visit.over = True
-        self.open[visit.stay.state].pop(visit, None)
+        self.open[visit.row.state].pop(visit, None)
 
     def execution_started(self, event: Event, detail: Detail) -> _Lane:
         self.recorded.input = detail.get("input")
@@ -199,12 +210,18 @@ class _Matcher:
         if lane is None or not self.state:
             return None
         self.counts[self.state, lane.item] += 1
-        stay = Stay(
-            state=self.state, item=lane.item, visit=self.counts[self.state, lane.item], top_level=lane is self.root,
-            start=event.time, opened=event.id, input=detail.get("input"),
-        )  # fmt: skip
-        self.recorded.visits.append(stay)
-        lane.last = visit = _Open(stay, lane, event.time)
+        row = Visit(
+            state=self.state,
+            item=lane.item,
+            visit=self.counts[self.state, lane.item],
+            entered=event.time,
+            input=detail.get("input"),
+            top_level=lane is self.root,
+            order=event.id,
+        )
+        row.parent = lane.as_parent
+        self.recorded.visits.append(row)
+        lane.last = visit = _Open(row, lane, event.time)
         self.open[self.state][visit] = None
         return visit
 
@@ -216,10 +233,13 @@ class _Matcher:
             return lane
         if isinstance(cause, _Open) and not cause.over and not cause.worked and self._depth(cause) < 100:
             self._work_begins(cause, self.event.time)
-            cause.stay.type = "Choice"
-            lane = cause.lanes[0] = _Lane(self.event.time, cause, None, cause.stay.item)
+            cause.row.type = "Choice"
+            steps = Span(state=cause.row.state, kind=Kind.BRANCH, item=cause.row.item, parent=cause.row)
+            lane = cause.lanes[0] = _Lane(self.event.time, container=cause, item=steps.item, as_parent=steps)
             self.lanes[lane] = None
             return lane
+        if len(self.lanes) > 1:
+            self.recorded.has_parents = False  # the flow, or the times, tell better than the guess below
         free = filter(_is_free, self.lanes)
         lane = next(free, None)
         if lane is not None and any(other.item != lane.item for other in free):
@@ -235,53 +255,59 @@ class _Matcher:
 
     def step_started(self, event: Event, detail: Detail) -> _Open | None:
         if visit := self._visit(lambda each: not each.worked):
-            visit.began, visit.stay.input = event.time, detail.get("input", visit.stay.input)
+            visit.began, visit.row.input = event.time, detail.get("input", visit.row.input)
         return visit
 
     def step_ended(self, event: Event, detail: Detail) -> _Open | None:
-        visit = self._visit(lambda each: each.stay.outcome == RUNNING and not each.attempt) or self._visit()
+        visit = self._visit(lambda each: each.row.outcome == RUNNING and not each.attempt) or self._visit()
         if visit is not None:
             self._settle(visit, event.type.removeprefix("Step"), detail)
         return visit
 
     def _settle(self, visit: _Open, outcome: str, detail: Detail) -> None:
-        stay = visit.stay
-        self._end(stay, outcome, detail)
+        row = visit.row
+        self._end(row, outcome, detail)
         if not visit.worked:
             self._work_begins(visit, visit.began)
-            stay.idle, visit.lane.free_since = stay.end - visit.began, stay.end
+            row.idle, visit.lane.free_since = row.exited - visit.began, row.exited
         for lane in visit.lanes.values():
             if lane.span is None:
                 visit.lane.free_since = lane.free_since
-        self._abort_inside(visit, visit.failure or stay)
+        self._abort_inside(visit, row if visit.failure is None else visit.failure)
 
     def step_exited(self, event: Event, detail: Detail) -> _Open | None:
-        visit = self._visit(lambda each: each.stay.outcome != RUNNING) or self._visit(lambda each: not each.attempt)
+        visit = self._visit(lambda each: each.row.outcome != RUNNING) or self._visit(lambda each: not each.attempt)
         if visit is not None:
-            stay = visit.stay
-            if stay.outcome == RUNNING:  # it ended as its last attempt did
-                last = stay.tries[-1] if stay.tries else None
+            row = visit.row
+            if row.outcome == RUNNING:  # it ended as its last attempt did
+                last = visit.calls[-1] if visit.calls else None
                 failed = last is not None and last.outcome in (FAILED, TIMED_OUT)
                 self._settle(visit, FAILED if failed else SUCCEEDED, {"error": last and last.error})
-            stay.end, stay.closed = event.time, event.id
+            row.exited, row.end_order = event.time, event.id
             self._forget(visit)
         return visit
 
     def task_scheduled(self, event: Event, detail: Detail) -> _Open | None:
-        visit = self._visit(lambda each: not each.attempt and each.stay.outcome == RUNNING)
+        visit = self._visit(lambda each: not each.attempt and each.row.outcome == RUNNING)
         if visit is not None:
-            stay = visit.stay
+            row = visit.row
             self._work_begins(visit, event.time)
-            stay.type = stay.type or "Task"
-            event.about = Try(
-                state=stay.state, item=stay.item, visit=stay.visit, attempt=len(stay.tries) + 1, start=event.time,
-                top_level=stay.top_level, opened=event.id, input=detail.get("input"),
-            )  # fmt: skip
-            stay.tries.append(event.about)
+            row.type = row.type or "Task"
+            event.about = call = CallRecord(
+                state=row.state,
+                item=row.item,
+                visit=row.visit,
+                attempt=len(visit.calls) + 1,
+                input=detail.get("input"),
+                scheduled=event.time,
+            )
+            call.parent, call.order = row, event.id
+            visit.calls.append(call)
+            self.recorded.calls.append(call)
         return visit
 
     def task_started(self, event: Event, detail: Detail) -> _Open | None:
-        visit = self._visit(lambda each: each.attempt and each.attempt.started != each.attempt.started)
+        visit = self._visit(lambda each: each.attempt and isnan(each.attempt.started))
         visit = visit or self.task_scheduled(event, detail)
         if visit is not None and visit.attempt:
             visit.attempt.started = event.time
@@ -305,26 +331,24 @@ class _Matcher:
         return visit
 
     def lane_entered(self, event: Event, detail: Detail) -> _Lane | None:
-        visit = self._visit() or self._visit(lambda each: each.stay.type != "Task", anywhere=True)
+        visit = self._visit() or self._visit(lambda each: each.row.type != "Task", anywhere=True)
         if visit is None or self._depth(visit) >= 100:
             return None
-        stay, index, failure = visit.stay, whole(detail.get("index")), visit.failure
+        row, index, failure = visit.row, whole(detail.get("index")), visit.failure
         self._work_begins(visit, event.time)
         paused = index is None and event.time - visit.lane.free_since >= _LEAST_BACKOFF
         if failure is not None and (index in visit.lanes or paused):  # the container is being retried
             self._abort_inside(visit, failure)
             visit.lanes, visit.failure, visit.retries = {}, None, visit.retries + 1
-            pause = backoff(stay, visit.retries, (failure.end, failure.closed), (event.time, event.id), SUCCEEDED)
-            self.recorded.spans.append(pause)
+            self.recorded.add_backoff(row, visit.retries, after=failure, until=(event.time, event.id))
         index = len(visit.lanes) if index is None else index
-        event.about = span = Span(state=stay.state, item=stay.item, start=event.time, opened=event.id)
+        event.about = span = Span(state=row.state, item=row.item, start=event.time, order=event.id, parent=row)
         if event.type == "BranchEntered":
-            stay.type, span.kind, span.branch = "Parallel", Kind.BRANCH, index
+            row.type, span.kind, span.branch = "Parallel", Kind.BRANCH, index
         else:
-            stay.type, span.kind, span.item = "Map", Kind.ITERATION, (*stay.item, index)
-        span.type, span.top_level = stay.type, stay.top_level
+            row.type, span.kind, span.item = "Map", Kind.ITERATION, (*row.item, index)
         self.recorded.spans.append(span)
-        lane = visit.lanes[index] = _Lane(event.time, visit, span, span.item)
+        lane = visit.lanes[index] = _Lane(event.time, container=visit, span=span, item=span.item, as_parent=span)
         self.lanes[lane] = None
         return lane
 
@@ -339,7 +363,7 @@ class _Matcher:
             lane = next((each for each in self.lanes if each.last and fits(each)), None)
         if lane is None or lane.span is None or lane.container is None:
             return None
-        last = lane.last.stay if lane.last else None
+        last = lane.last.row if lane.last else None
         failed = last is not None and last.outcome == FAILED
         self._end(lane.span, FAILED if failed else SUCCEEDED, {"error": last and last.error})
         self._finish_lane(lane)
@@ -350,7 +374,7 @@ class _Matcher:
 
 
 def _is_free(lane: _Lane) -> bool:
-    return lane.last is None or lane.last.stay.outcome != RUNNING
+    return lane.last is None or lane.last.row.outcome != RUNNING
 
 
 def _error_in(detail: Detail) -> tuple[str | None, str]:

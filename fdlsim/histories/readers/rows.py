@@ -4,11 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from math import isnan, nan
-from typing import Any
+from typing import Any, NamedTuple
 
 from fdlsim.common.errors import HistoryError
+from fdlsim.common.visits import CallRecord, Visit
 from fdlsim.fdl.model import TASK_TIMEOUT
-from fdlsim.histories.model import Event, Recorded, Remarks, Span, Stay, Try
+from fdlsim.histories.model import Event, Recorded, Remarks, Span
+from fdlsim.histories.readers.arranging import by_number, into_visits, put_in_order
 from fdlsim.histories.readers.sheets import Sheet, plain
 from fdlsim.results.tables import SPAN_KINDS, TIMEOUTS
 from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, STOPPED, SUCCEEDED, TIMED_OUT
@@ -63,18 +65,85 @@ def _item(cell: Any) -> tuple[int, ...]:
 
 def _required(sheet: Sheet, column: str, values: list[Any]) -> list[Any]:
     for row, value in enumerate(values):
-        if value is None or value != value:
+        if value is None or (isinstance(value, float) and isnan(value)):
             raise sheet.refusal(row, f"this row has no {column}.")
     return values
 
 
+class _Shared(NamedTuple):
+    """What the rows of the tables of attempts, states and spans all have."""
+
+    owner: Recorded
+    state: str
+    item: tuple[int, ...]
+    visit: int  # 0 if it is not given
+    outcome: str
+    error: str | None
+    start: float
+    end: float
+
+
+def _outcome(sheet: Sheet, row: int, given: str | None, error: str | None, end: float) -> str:
+    """Return the outcome that a row gives, or else the one that its end and error imply."""
+    if isnan(end):
+        if given not in (None, RUNNING):
+            raise sheet.refusal(row, f"this row is {given}, but has no end. Give the time at which it was.")
+        return RUNNING
+    if given is not None:
+        return given
+    if "outcome" in sheet:
+        raise sheet.refusal(row, "this row has an end, but no outcome.")
+    return FAILED if error else SUCCEEDED
+
+
+def _has_beginnings(sheet: Sheet) -> bool:
+    return "started" in sheet or "scheduled" in sheet
+
+
+def _attempt_times(sheet: Sheet) -> tuple[list[float], list[float], list[float]]:
+    """Return when each attempt was scheduled, started and ended. With durations alone, each starts at 0."""
+    scheduled, started, ended = map(sheet.seconds, ("scheduled", "started", "ended"))
+    if not _has_beginnings(sheet) and "ended" in sheet:
+        started = [end - length for end, length in zip(ended, sheet.seconds("duration"), strict=True)]
+    elif not _has_beginnings(sheet):
+        started = [0.0] * len(ended)
+    elif "started" not in sheet:
+        started = scheduled
+    scheduled = _or_else(scheduled, started)
+    if "ended" not in sheet:
+        starts = _or_else(started, scheduled)
+        ended = [start + length for start, length in zip(starts, sheet.seconds("duration"), strict=True)]
+    sheet.refuse_days(scheduled, ended)
+    return scheduled, started, ended
+
+
+def _or_else(times: list[float], others: list[float]) -> list[float]:
+    return [other if isnan(time) else time for time, other in zip(times, others, strict=True)]
+
+
+def _attempt_numbers(sheet: Sheet) -> list[int]:
+    """Return each attempt's number, counted from 1, or 0 where there is none."""
+    numbers = sheet.counts("attempt")
+    shift = 1 if 0 in numbers else 0  # some logs count from 0
+    return [0 if number is None else number + shift for number in numbers]
+
+
+def _effects(sheet: Sheet, flags: list[bool | None], work_ended: list[float]) -> list[bool | None]:
+    """An exported table says false where the effect is unknown, which is where the end of the work is too."""
+    if "work_ended" not in sheet:
+        return flags
+    return [None if not flag and isnan(end) else flag for flag, end in zip(flags, work_ended, strict=True)]
+
+
 class _Gathered:
+    """The executions that the tables read so far tell of. There is a method for each kind of table."""
+
     def __init__(self, remarks: Remarks) -> None:
         self.remarks = remarks
-        self.found: dict[tuple[int, str], Recorded] = {}
-        self.tries: defaultdict[Recorded, dict[object, Try]] = defaultdict(dict)
+        self.found: dict[tuple[int, str], Recorded] = {}  # by replication and name
+        self.calls: defaultdict[Recorded, dict[object, CallRecord]] = defaultdict(dict)  # by what a repeat would share
         self.listed: dict[Recorded, str | None] = {}  # those of an executions table, with their parents' names
-        self.placeless: set[Try] = set()  # those of a table that has durations and no times
+        self.untimed: set[int] = set()  # the id() of each attempt that has a duration and no times
 
     def _owners(self, sheet: Sheet) -> list[Recorded]:
         names = [f"{sheet.file}:{line}" for line in sheet.lines]
@@ -89,150 +158,176 @@ class _Gathered:
             self.found[key].flow = flow or self.found[key].flow
         return [self.found[key] for key in keys]
 
-    def _spans(self, sheet: Sheet, kind: Any, starts: list[float], ends: list[float]) -> Iterator[tuple[Recorded, Any]]:
-        """Yield what the rows of every table share. A visit or attempt that is not given is numbered 0."""
+    def _shared(self, sheet: Sheet, starts: list[float], ends: list[float]) -> Iterator[_Shared]:
         states = _required(sheet, "state", sheet.texts("state", names=True))
-        columns = zip(
-            self._owners(sheet), states, sheet.read("item", _item, ()), sheet.counts("visit"),
-            _choice(sheet, "outcome", _OUTCOMES), sheet.texts("error"), _required(sheet, "start", starts), ends,
-            strict=True,
-        )  # fmt: skip
-        for row, (owner, state, item, visit, outcome, error, start, end) in enumerate(columns):
+        owners, items, visits = self._owners(sheet), sheet.read("item", _item, ()), sheet.counts("visit")
+        outcomes, errors = _choice(sheet, "outcome", _OUTCOMES), sheet.texts("error")
+        for row, (start, end) in enumerate(zip(_required(sheet, "start", starts), ends, strict=True)):
             if end < start:
                 raise sheet.refusal(row, f"this row ends {start - end:g} s before it starts.")
-            if outcome is None and "outcome" in sheet and not isnan(end):
-                raise sheet.refusal(row, "this row has an end, but no outcome.")
-            outcome = outcome or (RUNNING if isnan(end) else FAILED if error else SUCCEEDED)
-            if isnan(end) and outcome != RUNNING:
-                raise sheet.refusal(row, f"this row is {outcome}, but has no end. Give the time at which it was.")
-            yield (
-                owner,
-                kind(state=state, item=item, visit=visit or 0, outcome=outcome, error=error, start=start, end=end),
+            yield _Shared(
+                owner=owners[row],
+                state=states[row],
+                item=items[row],
+                visit=visits[row] or 0,
+                outcome=_outcome(sheet, row, outcomes[row], errors[row], end),
+                error=errors[row],
+                start=start,
+                end=end,
             )
 
     def attempts(self, sheet: Sheet) -> None:
-        begins = "started" in sheet or "scheduled" in sheet
-        if "state" not in sheet or not ("duration" in sheet or (begins and "ended" in sheet)):
+        self._check_attempt_columns(sheet)
+        begins = _has_beginnings(sheet)
+        for row, (owner, call) in enumerate(self._calls_in(sheet)):
+            if call.started < call.scheduled or call.ended < call.started:
+                raise sheet.refusal(row, "this row's start is not between its scheduling and its end.")
+            if not begins and "ended" not in sheet:
+                self.untimed.add(id(call))
+            # Rows with no times of their own may be alike and still be different attempts.
+            key: object = id(call)
+            if begins:
+                end = None if isnan(call.ended) else call.ended
+                key = call.state, call.item, call.visit, call.attempt, call.scheduled, end, call.outcome
+            if self.calls[owner].setdefault(key, call) is not call:
+                self.remarks.add("Rows that repeat another were counted once", f"{sheet.file}:{sheet.lines[row]}")
+
+    def _check_attempt_columns(self, sheet: Sheet) -> None:
+        has_lengths = "duration" in sheet or (_has_beginnings(sheet) and "ended" in sheet)
+        if "state" not in sheet or not has_lengths:
             raise HistoryError(
                 f"{sheet.file}: a table of attempts needs the columns state, and either started and ended or duration. "
                 f"It has {', '.join(map(str, sheet.header))}. Say which is which with columns."
             )
         if "outcome" not in sheet:
             self.remarks.add("With no outcome column, an attempt without an error was taken for a success", sheet.file)
-        scheduled, started, ended = map(sheet.seconds, ("scheduled", "started", "ended"))
-        lengths = sheet.seconds("duration") if not (begins and "ended" in sheet) else []
-        if not begins:
-            started = (
-                [end - each for end, each in zip(ended, lengths, strict=True)]
-                if "ended" in sheet
-                else [0.0] * len(ended)
-            )
-        elif "started" not in sheet:
-            started = scheduled
+        if "scheduled" in sheet and "started" not in sheet:
             self.remarks.add("With no started column, time in a queue cannot be told from work", sheet.file)
-        scheduled = [start if isnan(time) else time for time, start in zip(scheduled, started, strict=True)]
-        if "ended" not in sheet:
-            ended = [(t if isnan(s) else s) + each for t, s, each in zip(scheduled, started, lengths, strict=True)]
-        sheet.refuse_days(scheduled, ended)
-        numbers = sheet.counts("attempt")
-        shift = 0 in numbers  # some logs count from 0
-        effects = _choice(sheet, "took_effect", _FLAGS)
-        rest = zip(
-            numbers, started, sheet.seconds("work_ended"), sheet.texts("timeout"), effects,
-            sheet.texts("task_list", names=True), sheet.texts("worker"), sheet.texts("cause"), strict=True,
-        )  # fmt: skip
-        for row, ((owner, one), fields) in enumerate(zip(self._spans(sheet, Try, scheduled, ended), rest, strict=True)):
-            number, one.started, one.work_ended, timeout, one.took_effect, one.task_list, one.worker, cause = fields
-            one.attempt, one.cause = 0 if number is None else number + shift, cause or ""
-            if one.started < one.start or one.end < one.started:
-                raise sheet.refusal(row, "this row's start is not between its scheduling and its end.")
-            if one.error == TASK_TIMEOUT:
-                one.outcome = TIMED_OUT
-            if not one.took_effect and "work_ended" in sheet and isnan(one.work_ended):
-                one.took_effect = None  # an exported table says false where it is unknown
-            if not begins and "ended" not in sheet:
-                self.placeless.add(one)
-            one.timeout = timeout if timeout in TIMEOUTS else None
-            # Rows with no times of their own may be alike and still be different attempts.
-            key = (one.state, one.item, one.visit, one.attempt, one.start, str(one.end), one.outcome) if begins else one
-            if self.tries[owner].setdefault(key, one) is not one:
-                self.remarks.add("Rows that repeat another were counted once", f"{sheet.file}:{sheet.lines[row]}")
+
+    def _calls_in(self, sheet: Sheet) -> Iterator[tuple[Recorded, CallRecord]]:
+        """Yield each row as an attempt, after its execution. A visit or attempt that is not given is numbered 0."""
+        scheduled, started, ended = _attempt_times(sheet)
+        numbers, flags = _attempt_numbers(sheet), _choice(sheet, "took_effect", _FLAGS)
+        work_ended = sheet.seconds("work_ended")
+        effects, timeouts = _effects(sheet, flags, work_ended), sheet.texts("timeout")
+        task_lists, workers, causes = sheet.texts("task_list", names=True), sheet.texts("worker"), sheet.texts("cause")
+        for row, shared in enumerate(self._shared(sheet, scheduled, ended)):
+            call = CallRecord(
+                state=shared.state,
+                item=shared.item,
+                visit=shared.visit,
+                attempt=numbers[row],
+                outcome=TIMED_OUT if shared.error == TASK_TIMEOUT else shared.outcome,
+                error=shared.error,
+                cause=causes[row] or "",
+                timeout=timeouts[row] if timeouts[row] in TIMEOUTS else None,
+                took_effect=effects[row],
+                scheduled=shared.start,
+                started=started[row],
+                ended=shared.end,
+                work_ended=work_ended[row],
+                task_list=task_lists[row] or "",
+            )
+            call.worker_name = workers[row] or ""
+            yield shared.owner, call
 
     def states(self, sheet: Sheet) -> None:
-        rows = self._spans(sheet, Stay, sheet.seconds("entered"), sheet.seconds("exited"))
-        for (owner, stay), kind in zip(rows, sheet.texts("type"), strict=True):
-            stay.type, stay.visit = kind or "", stay.visit or 1
-            owner.visits.append(stay)
+        rows = self._shared(sheet, sheet.seconds("entered"), sheet.seconds("exited"))
+        for shared, kind in zip(rows, sheet.texts("type"), strict=True):
+            visit = Visit(
+                state=shared.state,
+                type=kind or "",
+                item=shared.item,
+                visit=shared.visit or 1,
+                entered=shared.start,
+                exited=shared.end,
+                outcome=shared.outcome,
+                error=shared.error,
+            )
+            shared.owner.visits.append(visit)
 
     def spans(self, sheet: Sheet) -> None:
-        rows = self._spans(sheet, Span, sheet.seconds("started"), sheet.seconds("ended"))
+        rows = self._shared(sheet, sheet.seconds("started"), sheet.seconds("ended"))
         kinds = _required(sheet, "kind", _choice(sheet, "kind", _KINDS))
-        for (owner, span), kind, branch in zip(rows, kinds, sheet.counts("branch"), strict=True):
-            span.kind, span.branch, span.visit = kind, branch or 0, 1
-            owner.spans.append(span)
+        for shared, kind, branch in zip(rows, kinds, sheet.counts("branch"), strict=True):
+            span = Span(
+                state=shared.state,
+                kind=kind,
+                item=shared.item,
+                branch=branch or 0,
+                start=shared.start,
+                end=shared.end,
+                outcome=shared.outcome,
+                error=shared.error,
+            )
+            shared.owner.spans.append(span)
 
     def events(self, sheet: Sheet) -> None:
-        ids, times = (
-            _required(sheet, "event_id", sheet.counts("event_id")),
-            _required(sheet, "time", sheet.seconds("time")),
-        )
+        ids = _required(sheet, "event_id", sheet.counts("event_id"))
+        times = _required(sheet, "time", sheet.seconds("time"))
         kinds, states = _required(sheet, "type", sheet.texts("type")), sheet.texts("state", names=True)
         rows = zip(self._owners(sheet), ids, times, kinds, states, sheet.read("item", _item, ()), strict=True)
         for owner, number, time, kind, state, item in rows:
-            owner.events.append(Event(number, time, kind, {}, state and Span(state=state, item=item, start=time)))
+            about = Span(state=state, item=item) if state else None
+            owner.events.append(Event(id=number, time=time, type=kind, fields={}, about=about))
 
     def executions(self, sheet: Sheet) -> None:
-        rows = zip(
-            self._owners(sheet), _required(sheet, "status", _choice(sheet, "outcome", _STATUSES)), sheet.texts("error"),
-            sheet.texts("end_state", names=True), _required(sheet, "started", sheet.seconds("started")),
-            sheet.seconds("ended"), sheet.texts("parent"), strict=True,
-        )  # fmt: skip
-        for row, (one, *fields) in enumerate(rows):
-            one.status, one.error, one.end_state, one.start, one.end, self.listed[one] = fields
-            if one.status != RUNNING and not one.end >= one.start:
+        owners, statuses = self._owners(sheet), _required(sheet, "status", _choice(sheet, "outcome", _STATUSES))
+        errors, end_states = sheet.texts("error"), sheet.texts("end_state", names=True)
+        starts, ends = _required(sheet, "started", sheet.seconds("started")), sheet.seconds("ended")
+        parents = sheet.texts("parent")
+        for row, one in enumerate(owners):
+            one.status, one.error, one.end_state = statuses[row], errors[row], end_states[row]
+            one.start, one.end = starts[row], ends[row]
+            self.listed[one] = parents[row]
+            if one.status != RUNNING and (isnan(one.end) or one.end < one.start):
                 raise sheet.refusal(row, f"this execution is {one.status}, but does not end after it starts.")
 
     def finished(self) -> Iterator[Recorded]:
         for recorded in self.found.values():
-            tries = list(self.tries[recorded].values())
-            if self.placeless.isdisjoint(tries):
-                tries.sort(key=lambda one: (one.start, one.visit, one.attempt))
-            else:
-                tries = self._end_to_end(recorded, tries)
-            _into_visits(recorded, tries)
-            times = [time for row in recorded.rows() for time in (row.start, row.end) if time == time]
-            times += [one.started for one in tries if one.started == one.started]
-            times += [event.time for event in recorded.events]
+            recorded.calls = self._calls_in_order(recorded)
+            into_visits(recorded)
             if recorded not in self.listed:
-                self._guess_ending(recorded, tries, times)
+                self._guess_ending(recorded)
             elif isnan(recorded.end):
-                recorded.end = max([recorded.start, *times])
+                recorded.end = max([recorded.start, *_times_in(recorded)])
             parent = self.found.get((recorded.replication, self.listed.get(recorded) or ""))
             recorded.parent = parent if parent is not recorded else None
-            _put_in_order(recorded)
+            put_in_order(recorded)
             yield recorded
 
-    def _end_to_end(self, recorded: Recorded, tries: list[Try]) -> list[Try]:
-        """Give times to attempts that have only durations, so that they follow one another as their rows do."""
-        if not self.placeless.issuperset(tries):
+    def _calls_in_order(self, recorded: Recorded) -> list[CallRecord]:
+        calls = list(self.calls[recorded].values())
+        if self.untimed.isdisjoint(map(id, calls)):
+            return sorted(calls, key=lambda call: (call.scheduled, call.visit, call.attempt))
+        if not self.untimed.issuperset(map(id, calls)):
             raise HistoryError(f"execution {recorded.name} has attempts with times and without. Read the tables apart.")
-        tries, now = _by_number(tries), recorded.start if recorded in self.listed else 0.0
-        for one in tries:
-            one.start, one.started, one.end = now, now, now + one.end
-            now = now if isnan(one.end) else one.end
-        if len(tries) > 1:
+        calls = by_number(calls)
+        self._lay_end_to_end(recorded, calls)
+        return calls
+
+    def _lay_end_to_end(self, recorded: Recorded, calls: list[CallRecord]) -> None:
+        """Give times to attempts that have only durations, so that they follow one another."""
+        now = recorded.start if recorded in self.listed else 0.0
+        for call in calls:
+            duration = call.ended  # since it was read as starting at 0
+            call.scheduled, call.started, call.ended = now, now, now + duration
+            if not isnan(duration):
+                now = call.ended
+        if len(calls) > 1:
             recorded.timed = recorded in self.listed
             self.remarks.add(
                 "With no times, attempts were laid end to end in the order of their rows. Their durations are "
                 "measured, but not when they ran, so they give no latency for an execution",
                 recorded.name,
             )
-        return tries
 
-    def _guess_ending(self, recorded: Recorded, tries: list[Try], times: list[float]) -> None:
+    def _guess_ending(self, recorded: Recorded) -> None:
+        times, calls = _times_in(recorded), recorded.calls
         recorded.start, recorded.end, recorded.has_ending = min(times), max(times), False
-        if tries and all(one.outcome != RUNNING for one in tries):
-            last = max(reversed(tries), key=lambda one: (one.end, one.outcome != ABORTED))
+        if calls and all(call.outcome != RUNNING for call in calls):
+            # Of attempts that end together, one that was aborted did not decide the ending.
+            last = max(reversed(calls), key=lambda call: (call.ended, call.outcome != ABORTED))
             recorded.status = {SUCCEEDED: SUCCEEDED, ABORTED: STOPPED}.get(last.outcome, FAILED)
             recorded.error = last.error
         self.remarks.add(
@@ -242,64 +337,9 @@ class _Gathered:
         )
 
 
-def _by_number(tries: list[Try]) -> list[Try]:
-    """Keep the order of the rows, but for those of one state and item whose numbers give theirs."""
-    places: defaultdict[object, list[Try]] = defaultdict(list)
-    for one in tries:
-        places[one.state, one.item].append(one)
-    for own in places.values():
-        if len({(one.visit, one.attempt) for one in own}) == len(own):
-            own.sort(key=lambda one: (one.visit, one.attempt))
-    queues = {place: iter(own) for place, own in places.items()}
-    return [next(queues[one.state, one.item]) for one in tries]
-
-
-def _into_visits(recorded: Recorded, tries: list[Try]) -> None:
-    """Number the attempts that have no numbers, and put each in its visit."""
-    listed = {(stay.state, stay.item, stay.visit): stay for stay in recorded.visits}
-    stays, visits = dict(listed), defaultdict[object, int](int)
-    failed: defaultdict[object, list[Try]] = defaultdict(list)  # what a later row may be a retry of
-    for one in tries:
-        place = one.state, one.item
-        if not one.visit:
-            waiting = failed[place]
-            earlier = (each for each in reversed(waiting) if each.end <= one.start or each.start == one.start)
-            before = None if one.attempt == 1 else next((e for e in earlier if one.attempt in (0, e.attempt + 1)), None)
-            if before is None:
-                one.visit = visits[place] = visits[place] + 1
-            else:
-                waiting.remove(before)
-                one.visit = before.visit
-            if one.outcome in (FAILED, TIMED_OUT):
-                waiting.append(one)
-                del waiting[:-100]  # more than a Map runs at once
-        key = *place, one.visit
-        if key not in stays:
-            stays[key] = Stay(state=one.state, type="Task", item=one.item, visit=one.visit, start=one.start)
-            recorded.visits.append(stays[key])
-        stay = stays[key]
-        stay.tries.append(one)
-        one.attempt = one.attempt or len(stay.tries)
-        if key not in listed:
-            stay.end, stay.error = one.end, one.error
-            stay.outcome = FAILED if one.outcome == TIMED_OUT else one.outcome
-
-
-def _put_in_order(recorded: Recorded) -> None:
-    """Give each row the positions that a history's event ids would, and tell which visits lie inside others."""
-    recorded.visits.sort(key=lambda stay: stay.start)
-    status, recorded.status = recorded.status, RUNNING
-    recorded.close_the_rest(0)
-    recorded.status = status
-    inside_until = -1.0
-    for stay in recorded.visits:
-        stay.top_level = not stay.item and stay.start >= inside_until
-        if stay.type.lower() in ("parallel", "map", "foreach", "choice"):
-            inside_until = max(inside_until, stay.end)
-    ordered = [row for stay in recorded.visits for row in (stay, *stay.tries)]
-    for position, row in enumerate(ordered, 1):
-        row.opened = row.closed = position
-    for stay in recorded.visits:
-        stay.closed += len(stay.tries)
-    if not recorded.spans:
-        recorded.add_backoffs()
+def _times_in(recorded: Recorded) -> list[float]:
+    """Return every time at which the execution was seen."""
+    times = [time for row in recorded.rows() for time in (row.start, row.end)]
+    times += [call.started for call in recorded.calls]
+    times += [event.time for event in recorded.events]
+    return [time for time in times if not isnan(time)]

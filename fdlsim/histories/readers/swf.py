@@ -1,14 +1,16 @@
 """Amazon SWF's events, matched up. An activity type stands for a state."""
 
+import math
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Mapping
 from typing import Any
 
 from fdlsim.common.values import show
-from fdlsim.histories.model import Event, Recorded, Remarks, Span, Stay, Try
+from fdlsim.common.visits import CallRecord, Visit
+from fdlsim.histories.model import Event, Recorded, Remarks
 from fdlsim.histories.readers.pages import Page, in_order, payload, text_of, whole
-from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, STOPPED, SUCCEEDED, TIMED_OUT, Kind
+from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, STOPPED, SUCCEEDED, TIMED_OUT
 from fdlsim.scenario.capacity import DECIDERS
 
 _STATUSES = {
@@ -31,7 +33,7 @@ _INSTANT = re.compile(r"MarkerRecorded|\w+(Signaled|CancelRequested|Initiated)|(
 
 
 def from_swf(page: Page, name: str, remarks: Remarks) -> Recorded:
-    recorded = Recorded(name=name, source="SWF", start=page.events[0].time, end=0, events=page.events)
+    recorded = Recorded(name=name, source="SWF", start=page.events[0].time, end=0, events=page.events, has_parents=True)
     in_order(page, name, remarks)
     matcher = _Matcher(recorded)
     for event in page.events:
@@ -55,8 +57,9 @@ def _name(value: Any) -> str:
 class _Matcher:
     def __init__(self, recorded: Recorded) -> None:
         self.recorded = recorded
-        self.open: dict[int | None, tuple[Span, Stay | None, object]] = {}  # by the id of the event that opened it
-        self.failed: defaultdict[object, deque[Stay]] = defaultdict(deque)  # by type and input, to be retried
+        self.open: dict[int | None, Visit | CallRecord] = {}  # timers and attempts, by the id of their first event
+        self.keys: dict[int, object] = {}  # each task's type and input, by the same id
+        self.failed: defaultdict[object, deque[CallRecord]] = defaultdict(deque)  # by key, to be retried
         self.counts: Counter[str] = Counter()
 
     def take(self, event: Event, fields: Mapping[str, Any]) -> str | None:
@@ -70,13 +73,9 @@ class _Matcher:
         elif kind in _SCHEDULING:
             self._schedule(event, fields)
         elif kind == "DecisionTaskScheduled":
-            decision = Try(kind=Kind.DECISION, state=DECIDERS, start=event.time, opened=event.id)
-            decision.visit, decision.task_list = len(recorded.decisions) + 1, DECIDERS
-            recorded.decisions.append(decision)
-            self.open[event.id] = decision, None, None
+            self._schedule_decision(event)
         elif kind == "TimerStarted":
-            event.about = self._stay(text_of(fields.get("timerId")) or "timer", "Wait", event)
-            self.open[event.id] = event.about, None, None
+            event.about = self.open[event.id] = self._enter(text_of(fields.get("timerId")) or "timer", "Wait", event)
         elif (progress := _PROGRESS.fullmatch(kind)) and self._advance(event, progress[1], fields):
             pass
         elif progress and not kind.startswith("Start"):
@@ -85,46 +84,72 @@ class _Matcher:
             return f"Events of the unknown type {show(kind)} are only in the events table"
         return None
 
-    def _stay(self, state: str, kind: str, event: Event) -> Stay:
+    def _enter(self, state: str, kind: str, event: Event) -> Visit:
         self.counts[state] += 1
-        stay = Stay(state=state, type=kind, visit=self.counts[state], start=event.time, opened=event.id)
-        self.recorded.visits.append(stay)
-        return stay
+        visit = Visit(state=state, type=kind, visit=self.counts[state], entered=event.time, order=event.id)
+        self.recorded.visits.append(visit)
+        return visit
+
+    def _schedule_decision(self, event: Event) -> None:
+        decisions = self.recorded.decisions
+        decision = CallRecord(state=DECIDERS, visit=len(decisions) + 1, scheduled=event.time, task_list=DECIDERS)
+        decision.order = event.id
+        decisions.append(decision)
+        self.open[event.id] = decision
 
     def _schedule(self, event: Event, fields: Mapping[str, Any]) -> None:
         """SWF has no retries of its own. The same type with the same input, after a failure, is taken for one."""
         state = _name(fields.get("activityType") or fields.get("workflowType") or fields.get("name")) or "(unnamed)"
-        key = state, text_of(fields.get("input"))
-        stay = self.failed[key].popleft() if self.failed[key] else self._stay(state, "Task", event)
-        stay.end, stay.outcome, stay.error, stay.input = float("nan"), RUNNING, None, payload(fields.get("input"))
-        event.about = attempt = Try(
-            state=state, visit=stay.visit, attempt=len(stay.tries) + 1, start=event.time, opened=event.id,
-            input=stay.input, task_list=_name(fields.get("taskList")) or None,
-        )  # fmt: skip
-        stay.tries.append(attempt)
-        self.open[event.id] = attempt, stay, key
+        key = self.keys[event.id] = state, text_of(fields.get("input"))
+        if self.failed[key]:
+            failed = self.failed[key].popleft()
+            visit, attempt = failed.parent, failed.attempt + 1
+            visit.exited, visit.outcome, visit.error = math.nan, RUNNING, None
+        else:
+            visit, attempt = self._enter(state, "Task", event), 1
+        visit.input = payload(fields.get("input"))
+        call = CallRecord(
+            state=state,
+            visit=visit.visit,
+            attempt=attempt,
+            input=visit.input,
+            scheduled=event.time,
+            task_list=_name(fields.get("taskList")),
+        )
+        call.parent, call.order = visit, event.id
+        self.recorded.calls.append(call)
+        event.about = self.open[event.id] = call
 
     def _advance(self, event: Event, step: str, fields: Mapping[str, Any]) -> bool:
+        """Apply an event to the row that it names, and return whether that was open."""
         link = "startedEventId" if event.type.startswith("Timer") else "scheduledEventId"
-        opener = whole(fields.get(link, fields.get("initiatedEventId")))
-        if opener not in self.open:
+        row = self.open.get(whole(fields.get(link, fields.get("initiatedEventId"))))
+        if row is None:
             return False
-        row, stay, key = self.open[opener]
-        event.about = None if row.kind == Kind.DECISION else row
-        if isinstance(row, Try) and step == "Started":
-            row.started, row.worker = event.time, text_of(fields.get("identity")) or None
+        is_decision = isinstance(row, CallRecord) and row.parent is None
+        event.about = None if is_decision else row
+        if isinstance(row, CallRecord) and step == "Started":
+            row.started, row.worker_name = event.time, text_of(fields.get("identity"))
             if event.type == "ChildWorkflowExecutionStarted":
                 row.submitted = event.time
             return True
-        del self.open[opener]
-        outcome = _OUTCOMES.get(step, ABORTED)
-        if isinstance(row, Try) and outcome == TIMED_OUT:
-            row.timeout = text_of(fields.get("timeoutType")) or None
-        for each in (row, stay) if stay else (row,):
-            each.end, each.closed, each.output = event.time, event.id, payload(fields.get("result"))
-            each.outcome = FAILED if each is stay and outcome == TIMED_OUT else outcome
-            each.error = text_of(fields.get("reason") or fields.get("cause")) or None
-            each.cause = text_of(fields.get("details"))
-        if stay is not None and outcome in (FAILED, TIMED_OUT):
-            self.failed[key].append(stay)
+        del self.open[row.order]
+        _end(row, _OUTCOMES.get(step, ABORTED), event, fields)
+        if isinstance(row, CallRecord) and not is_decision:
+            failed = row.outcome in (FAILED, TIMED_OUT)
+            _end(row.parent, FAILED if failed else row.outcome, event, fields)
+            if failed:
+                self.failed[self.keys[row.order]].append(row)
         return True
+
+
+def _end(row: Visit | CallRecord, outcome: str, event: Event, fields: Mapping[str, Any]) -> None:
+    row.end, row.end_order, row.outcome = event.time, event.id, outcome
+    row.error = text_of(fields.get("reason") or fields.get("cause")) or None
+    row.cause = text_of(fields.get("details"))
+    if isinstance(row, Visit):
+        row.output = payload(fields.get("result"))
+        return
+    row.result = payload(fields.get("result"))
+    if outcome == TIMED_OUT:
+        row.timeout = text_of(fields.get("timeoutType")) or None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from fdlsim.results.critical_path import Piece, chain, own_pieces
-from fdlsim.results.nesting import Stretch
+from fdlsim.results.nesting import TreeNode
 
 
 @dataclass
@@ -14,15 +14,15 @@ class Lane:
     state: str
     item: tuple[int, ...]
     depth: int
-    visits: list[Stretch] = field(default_factory=list)
+    visits: list[TreeNode] = field(default_factory=list)
 
 
-def lanes_of(root: Stretch) -> list[Lane]:
+def lanes_of(root: TreeNode) -> list[Lane]:
     """Return the rows, each container followed by what ran inside it."""
     return list(_lanes([root], 0))
 
 
-def _lanes(holders: list[Stretch], depth: int) -> Iterator[Lane]:
+def _lanes(holders: list[TreeNode], depth: int) -> Iterator[Lane]:
     """``holders`` are the execution, or every run of one branch or item."""
     own: dict[str, list[Lane]] = {}
     for holder in holders:
@@ -36,7 +36,7 @@ def _lanes(holders: list[Stretch], depth: int) -> Iterator[Lane]:
     for rows in own.values():
         for lane in rows:
             yield lane
-            inner: dict[object, list[Stretch]] = {}
+            inner: dict[object, list[TreeNode]] = {}
             runs = (each for visit in lane.visits for each in visit.inside if each.kind == "lane")
             for run in sorted(runs, key=lambda run: (run.label.item, run.label.branch)):
                 inner.setdefault((run.label.item, run.label.branch), []).append(run)
@@ -44,16 +44,16 @@ def _lanes(holders: list[Stretch], depth: int) -> Iterator[Lane]:
                 yield from _lanes(same, depth + 1)
 
 
-def leaves(visit: Stretch) -> list[Stretch]:
+def leaves(visit: TreeNode) -> list[TreeNode]:
     """Return what is drawn on a visit's own row."""
     return [each for each in visit.inside if each.kind != "lane"] if visit.inside else [visit]
 
 
-def pieces(visit: Stretch) -> list[Piece]:
+def pieces(visit: TreeNode) -> list[Piece]:
     if not holds_lanes(visit):
         return chain(visit)  # which also names the gaps between attempts
     return [piece for leaf in leaves(visit) for piece in own_pieces(leaf)]
 
 
-def holds_lanes(visit: Stretch) -> bool:
+def holds_lanes(visit: TreeNode) -> bool:
     return any(each.kind == "lane" for each in visit.inside)

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from fdlsim.results.critical_path import chain, tree_of
 from fdlsim.results.execution import Execution
-from fdlsim.results.nesting import Stretch
+from fdlsim.results.nesting import TreeNode
 from fdlsim.results.story import item_text
 from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, TIMED_OUT
 from fdlsim.views.colours import GREY, INK, PALE, PARTS
@@ -43,7 +43,7 @@ class _Sheet:
         self.origin = origin
         self.bars: defaultdict[str, list[tuple[float, float, float, float]]] = defaultdict(list)
         self.signs: defaultdict[tuple[str, bool], list[tuple[float, float]]] = defaultdict(list)
-        self.rows: dict[Stretch, tuple[float, float]] = {}
+        self.rows: dict[TreeNode, tuple[float, float]] = {}
 
     def bar(self, look: str, start: float, end: float, top: float, bottom: float) -> None:
         self.bars[look].append((start - self.origin, end - self.origin, top, bottom))
@@ -92,15 +92,15 @@ class _Sheet:
         return entries + [(line, name) for name, line in keys.items()]
 
 
-def _sign(stretch: Stretch, thin: bool) -> str | None:
-    note = stretch.note
-    if note.outcome == TIMED_OUT and stretch.kind in ("attempt", "decision"):
+def _sign(node: TreeNode, thin: bool) -> str | None:
+    note = node.note
+    if note.outcome == TIMED_OUT and node.kind in ("attempt", "decision"):
         return f"deadline: {note.timeout}" if note.timeout else "deadline"
     if note.outcome == FAILED:
         return "failed"
     if note.outcome == ABORTED and not thin:
         return "aborted"
-    return "instant" if stretch.start == stretch.end and note.outcome == SUCCEEDED and not thin else None
+    return "instant" if node.start == node.end and note.outcome == SUCCEEDED and not thin else None
 
 
 def timeline(execution: Execution, *, ax: Axes | None = None) -> Axes:
@@ -139,7 +139,7 @@ def timeline(execution: Execution, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _critical_line(ax: Axes, root: Stretch, sheet: _Sheet) -> list[tuple[Any, str]]:
+def _critical_line(ax: Axes, root: TreeNode, sheet: _Sheet) -> list[tuple[Any, str]]:
     times, places = [], []
     for piece in chain(root):
         if piece.source in sheet.rows:
