@@ -193,9 +193,16 @@ class _Inference:
 
     def _new_lane(self, visit: Visit, container: Visit, home: _Home | None) -> _Lane:
         lanes = self.lanes[id(container), visit.item]
-        span = _lane_span(visit, container, branch=len(lanes) if home is None else home.position)
-        # It has no row to mark where a container's retry runs it afresh, so its label must.
-        span.attempt += sum(lane.span.branch == span.branch for lane in lanes)
+        branch = len(lanes) if home is None else home.position
+        span = Span(
+            state=container.state,
+            kind=_lane_kind(container.type),
+            item=visit.item,
+            branch=branch,
+            # It has no row to mark where a container's retry runs it afresh, so its label must.
+            attempt=1 + sum(lane.span.branch == branch for lane in lanes),
+            parent=container,
+        )
         lanes.append(_Lane(span, visit, home.scope if home else None))
         return lanes[-1]
 
@@ -204,10 +211,11 @@ class _Inference:
         if visit.state not in self.homes:
             return None
         home = self.homes[visit.state][-1]
-        container = Visit(state=home.container.name, type=home.container.type, item=home.container_item(visit.item))
-        return _lane_span(visit, container, branch=home.position)
+        # With no type, it cannot be taken for a visit that has a row.
+        container = Visit(state=home.container.name, item=home.container_item(visit.item))
+        kind = _lane_kind(home.container.type)
+        return Span(state=container.state, kind=kind, item=visit.item, branch=home.position, parent=container)
 
 
-def _lane_span(visit: Visit, container: Visit, branch: int) -> Span:
-    kind = Kind.ITERATION if container.type.lower() in _MAPS else Kind.BRANCH
-    return Span(state=container.state, kind=kind, item=visit.item, branch=branch, parent=container)
+def _lane_kind(container_type: str) -> Kind:
+    return Kind.ITERATION if container_type.lower() in _MAPS else Kind.BRANCH

@@ -164,7 +164,8 @@ def _from_pages(found: list[pages.Page], remarks: Remarks) -> list[Recorded]:
     read, files = [], dict[str, int]()
     for page in executions:
         files[page.file] = count = files.get(page.file, 0) + 1
-        name = pages.text_of(page.name) or Path(page.file).stem + f"#{count}" * (count > 1)
+        stem = Path(page.file).stem
+        name = pages.text_of(page.name) or (f"{stem}#{count}" if count > 1 else stem)
         read.append(_named((from_swf if page.service == "SWF" else from_cloudflow)(page, name, remarks), page))
 
     # A description belongs to the events of its name, or else to those that began at its instant.

@@ -53,8 +53,9 @@ class Replay(Results):
         further = np.where(queued, both["elapsed"] - both["elapsed_then"], both["work"] - both["work_then"])
         extended = ~both["outcome_then"].isin([SUCCEEDED, FAILED]) & (further > SLACK)
         struck = pd.MultiIndex.from_frame(both[_KEY]).isin(self._struck) if self._struck else False
-        codes = np.where(both["outcome_then"].isna(), 2, np.where(struck, 3, extended))
-        source = pd.Categorical.from_codes(codes, pd.Index(SOURCES, dtype=str))
+        drawn = both["outcome_then"].isna()
+        names = np.select([drawn, struck, extended], ["drawn", "struck", "extended"], default="recorded")
+        source = pd.Categorical(names, categories=pd.Index(SOURCES, dtype=str))
         return attempts_table(self.record).assign(source=source)
 
     @cached_property
@@ -73,7 +74,7 @@ class Replay(Results):
         """The tasks of which an attempt was drawn, or came at another time than in the record."""
         both = self._beside_record
         moved = (both["started"] - both["started_then"]).abs() > 1
-        return set(both["state"][moved | (self.attempts["source"] != SOURCES[0])])
+        return set(both["state"][moved | (self.attempts["source"] != "recorded")])
 
     @cached_property
     def changes(self) -> pd.DataFrame:
@@ -81,7 +82,7 @@ class Replay(Results):
         columns = ["status", "end_state", "duration"]
         now = self.executions[self.executions["parent"].isna()].set_index("execution")[columns]
         then = self.history.executions.set_index("execution")[columns].add_prefix("recorded_")
-        guessed = self.attempts["execution"][self.attempts["source"] != SOURCES[0]]
+        guessed = self.attempts["execution"][self.attempts["source"] != "recorded"]
         return then.join(now, how="right").assign(drawn=now.index.isin(guessed)).reset_index()
 
 
@@ -109,46 +110,60 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
     if fdl is None:
         raise HistoryError("replay runs FDL flows, not Python deciders.")
     history, seed = as_results(history, fdl), whole_number("seed", seed, 0)
+    executions = _arrivals_of(history)
+    scenario, on_fit = (flow, []) if isinstance(flow, Scenario) else fitted(flow, history, None)
+    director = _director_of(history, executions, fdl)
+    recorded_tasks = {place[1] for place in director.visits}
+    if recorded_tasks and fdl.requests and recorded_tasks.isdisjoint(fdl.requests):
+        raise HistoryError(f"the history has no attempt of any of the flow's tasks, {', '.join(fdl.requests)}.")
+    scenario, on_children = _without_children(scenario, fdl, history, recorded_tasks)
+    scenario = _staged(scenario, history, executions, director).vary(changes or {})
+    replayed, on_scenario = _run(scenario, history, director, n=len(executions), seed=seed)
+
+    drawn = replayed._departing
+    on_mocks = [*on_children, *(on_fit if drawn else ()), *on_scenario]
+    cautions = [*_cautions(replayed, executions, director), *_not_about(fdl.requests.keys() - drawn, on_mocks)]
+    if any(address.startswith("activities") for address in changes or ()):
+        cautions.append("A changed mock alters only what is drawn: recorded attempts keep their durations and errors.")
+    replayed.notes = (_account_of(replayed), *cautions, *history.notes)
+    for note in cautions:
+        warnings.warn(note, FlowWarning, stacklevel=2)
+    return replayed
+
+
+def _arrivals_of(history: Results) -> list[Execution]:
     counts = arrival_counts(history)
     if list(counts) != [0]:
-        raise HistoryError(
-            f"replay takes one replication, numbered 0, but this history has {sorted(counts) or 'none'}."
-        )
-    scenario, notes = (flow, []) if isinstance(flow, Scenario) else fitted(flow, history, None)
-    executions = list(each_arrival(history, 0, counts[0]))
-    followed = _followed(history.record)
-    unfinished = followed[~followed["outcome"].isin([SUCCEEDED, FAILED])]
-    seen = {(tuple(row[:4]), row[4]): row[5] for row in unfinished[[*_KEY, "until"]].itertuples(False, None)}
-    latencies = {key[1:]: seconds for key, seconds in overheads(history, fdl).items()}
-    suffered = history.scenario.faults if history.scenario else ()
-    director = Replayer(executions, seen, latencies if any(latencies.values()) else {}, suffered)
-    if director.visits and fdl.requests and not {place[1] for place in director.visits} & fdl.requests.keys():
-        raise HistoryError(f"the history has no attempt of any of the flow's tasks, {', '.join(fdl.requests)}.")
-    scenario, on_children = _without_children(scenario, fdl, history, {place[1] for place in director.visits})
-    scenario = _staged(scenario, history, executions, director).vary(changes or {})
+        found = sorted(counts) or "none"
+        raise HistoryError(f"replay takes one replication, numbered 0, but this history has {found}.")
+    return list(each_arrival(history, 0, counts[0]))
 
+
+def _director_of(history: Results, executions: list[Execution], fdl: Flow) -> Replayer:
+    followed = _followed(history.record)
+    cut_off = followed.loc[~followed["outcome"].isin([SUCCEEDED, FAILED]), [*_KEY, "until"]]
+    last_seen = {(tuple(place), attempt): until for *place, attempt, until in cut_off.itertuples(index=False)}
+    latencies = {key[1:]: seconds for key, seconds in overheads(history, fdl).items()}  # less the replication
+    suffered = history.scenario.faults if history.scenario else ()
+    return Replayer(executions, last_seen, latencies if any(latencies.values()) else {}, suffered)
+
+
+def _run(scenario: Scenario, history: Results, director: Replayer, *, n: int, seed: int) -> tuple[Replay, list[str]]:
+    """Return the replay, and the notes that any simulation of its scenario would have."""
     simulator = Simulator(scenario, seed, director)
-    shared, n = scenario.arrivals is not None, len(executions)
+    shared = scenario.arrivals is not None
     harvest = simulator.together(0, n, None) if shared else simulator.alone(0, range(n))
     record = Record.of((0, pages) for pages in harvest.pages)
     rebuild = Rebuilder(copy.copy(simulator), record, shared, n, None)
     replayed = Replay(record, rebuild, scenario=scenario, seed=seed, shared=shared, warmup=0.0 if shared else None)
     replayed.history, replayed._struck = history, frozenset((*place, number) for place, number in director.struck)
-    drawn = replayed._departing
-    # What is doubtful about a mock that was never asked does not matter.
-    unasked = tuple(
-        f"activities.{task}{mark}"
-        for task in fdl.requests.keys() - drawn
-        for mark in (" is a", " was", " reaches", ":")
-    )
-    notes = [*on_children, *(notes if drawn else ()), *notes_on(scenario, harvest.guesses, harvest.touched)]
-    notes = [*_on_replay(replayed, executions, director), *(note for note in notes if not note.startswith(unasked))]
-    if any(address.startswith("activities") for address in changes or ()):
-        notes.append("A changed mock alters only what is drawn: recorded attempts keep their durations and errors.")
-    replayed.notes = (*notes, *history.notes)
-    for note in notes[1:]:
-        warnings.warn(note, FlowWarning, stacklevel=2)
-    return replayed
+    return replayed, list(notes_on(scenario, harvest.guesses, harvest.touched))
+
+
+def _not_about(tasks: set[str], notes: list[str]) -> list[str]:
+    """Leave out the notes on these tasks' mocks. What is doubtful about a mock that was never asked does not matter."""
+    openings = tuple(f"activities.{task}{mark}" for task in tasks for mark in (" is a", " was", " reaches", ":"))
+    return [note for note in notes if not note.startswith(openings)]
 
 
 def _without_children(scenario: Scenario, fdl: Flow, history: Results, seen: set[str]) -> tuple[Scenario, list[str]]:
@@ -159,13 +174,11 @@ def _without_children(scenario: Scenario, fdl: Flow, history: Results, seen: set
     plain = fitted(fdl, history, None)[0]
     mocks: dict[str, Activity | Script] = dict(scenario.activities)
     for task in starters:
-        mocks[task] = plain.script(task)[0].replace(**{key: getattr(scenario.script(task)[0], key) for key in _ROUTING})
+        routing = {key: getattr(scenario.script(task)[0], key) for key in _ROUTING}
+        mocks[task] = plain.script(task)[0].replace(**routing)
 
     # What only those children used must go too. A child that the record never started is still simulated.
-    tasks = list(fdl.requests)
-    for task in tasks:
-        flows = (each.flow for each in as_script(mocks.get(task, ())) if each.flow)
-        tasks += [name for flow in flows for name in flow.requests if name not in tasks]
+    tasks = _tasks_reached(fdl, mocks)
     mocks = {name: mock for name, mock in mocks.items() if name in (ANY_TASK, *tasks)}
     bare = scenario.replace(activities=mocks, workers=None, faults=None)
     workers = {name: own for name, own in scenario.workers.items() if name in bare.task_lists}
@@ -177,6 +190,15 @@ def _without_children(scenario: Scenario, fdl: Flow, history: Results, seen: set
         *(f"{fault!r} is on a child flow's task, and so has no effect." for fault in lost),
     ]
     return bare.replace(workers=workers, faults=[fault for fault in scenario.faults if fault not in lost]), notes
+
+
+def _tasks_reached(fdl: Flow, mocks: Mapping[str, Activity | Script]) -> list[str]:
+    """Return the flow's tasks, and those of the child flows that their mocks start, at any depth."""
+    tasks = list(fdl.requests)
+    for task in tasks:  # which grows as children are found
+        flows = (each.flow for each in as_script(mocks.get(task, ())) if each.flow)
+        tasks += [name for flow in flows for name in flow.requests if name not in tasks]
+    return tasks
 
 
 def _staged(scenario: Scenario, history: Results, executions: list[Execution], director: Replayer) -> Scenario:
@@ -191,19 +213,25 @@ def _staged(scenario: Scenario, history: Results, executions: list[Execution], d
     return scenario.replace(**fields)
 
 
-def _on_replay(replayed: Replay, executions: list[Execution], director: Replayer) -> Iterator[str]:
-    counts, scenario = replayed.attempts["source"].value_counts(), replayed.scenario
-    assert scenario is not None
+def _account_of(replayed: Replay) -> str:
+    """Say how much of the replay the record gave."""
+    counts = replayed.attempts["source"].value_counts()
     unused = len(replayed._on_record) - counts["recorded"] - counts["extended"] - counts["struck"]
-    yield (
+    return (
         f"Of {counts.sum():,} attempts, {counts['recorded']:,} are as recorded, {counts['extended']:,} go on past "
         f"where the record cut them off, and {counts['drawn']:,} are drawn. "
         f"{unused:,} of the record's were not reached. Intervals treat what is drawn as observed."
     )
-    if counts["struck"]:
+
+
+def _cautions(replayed: Replay, executions: list[Execution], director: Replayer) -> Iterator[str]:
+    """Yield each way in which the replay may not be what the user takes it for."""
+    scenario = replayed.scenario
+    assert scenario is not None
+    if struck := (replayed.attempts["source"] == "struck").sum():
         added = [each for each in scenario.faults if isinstance(each, Disturbance) and each not in director.suffered]
         yield (
-            f"{counts['struck']:,} more were recorded, but struck by {' or '.join(map(repr, added))}. That comes on "
+            f"{struck:,} more were recorded, but struck by {' or '.join(map(repr, added))}. That comes on "
             "top of what went wrong in the record: remove any fault that stands for the incident itself."
         )
     if running := sum(each.status == RUNNING for each in executions):

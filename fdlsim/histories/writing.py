@@ -165,14 +165,17 @@ class _Links:
         if label is None:
             cause, self.in_lane[None] = self.in_lane.get(None, 0), number
         elif label.kind != Kind.STATE:
-            cause = self._in_container(label) if kind.endswith("Entered") else self.in_lane.get(_lane_key(label), 0)
-            self.in_lane[_lane_key(label)] = number
+            lane = _lane_key(label)
+            cause = self._in_container(label.parent) if kind.endswith("Entered") else self.in_lane.get(lane, 0)
+            self.in_lane[lane] = number
         else:
             cause = self._cause_in_visit(number, kind, label)
         return cause
 
-    def _in_container(self, lane: Label) -> int:
-        return self.in_state.get((lane.parent.state, lane.parent.item), 0) if lane.parent else 0
+    def _in_container(self, container: Label | None) -> int:
+        """Where a table has no row for the container, the top level stands in."""
+        place = None if container is None else (container.state, container.item)
+        return self.in_state.get(place, self.in_lane.get(None, 0))
 
     def _cause_in_visit(self, number: int, kind: str, label: Label) -> int:
         visit, lane = label._replace(attempt=1), label.parent if self.nests else None
@@ -180,7 +183,8 @@ class _Links:
             cause = self.in_visit.get(visit, 0)
         elif lane is not None:
             # The first of a choice's steps has no event of its lane to follow.
-            cause = max(self.in_lane.get(_lane_key(lane), 0), self._in_container(lane))
+            container = lane.parent if lane.kind == Kind.BRANCH else None
+            cause = max(self.in_lane.get(_lane_key(lane), 0), self._in_container(container))
         elif label.item:
             raise HistoryError(f"{label.state!r} is inside a Map, which cannot be written without its flow.")
         else:
@@ -193,4 +197,6 @@ class _Links:
 
 def _lane_key(lane: Label | None) -> object:
     """Less than the whole label, so that a lane which a table lists and the one inferred from its visits agree."""
-    return None if lane is None else (lane.state, lane.item, lane.branch)
+    if lane is None:
+        return None
+    return lane.state, lane.item, lane.branch if lane.kind == Kind.BRANCH else 0

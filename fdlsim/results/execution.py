@@ -1,5 +1,6 @@
 """One execution in full, payloads included."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -60,7 +61,7 @@ class Tables(Shown):
 
     @staticmethod
     def _tables() -> Any:
-        from fdlsim.results import tables
+        from fdlsim.results import tables  # on first use, since it imports pandas
 
         return tables
 
@@ -118,7 +119,7 @@ class Execution(Tables):
 
     @property
     def _timed(self) -> bool:
-        return self.status == RUNNING or self.ended == self.ended
+        return self.status == RUNNING or not math.isnan(self.ended)
 
     @property
     def succeeded(self) -> bool:
@@ -197,7 +198,7 @@ class Execution(Tables):
         printer.text(repr(self))  # or IPython and Hypothesis would print every field
 
     def __repr__(self) -> str:
-        when = f"since {self.started:g} s" if self.ended != self.ended else f"after {self.duration:.6g} s"
+        when = f"since {self.started:g} s" if math.isnan(self.ended) else f"after {self.duration:.6g} s"
         when = when if self._timed else "after an unknown time"
         error = f" with {self.error}" if self.error else ""
         path = self.path

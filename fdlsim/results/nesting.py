@@ -70,9 +70,9 @@ def _nodes(record: Record) -> Iterator[tuple[tuple[int, int], TreeNode]]:
             yield (replication, number), TreeNode(kind, labels[site], notes[note], *times, *own)
 
 
-def _place(label: Label) -> tuple[object, ...]:
-    """Return what all the visits and attempts of one state, for one item, have in common."""
-    return label.state, label.item, label.parent
+def _visit_key(label: Label) -> tuple[object, ...]:
+    """Return what a visit has in common with its attempts and pauses. A Python decider's visits may overlap."""
+    return label.state, label.item, label.visit, label.parent
 
 
 class _Tree:
@@ -80,8 +80,8 @@ class _Tree:
 
     def __init__(self, root: TreeNode) -> None:
         self.root = root
-        self.latest: dict[object, TreeNode] = {}  # visits, by place
-        self.numbered: dict[object, TreeNode] = {}  # and by number too, since a Python decider's may overlap
+        self.visits: dict[object, TreeNode] = {}  # by _visit_key
+        self.latest: dict[Label, TreeNode] = {}  # by the label of the first visit, which is how a lane names it
         self.lanes: defaultdict[Label, dict[TreeNode, TreeNode]] = defaultdict(dict)  # by label, then by container
 
     def grow(self, nodes: list[TreeNode]) -> None:
@@ -93,7 +93,7 @@ class _Tree:
             elif node.kind == "lane":
                 self.lanes.pop(node.label, None)  # it runs afresh, as when its container is retried
             else:
-                visit = self.numbered.get((_place(node.label), node.label.visit))
+                visit = self.visits.get(_visit_key(node.label))
                 holder = visit if visit is not None and node.end <= visit.end else self.root
                 holder.inside.append(node)
 
@@ -108,14 +108,14 @@ class _Tree:
             lane.inside.append(visit)
             caught = visit.note.outcome == FAILED and visit.note.rule >= 0
             lane.end, lane.note = visit.end, Note() if caught else visit.note
-        self.latest[_place(label)] = self.numbered[_place(label), label.visit] = visit
+        self.visits[_visit_key(label)] = self.latest[label._replace(visit=1)] = visit
 
     def _lane_of(self, visit: TreeNode) -> TreeNode | None:
         """Return None at the top level, and where a real history has no row for the container."""
         label = visit.label.parent
         if label is None or label.parent is None:
             return None
-        container = self.latest.get(_place(label.parent))
+        container = self.latest.get(label.parent)
         if container is None or container.end < visit.end:
             return None
         lanes = self.lanes[label]

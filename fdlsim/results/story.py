@@ -46,7 +46,8 @@ def _visit_line(visit: Visit) -> tuple[float, float, str, bool]:
 
 
 def _call_line(call: CallRecord) -> tuple[float, float, str, bool]:
-    text = f"{call.state}{item_text(call.item)}{f', attempt {call.attempt}' * (call.attempt > 1)}: "
+    number = f", attempt {call.attempt}" if call.attempt > 1 else ""
+    text = f"{call.state}{item_text(call.item)}{number}: "
     text += f"timed out ({call.timeout})" if call.timeout else _ending(call.outcome, call.error)
     if math.isnan(call.started):
         text += ", never started"

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import PurePath
 from typing import Any
 
@@ -21,6 +21,7 @@ _KEYS = {"CloudFlow": ("EventId", "Time", "Type"), "SWF": ("eventId", "eventTime
 _ENVELOPES = ("body", "Executions", "executions", "history")
 _CLOSING = re.compile(r"(Workflow)?Execution(Succeeded|Completed|Failed|TimedOut|Stopped|Terminated|Canceled|Cont\w+)")
 _PAGE_NUMBER = re.compile(r"(?:page|part)[-_. ]?\d+", re.IGNORECASE)
+_MOST_DEPTH = 8  # of the lists and objects around a reply
 _BLANK = re.compile(r"\s*")
 
 
@@ -53,7 +54,7 @@ def documents(text: str, file: str) -> Iterator[Any]:
         try:
             value, position = decoder.raw_decode(text, position)
         except json.JSONDecodeError as error:
-            hint = " The file ends too soon; fetch it again." * (not text[error.pos :].strip())
+            hint = "" if text[error.pos :].strip() else " The file ends too soon; fetch it again."
             raise HistoryError(f"{file}:{error.lineno}:{error.colno}: this is not JSON: {error.msg}.{hint}") from None
         except (RecursionError, ValueError) as error:
             raise HistoryError(f"{file}: this JSON cannot be read: {error}.") from None
@@ -61,33 +62,40 @@ def documents(text: str, file: str) -> Iterator[Any]:
 
 
 def pages_in(value: Any, file: str, name: str | None = None, depth: int = 0) -> Iterator[Page]:
-    if isinstance(value, list | tuple) and depth < 8:
-        if any(map(_service_of, value)):
-            yield from _pages_of(value, file, name, {})
-        else:
-            for each in value:
-                yield from pages_in(each, file, name, depth + 1)
-        return
-    if isinstance(value, Mapping) and value and depth < 8:
-        name = _name_in(value) or name
-        if "Events" in value or "events" in value:
-            events = value.get("Events", value.get("events")) or []
-            if not isinstance(events, list | tuple):
-                raise HistoryError(f"{file}: the events must be a list, not {show(events)}.")
-            yield from _pages_of(events, file, name, value)
-            return
-        if "StartedTime" in value and "Status" in value:
-            yield Page(file, "CloudFlow", name, [], value)
-            return
-        if envelope := next((key for key in _ENVELOPES if key in value), None):
-            yield from pages_in(value[envelope], file, name, depth + 1)
-            return
-        if all(isinstance(each, Mapping | list) for each in value.values()):  # histories by name
-            for key, each in value.items():
-                yield from pages_in(each, file, str(key), depth + 1)
-            return
+    """Yield the pages in a JSON value, however a tool wrapped them. ``name`` is the execution's, if it is known."""
+    if depth >= _MOST_DEPTH:
+        raise _not_a_reply(value, file)
+    if isinstance(value, Mapping) and value:
+        yield from _pages_in_object(value, file, _name_in(value) or name, depth)
+    elif not isinstance(value, list | tuple):
+        raise _not_a_reply(value, file)
+    elif any(map(_service_of, value)):  # a bare list of events
+        yield from _pages_of(value, file, name, {})
+    else:
+        for each in value:
+            yield from pages_in(each, file, name, depth + 1)
+
+
+def _pages_in_object(value: Mapping[str, Any], file: str, name: str | None, depth: int) -> Iterator[Page]:
+    if "Events" in value or "events" in value:
+        events = value.get("Events", value.get("events")) or []
+        if not isinstance(events, list | tuple):
+            raise HistoryError(f"{file}: the events must be a list, not {show(events)}.")
+        yield from _pages_of(events, file, name, value)
+    elif "StartedTime" in value and "Status" in value:  # a reply of DescribeExecution
+        yield Page(file=file, service="CloudFlow", name=name, events=[], reply=value)
+    elif envelope := next((key for key in _ENVELOPES if key in value), None):
+        yield from pages_in(value[envelope], file, name, depth + 1)
+    elif all(isinstance(each, Mapping | list) for each in value.values()):  # histories by name
+        for key, each in value.items():
+            yield from pages_in(each, file, str(key), depth + 1)
+    else:
+        raise _not_a_reply(value, file)
+
+
+def _not_a_reply(value: Any, file: str) -> HistoryError:
     found = f"the keys {show(list(value))}" if isinstance(value, Mapping) else show(value)
-    raise HistoryError(
+    return HistoryError(
         f"{file}: expected a reply of GetExecutionHistory, with 'Events', or of SWF's GetWorkflowExecutionHistory, "
         f"with 'events'; found {found}."
     )
@@ -124,7 +132,8 @@ def _pages_of(listed: Any, file: str, name: str | None, reply: Mapping[str, Any]
         events[event.id] = event
     for (service, own), events in groups:
         ids = list(events)
-        yield Page(file, service, own, [events[each] for each in sorted(ids)], reply, ids[0] > ids[-1])
+        by_id = [events[each] for each in sorted(ids)]
+        yield Page(file=file, service=service, name=own, events=by_id, reply=reply, newest_first=ids[0] > ids[-1])
 
 
 def _event(fields: Any, place: str) -> tuple[str, Event]:
@@ -178,68 +187,96 @@ def text_of(value: Any) -> str:
 
 def joined(pages: list[Page], remarks: Remarks) -> list[Page]:
     """Return one page for each execution. A page does not say whose it is, so ids, times and file names must."""
-    named: dict[object, Page] = {}
-    seen: set[object] = set()
-    executions: list[Page] = []
-    owners: dict[int, Page] = {}  # by a page's position
-    waiting: defaultdict[object, dict[Page, None]] = defaultdict(dict)  # unfinished ones, by family and for all
+    joiner = _Joiner(remarks)
+    # In order of their first ids, so that a page comes after the one that it continues.
     for position, page in sorted(enumerate(pages), key=lambda each: each[1].events[0].id):
-        first = page.events[0]
-        mark = page.name, tuple((each.id, each.time, each.type) for each in page.events), str(first.fields)
-        if mark in seen:
-            remarks.add("Pages that repeat another were counted once", page.file)
-            continue
-        seen.add(mark)
-        key = page.name, text_of(page.reply.get("FlowName"))
-        owner = named.get(key) if page.name else None
-        if owner is not None and first.id == 1 and first.fields != owner.events[0].fields:
-            owner = None  # the name was used again
-        elif owner is None and first.id > 1:
-            step = 1 if page.newest_first else -1
-            neighbours = [owners[at] for at in (position + step, position - step) if at in owners]
-            owner = _continued(page, neighbours, waiting)
+        joiner.add(page, position)
+    return joiner.executions
+
+
+class _Joiner:
+    """An execution is its first page, to which the events of the others are added."""
+
+    def __init__(self, remarks: Remarks) -> None:
+        self.executions: list[Page] = []
+        self._remarks = remarks
+        self._seen: set[object] = set()
+        self._named: dict[object, Page] = {}  # by _name_key
+        self._owners: dict[int, Page] = {}  # by the position at which a page was read
+        self._unfinished: defaultdict[str | None, dict[Page, None]] = defaultdict(dict)  # by family, and all under None
+
+    def add(self, page: Page, position: int) -> None:
+        if self._is_repeat(page):
+            self._remarks.add("Pages that repeat another were counted once", page.file)
+            return
+        owner = self._owner_of(page, position)
         if owner is not None:
             last = owner.events[-1].id
             owner.events += [event for event in page.events if event.id > last]
-        elif first.id == 1:
-            owner = named[key] = page
-            executions.append(page)
+        elif page.events[0].id == 1:
+            owner = self._named[_name_key(page)] = page
+            self.executions.append(page)
         else:
-            what = f"{page.file}, events {first.id} to {page.events[-1].id}"
-            remarks.add(
-                "Pages were left out, as the start of their execution is missing or could be any of several", what
+            self._remarks.add(
+                "Pages were left out, as the start of their execution is missing or could be any of several",
+                f"{page.file}, events {page.events[0].id} to {page.events[-1].id}",
             )
-            continue
-        owners[position] = owner
+            return
+        self._owners[position] = owner
         for group in (None, owner.family):
-            waiting[group].pop(owner, None)
+            self._unfinished[group].pop(owner, None)
             if not owner.closed:
-                waiting[group][owner] = None
-    return executions
+                self._unfinished[group][owner] = None
+
+    def _is_repeat(self, page: Page) -> bool:
+        events = tuple((event.id, event.time, event.type) for event in page.events)
+        mark = page.name, events, str(page.events[0].fields)
+        repeats = mark in self._seen
+        self._seen.add(mark)
+        return repeats
+
+    def _owner_of(self, page: Page, position: int) -> Page | None:
+        first = page.events[0]
+        named = self._named.get(_name_key(page)) if page.name else None
+        if first.id > 1:
+            return named or self._neighbour_continued(page, position) or self._only_one_continued(page)
+        # A first page that differs from the one of its name shows that the name was used again.
+        return named if named is not None and first.fields == named.events[0].fields else None
+
+    def _neighbour_continued(self, page: Page, position: int) -> Page | None:
+        """Pages are usually saved one after another."""
+        step = 1 if page.newest_first else -1
+        for beside in (position + step, position - step):
+            other = self._owners.get(beside)
+            if other is not None and other.family == page.family and _adjoins(other, page):
+                return other
+        return None
+
+    def _only_one_continued(self, page: Page) -> Page | None:
+        """Look among ever less likely executions, and give up at the first doubt."""
+        for group, fits in [(page.family, _adjoins), (None, _adjoins), (page.family, _precedes)]:
+            candidates = (other for other in self._unfinished.get(group, ()) if fits(other, page))
+            if found := list(islice(candidates, 2)):
+                return found[0] if len(found) == 1 else None
+        return None
 
 
-def _continued(page: Page, neighbours: list[Page], waiting: Mapping[object, dict[Page, None]]) -> Page | None:
-    first, family = page.events[0], page.family
+def _name_key(page: Page) -> tuple[str | None, str]:
+    return page.name, text_of(page.reply.get("FlowName"))
 
-    def precedes(other: Page) -> bool:
-        last = other.events[-1]
-        if other.service != page.service or (page.name and other.name and page.name != other.name):
-            return False
-        if last.id >= first.id:  # pages that overlap
-            return any(event.fields == first.fields for event in other.events[first.id - last.id - 1 :])
-        return not other.closed and last.time <= first.time
 
-    def adjoins(other: Page) -> bool:
-        return other.events[-1].id >= first.id - 1 and precedes(other)
+def _precedes(earlier: Page, page: Page) -> bool:
+    """Tell whether ``page`` may carry on from ``earlier``, perhaps after a gap."""
+    last, first = earlier.events[-1], page.events[0]
+    if earlier.service != page.service or (page.name and earlier.name and page.name != earlier.name):
+        return False
+    if last.id >= first.id:  # pages that overlap
+        return any(event.fields == first.fields for event in earlier.events[first.id - last.id - 1 :])
+    return not earlier.closed and last.time <= first.time
 
-    for other in neighbours:
-        if other.family == family and adjoins(other):
-            return other
-    for group, fits in [(family, adjoins), (None, adjoins), (family, precedes)]:
-        candidates = filter(fits, waiting.get(group, ()))
-        if (only := next(candidates, None)) is not None:
-            return None if next(candidates, None) else only
-    return None
+
+def _adjoins(earlier: Page, page: Page) -> bool:
+    return earlier.events[-1].id >= page.events[0].id - 1 and _precedes(earlier, page)
 
 
 def in_order(page: Page, place: str, remarks: Remarks) -> set[int]:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import islice
 from statistics import median
 from typing import Any, TypeVar
@@ -126,37 +127,40 @@ class Sheet:
             return [math.nan] * len(self.lines)
         own_unit, comma = self._found[column][1], self._decimal_comma()
         scale = UNITS[own_unit or self.layout.unit or "s"]
+        if column == "duration":
+            return self.read(column, partial(self._duration, scale=scale, comma=comma), math.nan)
         # A unit that the durations need says nothing against times that are plainly counted from 1970.
         may_be_epoch = not own_unit and "duration" in self._found and not self._found["duration"][1]
+        return self.read(column, partial(self._time, scale=scale, comma=comma, may_be_epoch=may_be_epoch), math.nan)
 
-        def convert(cell: Any) -> float:
-            if isinstance(cell, timedelta):
-                return checked(cell, cell.total_seconds())
-            if column != "duration" and self.layout.time_format:
-                return self._calendar(cell)
-            if comma is None and self.semicolons and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", str(cell)):
-                raise ValueError("its point may mark decimals or thousands. Save the table with commas between cells")
-            number = _number(cell, comma)
-            if number is None and column == "duration":
-                raise ValueError("it must be a number. Head the column duration_ms for milliseconds")
-            if number is None:
-                return self._calendar(cell)
-            if column == "duration":
-                return checked(cell, number * scale)
-            if number > 1e11 and _RUN_TOGETHER.fullmatch(_text(cell)):
-                raise ValueError("it may be a date or a count since 1970. Give a time format, such as '%Y%m%d%H%M%S'")
-            if isinstance(cell, str) and number > 1e6 and re.fullmatch(r"\d[.,]\d{1,6}E\+\d\d", cell):
-                raise ValueError("a spreadsheet has rounded its digits away. Export the column as text")
-            return checked(cell, number if may_be_epoch and number >= EARLIEST_CALENDAR else number * scale)
+    def _duration(self, cell: Any, *, scale: float, comma: bool | None) -> float:
+        if isinstance(cell, timedelta):
+            seconds = cell.total_seconds()
+        elif (number := self._plain_number(cell, comma)) is not None:
+            seconds = number * scale
+        else:
+            raise ValueError("it must be a number. Head the column duration_ms for milliseconds")
+        if not 0 <= seconds < EARLIEST_CALENDAR:
+            raise ValueError("it is out of range")
+        return seconds_of(seconds)
 
-        def checked(cell: Any, seconds: float) -> float:
-            if not 0 <= seconds < (EARLIEST_CALENDAR if column == "duration" else 1e20):
-                raise ValueError("it is out of range")
-            if column != "duration":
-                self._on_clock("a number of seconds" if seconds < EARLIEST_CALENDAR else "a time with a zone", cell)
-            return seconds_of(seconds)
+    def _time(self, cell: Any, *, scale: float, comma: bool | None, may_be_epoch: bool) -> float:
+        if isinstance(cell, timedelta):
+            seconds = cell.total_seconds()
+        elif self.layout.time_format or (number := self._plain_number(cell, comma)) is None:
+            return self._calendar(cell)
+        else:
+            _refuse_doubtful_time(cell, number)
+            seconds = number if may_be_epoch and number >= EARLIEST_CALENDAR else number * scale
+        if not 0 <= seconds < 1e20:
+            raise ValueError("it is out of range")
+        self._on_clock("a number of seconds" if seconds < EARLIEST_CALENDAR else "a time with a zone", cell)
+        return seconds_of(seconds)
 
-        return self.read(column, convert, math.nan)
+    def _plain_number(self, cell: Any, comma: bool | None) -> float | None:
+        if comma is None and self.semicolons and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", str(cell)):
+            raise ValueError("its point may mark decimals or thousands. Save the table with commas between cells")
+        return _number(cell, comma)
 
     def _decimal_comma(self) -> bool | None:
         """Return whether the table's numbers have a decimal comma, or None if none of them tells."""
@@ -193,7 +197,7 @@ class Sheet:
         """A spreadsheet's dates, shown as numbers, are days since 1900, and would pass for seconds."""
         lengths = [end - start for start, end in zip(starts, ends, strict=True) if end > start]
         if self.layout.unit is None and lengths and median(lengths) < 0.01:
-            known = [start for start in starts if start == start]
+            known = [start for start in starts if not math.isnan(start)]
             if 36_526 < min(known) <= max(known) < 73_051:
                 raise HistoryError(f"{self.file}: times such as {known[0]} may be days or seconds. Give the unit.")
 
@@ -223,6 +227,13 @@ def _number(cell: Any, comma: bool | None) -> float | None:
     text = cell.translate(str.maketrans(",.", ".,")) if comma else cell
     text = text.replace(",", "") if _GROUPED.fullmatch(text) else text
     return float(text) if _NUMBER.fullmatch(text) else None
+
+
+def _refuse_doubtful_time(cell: Any, number: float) -> None:
+    if number > 1e11 and _RUN_TOGETHER.fullmatch(_text(cell)):
+        raise ValueError("it may be a date or a count since 1970. Give a time format, such as '%Y%m%d%H%M%S'")
+    if isinstance(cell, str) and number > 1e6 and re.fullmatch(r"\d[.,]\d{1,6}E\+\d\d", cell):
+        raise ValueError("a spreadsheet has rounded its digits away. Export the column as text")
 
 
 def _count(cell: Any) -> int:
