@@ -5,7 +5,7 @@ Those have class defaults, so they cost a simulation nothing, and they are left 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, ClassVar, Self
@@ -14,8 +14,8 @@ from fdlsim.common import values
 from fdlsim.common.values import Json
 
 
-class _Row:
-    """A dataclass that can be compared, unpacked and indexed as a named tuple is."""
+class _Row(Sequence[Any]):
+    """A dataclass that can be compared, unpacked, indexed and given to pandas as a named tuple is."""
 
     # Not fields. For a real history, `parent` is an attempt's visit, or the branch or iteration that a visit ran in.
     # A simulation has that in its journal's labels.

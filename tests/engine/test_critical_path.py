@@ -6,7 +6,6 @@ from building import flow, parallel, retry, task, wait
 from views.sketches import each, scenario, step, steps
 
 import fdlsim as fs
-from fdlsim.results.record import Record
 from fdlsim.swf import Decider, decisions
 
 pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.FlowWarning")
@@ -175,9 +174,8 @@ def test_failures_are_ranked_too_in_every_replication_and_the_unfinished_are_nam
 def test_without_a_flow_or_spans_the_times_alone_tell_the_path():
     definition = flow(parallel("P", [task("A"), task("B", Retry=retry(1, 4))], [task("C")]))
     mocks = {"A": 1, "B": [fs.Activity(duration=2, error="Busy"), fs.Activity(duration=3)], "C": 8}
-    record = fs.simulate(scenario(definition, mocks), 1).record
-    parts = [part._replace(spans=part.spans[record.kinds[part.spans["site"]] == 0]) for part in record.parts]
-    table = fs.why_slow(fs.Results(Record(parts, record.labels, record.notes), None))
+    results = fs.simulate(scenario(definition, mocks), 1)
+    table = fs.why_slow(fs.read_history([results.executions, results.states, results.attempts]))
     assert table["slowest"].to_dict() == {("A", "work"): 1, ("B", "lost"): 2, ("B", "backoff"): 4, ("B", "work"): 3}
 
 
