@@ -1,10 +1,12 @@
 """Plots on matplotlib. Each takes ``ax=``, returns the axes, and leaves matplotlib's settings as they were."""
 
 from fdlsim.views.plots.fit_plot import fit
+from fdlsim.views.plots.front_plot import front
+from fdlsim.views.plots.heatmap_plot import heatmap
 from fdlsim.views.plots.load_plots import backlog, goodput, utilisation
 from fdlsim.views.plots.outcome_plots import latency, outcomes, tail
 from fdlsim.views.plots.path_plots import critical_path, why_slow
-from fdlsim.views.plots.study_plots import front, heatmap, sweep
+from fdlsim.views.plots.sweep_plot import sweep
 from fdlsim.views.plots.timeline import timeline
 
 __all__ = [

@@ -24,11 +24,19 @@ def kind(state: model.State) -> str:
         case model.Wait(seconds=wait):
             fact = seconds(wait.tree.value) if wait.constant else "computed"
         case model.Map():
-            at_once = state.concurrency and f"{state.concurrency} at a time"
-            fact = ", ".join(each for each in ["distributed" if state.child_mode else "", at_once] if each)
+            fact = _fan_out(state)
         case model.Fail(code=code):
             fact = code
     return f"{state.type}: {printable(fact, 40)}" if fact else state.type
+
+
+def _fan_out(state: model.Map) -> str:
+    facts = []
+    if state.child_mode:
+        facts.append("distributed")
+    if state.concurrency:
+        facts.append(f"{state.concurrency} at a time")
+    return ", ".join(facts)
 
 
 def timeout(state: model.State) -> str | None:

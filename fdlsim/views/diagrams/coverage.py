@@ -1,6 +1,7 @@
 """Marks from coverage: which states, options, rules and timeouts the tests reached."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from fdlsim.fdl.flow import Flow
 from fdlsim.testing.coverage import CATCH, CHOICE, RETRY, STATE, TIMEOUT, Coverage, Target, percent, share_reached
@@ -14,21 +15,28 @@ def covered(flow: Flow, coverage: Coverage) -> Marks:
     for target in targets:
         if target.state:  # the flow's own timeout has none
             by_state[target.state].append(target)
-    states: dict[str, Mark] = {}
-    ways: dict[Way, Mark] = {}
-    for name, own in by_state.items():
-        if not any(target.hits for target in own if target.kind == STATE):
-            states[name] = Mark("bad", ("never reached",))
-        else:
-            gaps = tuple(_gap(flow, each) for each in own if not each.hits and each.kind in (RETRY, TIMEOUT))
-            states[name] = Mark("good" if all(target.hits for target in own) else "troubled", gaps)
-        for target in own:
-            if target.kind in (CHOICE, CATCH):
-                way = name, "option" if target.kind == CHOICE else "catch", target.position
-                ways[way] = Mark("good", weight=0.2) if target.hits else Mark("bad", ("never taken",))
-    caption = f"{percent(share_reached(targets))} covered by {counted(coverage.runs, 'execution')}"
-    key = {"good": "fully covered", "troubled": "partly covered", "bad": "never reached"}
-    return Marks(states, ways, Mark(), (caption,), key)  # type: ignore[arg-type]
+    return Marks(
+        states={name: _state_mark(flow, own) for name, own in by_state.items()},
+        ways={way: mark for own in by_state.values() for way, mark in _way_marks(own)},
+        caption=(f"{percent(share_reached(targets))} covered by {counted(coverage.runs, 'execution')}",),
+        key={"good": "fully covered", "troubled": "partly covered", "bad": "never reached"},
+    )
+
+
+def _state_mark(flow: Flow, targets: list[Target]) -> Mark:
+    if not any(target.hits for target in targets if target.kind == STATE):
+        return Mark("bad", ("never reached",))
+    missed = [target for target in targets if not target.hits]
+    # A missed option or Catch shows on its edge instead.
+    gaps = tuple(_gap(flow, target) for target in missed if target.kind in (RETRY, TIMEOUT))
+    return Mark("troubled" if missed else "good", gaps)
+
+
+def _way_marks(targets: list[Target]) -> Iterator[tuple[Way, Mark]]:
+    for target in targets:
+        if target.kind in (CHOICE, CATCH):
+            way = target.state, "option" if target.kind == CHOICE else "catch", target.position
+            yield way, Mark("good", weight=0.2) if target.hits else Mark("bad", ("never taken",))
 
 
 def _gap(flow: Flow, target: Target) -> str:

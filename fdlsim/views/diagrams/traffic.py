@@ -15,6 +15,10 @@ from fdlsim.views.diagrams.marks import Mark, Marks, Tone, Way
 from fdlsim.views.text import counted, percent, printable, seconds
 
 _WORDS = {FAILED: "failed", TIMED_OUT: "timed out", ABORTED: "aborted", RUNNING: "still running"}
+_KEY_FOR_ONE: dict[Tone, str] = {"good": "succeeded", "troubled": "had trouble", "bad": "failed"}
+_KEY_FOR_MANY: dict[Tone, str] = {"good": "no failure", "troubled": "some failures", "bad": "half or more failed"}
+
+_Tally = defaultdict[str, Counter[Note]]  # for each state, how many of its visits or attempts ended in each way
 
 
 def traffic(flow: Flow, subject: Execution | Results) -> Marks:
@@ -23,41 +27,65 @@ def traffic(flow: Flow, subject: Execution | Results) -> Marks:
     attempts = _tally(flow, subject, record.rows("attempts", [Kind.STATE]))
     if not visits:  # a history may have no events, and then cannot say what was not reached
         return Marks(caption=(_caption(subject), "No visit to any of these states is on record."))
-    namesakes = Counter(state.name for state in flow.root.walk())
-    states = {}
-    for name, notes in visits.items():
-        mark = _state_mark(flow.states[name], notes, attempts[name], single)
-        shared = ("(all steps of this name)",) * (namesakes[name] > 1)
-        states[name] = mark._replace(lines=mark.lines + shared)
+    taken = _ways_taken(flow, visits, recorded=subject.scenario is None)
+    return Marks(
+        states=_state_marks(flow, visits, attempts, single),
+        ways=_way_marks(flow, visits, taken, single) | _unknown_options(flow, taken),
+        rest=Mark("unused"),
+        caption=(_caption(subject),),
+        key=(_KEY_FOR_ONE if single else _KEY_FOR_MANY) | {"unused": "not reached"},
+    )
 
+
+def _state_marks(flow: Flow, visits: _Tally, attempts: _Tally, single: bool) -> dict[str, Mark]:
+    namesakes = Counter(state.name for state in flow.root.walk())
+    marks = {}
+    for name, notes in visits.items():
+        lines = _state_lines(flow.states[name], notes, attempts[name], single)
+        if namesakes[name] > 1:
+            lines.append("(all steps of this name)")
+        marks[name] = Mark(_tone(notes, attempts[name]), tuple(lines))
+    return marks
+
+
+def _ways_taken(flow: Flow, visits: _Tally, *, recorded: bool) -> Counter[Way]:
     taken: Counter[Way] = Counter()
-    unknown: set[str] = set()
     for name, notes in visits.items():
         for note, count in notes.items():
-            if way := _way_out(flow.states[name], note, recorded=subject.scenario is None):
+            if way := _way_out(flow.states[name], note, recorded):
                 taken[way] += count
-                unknown |= {name} if way[2] < 0 else set()
+    return taken
+
+
+def _way_marks(flow: Flow, visits: _Tally, taken: Counter[Way], single: bool) -> dict[Way, Mark]:
     most = max(taken.values(), default=1)
-    ways = {
-        way: Mark("bad" if way[1] == "catch" else "good", _times(count, single), 0.3 if single else count / most)
-        for way, count in taken.items()
-    }
-    for (name, kind, position), mark in ways.items():
+    marks = {}
+    for way, count in taken.items():
+        name, kind, position = way
+        lines = _times(count, single)
+        if lines and _may_be_undercounted(flow.states[name], position, visits[name]):
+            lines = (f"{lines[0]} or more",)
+        marks[way] = Mark("bad" if kind == "catch" else "good", lines, weight=0.3 if single else count / most)
+    return marks
+
+
+def _may_be_undercounted(state: model.State, position: int, visits: Counter[Note]) -> bool:
+    """A visit to a Choice whose nested steps did not succeed is not on record with its option."""
+    nests = isinstance(state, model.Choice) and any(each.scope for each in state.options[position : position + 1])
+    return nests and _outcomes(visits)[SUCCEEDED] < visits.total()
+
+
+def _unknown_options(flow: Flow, taken: Counter[Way]) -> dict[Way, Mark]:
+    """A real history need not say which option a Choice took. All its options are then drawn plain."""
+    marks: dict[Way, Mark] = {}
+    for name, _, position in taken:
         state = flow.states[name]
-        # A visit whose nested steps did not succeed is not on record with its option.
-        nests = isinstance(state, model.Choice) and any(each.scope for each in state.options[position : position + 1])
-        if nests and mark.lines and _outcomes(visits[name])[SUCCEEDED] < visits[name].total():
-            ways[name, kind, position] = mark._replace(lines=(f"{mark.lines[0]} or more",))
-    # A real history need not say which option a Choice took.
-    for name in unknown:
-        ways |= {(name, "option", position): Mark() for position in range(len(flow.states[name].options))}  # type: ignore[attr-defined]
-    key: dict[Tone, str] = {"good": "no failure", "troubled": "some failures", "bad": "half or more failed"}
-    if single:
-        key = {"good": "succeeded", "troubled": "had trouble", "bad": "failed"}
-    return Marks(states, ways, Mark("unused"), (_caption(subject),), key | {"unused": "not reached"})
+        if position < 0 and isinstance(state, model.Choice):
+            marks |= {(name, "option", each): Mark() for each in range(len(state.options))}
+    return marks
 
 
-def _tally(flow: Flow, subject: Execution | Results, rows: Rows) -> defaultdict[str, Counter[Note]]:
+def _tally(flow: Flow, subject: Execution | Results, rows: Rows) -> _Tally:
     """Count the rows of each of the flow's states by how they ended."""
     record: Record = subject.record
     names = {name: code for code, name in enumerate(flow.states, 1)}
@@ -65,7 +93,7 @@ def _tally(flow: Flow, subject: Execution | Results, rows: Rows) -> defaultdict[
     ran_as = flow.name if len({label.flow for label in record.labels}) > 1 else None
     codes = record.by_site(lambda label: names.get(label.state, 0) if ran_as in (None, label.flow) else 0, np.int64)
     counts = np.bincount(codes[rows["site"]] * len(record.notes) + rows["note"])
-    found: defaultdict[str, Counter[Note]] = defaultdict(Counter)
+    found: _Tally = defaultdict(Counter)
     spelt = ["", *names]
     for pair in np.flatnonzero(counts).tolist():
         code, note = divmod(pair, len(record.notes))
@@ -82,19 +110,29 @@ def _way_out(state: model.State, note: Note, recorded: bool) -> Way | None:
     return (state.name, "catch", rule) if note.outcome == FAILED and rule >= 0 else None
 
 
-def _state_mark(state: model.State, visits: Counter[Note], attempts: Counter[Note], single: bool) -> Mark:
-    total, ended, tries = visits.total(), _outcomes(visits), _outcomes(attempts)
-    lines = [] if single and total == 1 else [counted(total, "visit")]
+def _state_lines(state: model.State, visits: Counter[Note], attempts: Counter[Note], single: bool) -> list[str]:
+    lone_visit, lone_attempt = single and visits.total() == 1, single and attempts.total() == 1
+    lines = [] if lone_visit else [counted(visits.total(), "visit")]
     if not isinstance(state, model.Fail):
-        lines += _endings(ended, single)
-        if single and total == 1 and (error := next(iter(visits)).error):
+        lines += _endings(_outcomes(visits), single)
+        if lone_visit and (error := next(iter(visits)).error):
             lines.append(printable(error, 40))
-    lost = tries[FAILED] + tries[TIMED_OUT]
-    if lost and not (single and tries.total() == 1):
-        lines.append(f"{lost:,} of {counted(tries.total(), 'attempt')} lost")
-    failed = ended[FAILED] + ended[TIMED_OUT]
-    troubled = lost or ended[SUCCEEDED] < total
-    return Mark("bad" if failed and 2 * failed >= total else "troubled" if troubled else "good", tuple(lines))
+    if (lost := _failures(attempts)) and not lone_attempt:
+        lines.append(f"{lost:,} of {counted(attempts.total(), 'attempt')} lost")
+    return lines
+
+
+def _tone(visits: Counter[Note], attempts: Counter[Note]) -> Tone:
+    failed = _failures(visits)
+    if failed and 2 * failed >= visits.total():
+        return "bad"
+    if _failures(attempts) or _outcomes(visits)[SUCCEEDED] < visits.total():
+        return "troubled"
+    return "good"
+
+
+def _failures(notes: Counter[Note]) -> int:
+    return sum(count for note, count in notes.items() if note.outcome in (FAILED, TIMED_OUT))
 
 
 def _outcomes(notes: Counter[Note]) -> Counter[str]:
@@ -113,7 +151,9 @@ def _endings(ended: Counter[str], single: bool) -> Iterator[str]:
 
 
 def _times(count: int, single: bool) -> tuple[str, ...]:
-    return (f"{count:,}",) if not single else (f"×{count:,}",) if count > 1 else ()
+    if not single:
+        return (f"{count:,}",)
+    return (f"×{count:,}",) if count > 1 else ()
 
 
 def _caption(subject: Execution | Results) -> str:

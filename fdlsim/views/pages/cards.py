@@ -26,20 +26,26 @@ _PAYLOADS = ("returns", "raw_result", "cause")
 
 
 def scenario_card(scenario: Scenario) -> Html:
-    rows = [
-        (f"{name}, call {call}" if len(script) > 1 else name, *_mock_cells(activity))
-        for name, script in ((name, as_script(mock)) for name, mock in scenario.activities.items())
-        for call, activity in enumerate(script, 1)
-    ]
-    world = [f"arrivals: {scenario.arrivals!r}" if scenario.arrivals else "Each execution is alone in its world."]
-    world += [f"workers of {name}: {workers!r}" for name, workers in scenario.workers.items()]
-    world += [f"{name}: {scenario.given()[name]!r}" for name in ("deciders", "quotas") if name in scenario.given()]
-    world += [f"fault: {fault!r}" for fault in scenario.faults]
+    rows = []
+    for name, mock in scenario.activities.items():
+        script = as_script(mock)
+        for call, activity in enumerate(script, 1):
+            rows.append((f"{name}, call {call}" if len(script) > 1 else name, *_mock_cells(activity)))
     return join(
         headline(f"Scenario of {scenario.flow.name}"),
         table(("task", "duration", "errors", "more"), rows) if rows else None,
-        bullets([*world, *scenario.idle_settings(), *beyond_observed(scenario)]),
+        bullets([*_world_lines(scenario), *scenario.idle_settings(), *beyond_observed(scenario)]),
     )
+
+
+def _world_lines(scenario: Scenario) -> list[str]:
+    given = scenario.given()
+    return [
+        f"arrivals: {scenario.arrivals!r}" if scenario.arrivals else "Each execution is alone in its world.",
+        *(f"workers of {name}: {workers!r}" for name, workers in scenario.workers.items()),
+        *(f"{name}: {given[name]!r}" for name in ("deciders", "quotas") if name in given),
+        *(f"fault: {fault!r}" for fault in scenario.faults),
+    ]
 
 
 def _mock_cells(activity: Activity) -> tuple[str, str, str]:
@@ -82,7 +88,7 @@ def _visits(execution: Execution) -> Html:
             (call.state, call.attempt, call.outcome, _code(call.input), _code(call.result))
             for call in calls[:_MOST_VISITS]
         ]
-        rest = f"{len(calls) - len(rows):,} more are in execution.calls(task)." * (len(calls) > len(rows))
+        rest = f"{len(calls) - len(rows):,} more are in execution.calls(task)." if len(calls) > len(rows) else ""
         return join(table(("task", "attempt", "outcome", "input", "result"), rows), rest)
     # Each state is shown once before any is shown twice, and what went wrong before what went well.
     seen: Counter[str] = Counter()
@@ -93,14 +99,14 @@ def _visits(execution: Execution) -> Html:
     shown = [visits[each] for each in sorted(sorted(range(len(visits)), key=ranks.__getitem__)[:_MOST_VISITS])]
     lines = [
         (
-            visit.state + item_text(visit.item) + f", visit {visit.visit}" * (visit.visit > 1),
+            visit.state + item_text(visit.item) + (f", visit {visit.visit}" if visit.visit > 1 else ""),
             visit.error or visit.outcome,
             _code(visit.input),
             _code(visit.output) if visit.output is not None or visit.outcome == SUCCEEDED else "",
         )
         for visit in shown
     ]
-    advice = f"{len(shown)} of {len(visits):,} visits are shown. " * (len(shown) < len(visits))
+    advice = f"{len(shown)} of {len(visits):,} visits are shown. " if len(shown) < len(visits) else ""
     advice += "execution.visits(state) and execution.calls(task) give them all, in full."
     return join(table(("state", "outcome", "input", "output"), lines), tag("p", advice))
 

@@ -68,7 +68,7 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Html:
     def line(name: str, cells: Sequence[object]) -> Html:
         texts = [*map(_cell, cells)]
         # A figure must not part from its unit.
-        whole = [";white-space:nowrap" * (name == "td" and len(str(text)) <= 26) for text in texts]
+        whole = [";white-space:nowrap" if name == "td" and len(str(text)) <= 26 else "" for text in texts]
         return tag(
             "tr", *(tag(name, text, style=side + more) for text, side, more in zip(texts, sides, whole, strict=True))
         )

@@ -21,7 +21,7 @@ from fdlsim.views.diagrams.diagram import Diagram, can_draw, diagram
 from fdlsim.views.pages import cards, study_cards
 from fdlsim.views.pages.markup import Html, bullets, code, frame, join, picture, table, tag
 from fdlsim.views.pages.reviewing import differences, discreet
-from fdlsim.views.plots import load_plots, outcome_plots, path_plots, study_plots, style
+from fdlsim.views.plots import front_plot, heatmap_plot, load_plots, outcome_plots, path_plots, style, sweep_plot
 from fdlsim.views.plots.timeline import timeline
 from fdlsim.views.text import ViewError
 
@@ -91,11 +91,7 @@ def _execution_page(execution: Execution) -> Sections:
 
 def _results_page(results: Results, within: float | None = None, good: Good = None) -> Sections:
     scenario = results.scenario
-    name = scenario.flow.name if scenario else results.flow.name if results.flow else "executions"
-    run = [f"Seed {results.seed}."] * (results.seed is not None)
-    run += [f"The horizon is {results.until:,.10g} s."] if results.until is not None else []
-    title = f"{'Replay' if hasattr(results, 'history') else 'Simulation' if scenario else 'History'} of {name}"
-    yield title, join(cards.results_card(results, within, good), tag("p", " ".join(run)))
+    yield _results_title(results), join(cards.results_card(results, within, good), tag("p", _how_it_ran(results)))
     plots = {"Distribution of durations": outcome_plots.latency, "Tail of durations": outcome_plots.tail}
     yield "Latency", join(*(_plot(name, plot, results, within, good=good) for name, plot in plots.items()))
     yield "Outcomes", _plot("Share of each ending", outcome_plots.outcomes, results)
@@ -110,6 +106,23 @@ def _results_page(results: Results, within: float | None = None, good: Good = No
     yield from _background(results.flow, scenario, results)
 
 
+def _results_title(results: Results) -> str:
+    flow = results.scenario.flow if results.scenario else results.flow
+    name = flow.name if flow else "executions"
+    if hasattr(results, "history"):
+        return f"Replay of {name}"
+    return f"Simulation of {name}" if results.scenario else f"History of {name}"
+
+
+def _how_it_ran(results: Results) -> str:
+    sentences = []
+    if results.seed is not None:
+        sentences.append(f"Seed {results.seed}.")
+    if results.until is not None:
+        sentences.append(f"The horizon is {results.until:,.10g} s.")
+    return " ".join(sentences)
+
+
 def _comparison_page(comparison: Comparison) -> Sections:
     sides, within, good = dict(zip("ab", comparison.results, strict=True)), comparison.within, comparison.good
     a, b = (each.scenario for each in comparison.results)
@@ -117,8 +130,7 @@ def _comparison_page(comparison: Comparison) -> Sections:
     assert b is not None
     names = " and ".join(dict.fromkeys([a.flow.name, b.flow.name]))
     yield f"Comparison of {names}", study_cards.comparison_card(comparison)
-    if a.fdl and b.fdl and (changes := differences(a.fdl, b.fdl)):
-        yield "What differs in the flow", table(("setting", "a", "b"), changes)
+    yield from _flow_differences(a, b)
     yield "Latency", _plot("Tails of durations", outcome_plots.tail, sides, within, good=good)
     if all(each.shared and len(each) for each in sides.values()):
         yield "Load", _plot("Goodput over time", load_plots.goodput, sides, within, good=good)
@@ -127,15 +139,32 @@ def _comparison_page(comparison: Comparison) -> Sections:
         yield f"Outcomes and slow executions in {name}", join(ends, _plot("Critical paths", path_plots.why_slow, side))
     if b.fdl:
         yield "The flow in b", _drawn(diagram(sides["b"]))
+    yield from _assumed_in_each(a, b)
+
+
+def _flow_differences(a: Scenario, b: Scenario) -> Sections:
+    if a.fdl and b.fdl and (changes := differences(a.fdl, b.fdl)):
+        yield "What differs in the flow", table(("setting", "a", "b"), changes)
+
+
+def _assumed_in_each(a: Scenario, b: Scenario) -> Sections:
     first, second = cards.scenario_card(a), cards.scenario_card(b)
-    yield from [("What was assumed", first)] if first == second else [("Assumed in a", first), ("Assumed in b", second)]
+    if first == second:
+        yield "What was assumed", first
+    else:
+        yield "Assumed in a", first
+        yield "Assumed in b", second
 
 
 def _sweep_page(sweep: Sweep) -> Sections:
     sweep = discreet(sweep)
     yield f"Sweep of {sweep.scenario.flow.name}", study_cards.sweep_card(sweep, len(sweep.table))
     sizes = sorted(size for name in sweep.addresses if (size := len(set(map(repr, sweep.table[name])))) > 1)
-    plots = [study_plots.sweep] * (math.prod(sizes[:-1]) <= len(SERIES)) + [study_plots.heatmap] * (len(sizes) == 2)
+    plots: list[Callable[..., object]] = []
+    if math.prod(sizes[:-1]) <= len(SERIES):  # each curve needs a colour of its own
+        plots.append(sweep_plot.sweep)
+    if len(sizes) == 2:
+        plots.append(heatmap_plot.heatmap)
     if len(sweep.table) and plots:
         yield "Plots", join(*(_plot(row, plot, sweep, row) for plot in plots for row in (sweep.rate, "p99")))
     yield from _background(sweep.scenario.fdl, sweep.scenario, sweep.scenario)
@@ -145,7 +174,7 @@ def _recommendation_page(best: Recommendation) -> Sections:
     best = discreet(best)
     # The lines around a change may be Parameters.
     yield f"Settings for {best.scenario.flow.name}", study_cards.recommendation_card(best, with_diff=False)
-    yield "The trade-off", _plot("The trade-off front", study_plots.front, best)
+    yield "The trade-off", _plot("The trade-off front", front_plot.front, best)
     yield from _background(best.scenario.fdl, best.scenario, best.scenario)
 
 

@@ -43,7 +43,8 @@ def comparison_card(comparison: "Comparison") -> Html:
 def _change(row: str, value: float) -> str:
     if not math.isfinite(value):
         return written(row, value)
-    return "+" * (value > 0) + (f"{100 * value:.3g} points" if row in RATES else written(row, value))
+    text = f"{100 * value:.3g} points" if row in RATES else written(row, value)
+    return f"+{text}" if value > 0 else text
 
 
 def _reading(row: str, difference: float, low: float, high: float) -> object:
@@ -69,17 +70,19 @@ def _candidates(
     """Return a row for each configuration: the ``leading`` columns, the rate with its interval, and a few figures."""
     leading = list(dict.fromkeys(leading))
     beside = [name for name in (f"{rate}_other_end", *beside) if name != rate and name not in leading and name in data]
-    rows = [
-        (
-            *(written(name, row[name]) if f"{name}_low" in row else setting_text(row[name]) for name in leading),
-            written(rate, row[rate]),
-            interval(rate, row[f"{rate}_low"], row[f"{rate}_high"]) if row["stable"] else "does not settle",
-            *(written(name, row[name]) for name in beside),
-        )
-        for row in _records(data.head(most))
-    ]
+    rows = [_candidate_cells(row, leading, rate, beside) for row in _records(data.head(most))]
     more = tag("p", f"{len(data) - most:,} more rows are not shown.") if len(data) > most else None
     return join(table([*map(_breakable, [*leading, rate, "95% interval", *beside])], rows), more)
+
+
+def _candidate_cells(row: Any, leading: Sequence[str], rate: str, beside: Sequence[str]) -> tuple[str, ...]:
+    return (
+        # Only a figure has an interval. Any other column is a setting.
+        *(written(name, row[name]) if f"{name}_low" in row else setting_text(row[name]) for name in leading),
+        written(rate, row[rate]),
+        interval(rate, row[f"{rate}_low"], row[f"{rate}_high"]) if row["stable"] else "does not settle",
+        *(written(name, row[name]) for name in beside),
+    )
 
 
 def _records(data: pd.DataFrame) -> list[dict[str, Any]]:
@@ -135,7 +138,7 @@ def advice_card(advice: "Advice") -> Html:
 
     own = {
         "timeout": [
-            ("none" if each == math.inf else seconds(each)) + " (now)" * current
+            ("none" if each == math.inf else seconds(each)) + (" (now)" if current else "")
             for each, current in zip(advice.table["timeout"], advice.table["current"], strict=True)
         ],
         "healthy tries cut off": [

@@ -19,6 +19,7 @@ from fdlsim.views.plots.population import Several, named
 from fdlsim.views.text import ViewError, printable, seconds
 
 Entries = list[tuple[Any, str]]
+_Spans = set[tuple[float, float]]  # each a start and a length, in seconds
 
 
 class _Worlds:
@@ -47,10 +48,9 @@ class _Worlds:
 
     def finish(self, ax: Axes, entries: Entries, title: str, y: str, note: str) -> Axes:
         counts = [len({part.replication for part in each.record.parts}) for each in self.results.values()]
-        which = f"; replication {self.replication} of {max(counts)}" * (max(counts) > 1)
-        if (
-            last := max(float(load.executions["end"].max(initial=0)) for load in self.loads.values())
-        ) > 1.02 * self.end:
+        which = f"; replication {self.replication} of {max(counts)}" if max(counts) > 1 else ""
+        last = max(float(load.executions["end"].max(initial=0)) for load in self.loads.values())
+        if last > 1.02 * self.end:
             which += f". Nothing more starts or succeeds, though the run lasts {seconds(last)}"
         style.label(ax, title, "time (s)", y, f"{note} {seconds(self.step)}{which}")
         if not entries:
@@ -64,19 +64,24 @@ class _Worlds:
         style.legend(ax, entries)
         return ax
 
-    def _shade_faults(self, ax: Axes) -> Entries:
-        windows: dict[str, dict[str, set[tuple[float, float]]]] = {}
+    def _fault_windows(self) -> dict[str, dict[str, _Spans]]:
+        """Return when each fault was on, by its name and then by world."""
+        windows: dict[str, dict[str, _Spans]] = {}
         for world, results in self.results.items():
             faults = results.faults[results.faults["replication"] == self.replication]
             for fault, target, start, end in zip(*(faults[key] for key in faults.columns[1:]), strict=True):
-                own = windows.setdefault(
-                    f"{fault.replace('_', ' ')} of {target}", {name: set() for name in self.results}
-                )
-                own[world] |= {(start, min(end, self.end) - start)} if start < self.end else set()
-        shaded: dict[str, set[tuple[float, float]]] = {}
-        for name, own in windows.items():
-            alike = len({frozenset(spans) for spans in own.values()}) == 1
-            shaded |= {name if alike else f"{world}: {name}": spans for world, spans in own.items() if spans}
+                name = f"{fault.replace('_', ' ')} of {target}"
+                by_world = windows.setdefault(name, {each: set() for each in self.results})
+                if start < self.end:
+                    by_world[world].add((start, min(end, self.end) - start))
+        return windows
+
+    def _shade_faults(self, ax: Axes) -> Entries:
+        shaded: dict[str, _Spans] = {}
+        for name, by_world in self._fault_windows().items():
+            # A fault that is the same in every world is shaded once, under its own name.
+            alike = len({frozenset(spans) for spans in by_world.values()}) == 1
+            shaded |= {name if alike else f"{world}: {name}": spans for world, spans in by_world.items() if spans}
         looks: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "color": GREY, "alpha": 0.22, "zorder": 0}
         hatches = [None, "//", "\\\\", "..", "xx"]
         entries: Entries = []
@@ -183,14 +188,14 @@ def goodput(
         sample, edges = each.sample(good), worlds.edges(name)
         own = sample.replication == replication
         won = own & (sample.good if within is None else sample.on_time(within))
-        prefix = f"{printable(name, 16)}: " * bool(name)
+        prefix = f"{printable(name, 16)}: " if name else ""
         if not any(np.array_equal(sample.started[own], seen) for seen in arrivals):
             rate = np.histogram(sample.started[own], edges)[0] / np.diff(edges)
             looks: dict[str, Any] = style.line_style(position) | {"color": GREY, "linewidth": 1}
-            entries.append((ax.stairs(rate, edges, baseline=None, **looks), f"{prefix * bool(arrivals)}arrived"))
+            label = f"{prefix}arrived" if arrivals else "arrived"
+            entries.append((ax.stairs(rate, edges, baseline=None, **looks), label))
             arrivals.append(sample.started[own])
-        rate = np.histogram((sample.started + sample.duration - sample.tolerance)[won].clip(min=0), edges)[0] / np.diff(
-            edges
-        )
+        ends = (sample.started + sample.duration - sample.tolerance)[won].clip(min=0)
+        rate = np.histogram(ends, edges)[0] / np.diff(edges)
         entries.append((ax.stairs(rate, edges, baseline=None, **style.line_style(position)), prefix + word))
     return worlds.finish(ax, entries, "Goodput", "executions a second", "The mean of each")

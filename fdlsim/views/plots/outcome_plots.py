@@ -1,7 +1,7 @@
 """How long executions took, and how they ended."""
 
 from collections import Counter
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,6 +17,7 @@ from fdlsim.views.plots.population import Population, Several, named
 from fdlsim.views.text import ViewError, percent, printable, seconds
 
 _BINS, _STEPS = 70, 600
+_STATUS_COLOURS = {SUCCEEDED: GOOD, RUNNING: GREY, "": GREY}
 
 
 def latency(results: Results, within: float | None = None, *, good: Good = None, ax: Axes | None = None) -> Axes:
@@ -32,7 +33,7 @@ def latency(results: Results, within: float | None = None, *, good: Good = None,
         np.histogram(arrivals.duration[own], edges)[0] / len(arrivals) for own in (arrivals.good, arrivals.failed)
     )
     words = ("succeeded", "did not succeed") if good is None else ("good end", "other end")
-    entries: list[tuple[Any, str]] = [(ax.stairs(won, edges, fill=True, color=GOOD), _tally(words[0], arrivals.good))]
+    entries: list[style.LegendEntry] = [(ax.stairs(won, edges, fill=True, color=GOOD), _tally(words[0], arrivals.good))]
     top = (won + lost).max()
     if lost.any():
         bars = ax.stairs(won + lost, edges, baseline=won, fill=True, color=BAD)
@@ -42,7 +43,7 @@ def latency(results: Results, within: float | None = None, *, good: Good = None,
     if arrivals.running.any():
         entries.append((Patch(visible=False), _tally("still running", arrivals.running)))
     if within is not None:
-        entries.append((style.mark_target(ax, within), _target(within, arrivals)))
+        entries.append((style.mark_target(ax, within), f"target {seconds(within)}{_on_time(arrivals)}"))
     ax.set_ylim(-0.06 * top, 1.05 * top)
     style.number_ticks(ax.xaxis)
     style.number_ticks(ax.yaxis, share=True)
@@ -54,8 +55,8 @@ def _tally(word: str, chosen: Array) -> str:
     return f"{word}: {np.count_nonzero(chosen):,} ({percent(float(chosen.mean()))})"
 
 
-def _target(within: float, arrivals: Population) -> str:
-    return f"target {seconds(within)}" + ("" if arrivals.on_time is None else f": {percent(arrivals.on_time)} on time")
+def _on_time(arrivals: Population) -> str:
+    return "" if arrivals.on_time is None else f": {percent(arrivals.on_time)} on time"
 
 
 def _bin_edges(ax: Axes, durations: Array, within: float | None, tolerance: float) -> Array:
@@ -97,40 +98,79 @@ def tail(
     if target is not None and not 0 < target < 1:
         raise ViewError(f"target: must be a share between 0 and 1, such as 0.99, not {target!r}")
     ax = style.axes(ax)
-    notes = [f"{printable(name, 24)}: " * bool(name) + each.note.replace("\n", ". ") for name, each in groups.items()]
-    note = next(iter(groups.values())).note if len({each.note for each in groups.values()}) == 1 else "\n".join(notes)
     word = "succeeded" if good is None else "at a good end"
-    style.label(ax, "The tail, failures included", "time since arrival (s)", f"share not yet {word} (log scale)", note)
+    style.label(
+        ax,
+        "The tail, failures included",
+        x="time since arrival (s)",
+        y=f"share not yet {word} (log scale)",
+        note=_joint_note(groups),
+    )
     groups = {name: each for name, each in groups.items() if len(each)}
     if not groups:
         return style.say(ax, "There are no executions.")
+    right = _right_edge(groups, within)
+    entries, lowest = _draw_tails(ax, groups, right, other_ends="failed" if good is None else "other ends")
+    entries += _mark_tail_targets(ax, within, target)
+    _scale_tail(ax, right, lowest, target)
+    style.legend(ax, entries)
+    return ax
+
+
+def _joint_note(groups: dict[str, Population]) -> str:
+    """Return the note that all groups share, or else a line for each."""
+    notes = {each.note for each in groups.values()}
+    if len(notes) == 1:
+        return notes.pop()
+    lines = []
+    for name, arrivals in groups.items():
+        line = arrivals.note.replace("\n", ". ")
+        lines.append(f"{printable(name, 24)}: {line}" if name else line)
+    return "\n".join(lines)
+
+
+def _right_edge(groups: dict[str, Population], within: float | None) -> float:
     longest = max(float(each.duration[each.good].max(initial=0)) for each in groups.values())
-    right = 1.08 * max(longest, within or 0) or 1.0
-    lowest = 1.0 if target is None else 1 - target
-    entries: list[tuple[Any, str]] = []
+    return 1.08 * max(longest, within or 0) or 1.0
+
+
+def _draw_tails(
+    ax: Axes, groups: dict[str, Population], right: float, other_ends: str
+) -> tuple[list[style.LegendEntry], float]:
+    """Draw each group's curve and the floor that it ends on. Also return the lowest share above 0 that was drawn."""
+    entries: list[style.LegendEntry] = []
+    lowest = 1.0
     for position, (name, arrivals) in enumerate(groups.items()):
         times, shares = _tail_steps(arrivals, right)
-        line = ax.plot(times, shares, drawstyle="steps-post", **style.line_style(position))[0]
+        (line,) = ax.plot(times, shares, drawstyle="steps-post", **style.line_style(position))
         lowest = min(lowest, shares[shares > 0].min(initial=1))
-        on_time = "" if arrivals.on_time is None else f": {percent(arrivals.on_time)} on time"
-        entries.append((line, f"{printable(name, 22) or 'all arrivals'}{on_time}"))
+        entries.append((line, f"{printable(name, 22) or 'all arrivals'}{_on_time(arrivals)}"))
         if shares[-1]:
             floor = ax.axhline(shares[-1], color=line.get_color() if name else BAD, linewidth=0.9, linestyle=":")
-            fate = "failed or unfinished" if arrivals.running.any() else "failed" if good is None else "other ends"
+            fate = "failed or unfinished" if arrivals.running.any() else other_ends
             entries.append((floor, f"{fate}: {percent(shares[-1])}"))
+    return entries, lowest
+
+
+def _mark_tail_targets(ax: Axes, within: float | None, target: float | None) -> list[style.LegendEntry]:
+    entries: list[style.LegendEntry] = []
     if within is not None:
         entries.append((style.mark_target(ax, within), f"target {seconds(within)}"))
     if target is not None:
         line = style.mark_target(ax, 1 - target, horizontal=True)
         line.set_linestyle("-.")
         entries.append((line, f"at most {100 * (1 - target):.6g}% late"))
+    return entries
+
+
+def _scale_tail(ax: Axes, right: float, lowest: float, target: float | None) -> None:
+    if target is not None:  # its line must be in sight, even below every curve
+        lowest = min(lowest, 1 - target)
     ax.set(xlim=(0, right), ylim=(min(lowest / 2, 0.08), 1.3))
     ax.set_yscale("log")
     ax.grid(True, alpha=0.3)
     style.number_ticks(ax.xaxis)
     style.number_ticks(ax.yaxis, share=True)
-    style.legend(ax, entries)
-    return ax
 
 
 def _tail_steps(arrivals: Population, right: float) -> tuple[Array, Array]:
@@ -141,28 +181,27 @@ def _tail_steps(arrivals: Population, right: float) -> tuple[Array, Array]:
     return times, (len(arrivals) - ordered.searchsorted(times + arrivals.tolerance, "right")) / len(arrivals)
 
 
+class _Bar(NamedTuple):
+    lines: tuple[str, ...]
+    arrivals: int
+    colour: str
+
+
 def outcomes(results: Results, *, most: int = 12, ax: Axes | None = None) -> Axes:
     """Plot the share of arrivals for each status, error and end state. The rarest beyond ``most`` share a bar."""
     arrivals = Population(results)
-    record, ends = results.record, Figures(results.record)
-    keys, counts = np.unique(pair_keys(ends.site, ends.note)[arrivals.chosen], return_counts=True)
-    endings: Counter[tuple[str, str | None, str]] = Counter()
-    for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
-        note = record.notes[key & 0xFFFFFFFF]
-        endings[note.outcome, note.error, record.labels[key >> 32].state if key >= 0 else ""] += count
-    bars = [(_ending(*ending), count, ending[0]) for ending, count in endings.most_common()]
-    if len(bars) > (most := max(most, 2)):
-        bars[most - 1 :] = [((f"{len(bars) - most + 1:,} other endings",), sum(bar[1] for bar in bars[most - 1 :]), "")]
-    ax = style.axes(ax, 1.4 + 0.42 * max(len(bars), 2))
+    bars = _ending_bars(results, arrivals, most=max(most, 2))
+    ax = style.axes(ax, height=1.4 + 0.42 * max(len(bars), 2))
     style.label(ax, "How executions ended", "share of arrivals", note=arrivals.note)
     if not bars:
         return style.say(ax, "There are no executions.")
-    colours = [{SUCCEEDED: GOOD, RUNNING: GREY, "": GREY}.get(status, BAD) for _, _, status in bars]
-    shares = [count / len(arrivals) for _, count, _ in bars]
+    colours = [bar.colour for bar in bars]
+    shares = [bar.arrivals / len(arrivals) for bar in bars]
     # The outline keeps the rarest ending in sight.
-    drawn = ax.barh(range(len(bars)), shares, 0.65, color=colours, edgecolor=colours, linewidth=1.5)
-    ax.bar_label(drawn, [f"{bar[1]:,} ({percent(share)})" for bar, share in zip(bars, shares, strict=True)], padding=4)
-    style.name_ticks(ax.yaxis, [name for name, _, _ in bars], most=40)
+    drawn = ax.barh(range(len(bars)), shares, height=0.65, color=colours, edgecolor=colours, linewidth=1.5)
+    labels = [f"{bar.arrivals:,} ({percent(share)})" for bar, share in zip(bars, shares, strict=True)]
+    ax.bar_label(drawn, labels, padding=4)
+    style.name_ticks(ax.yaxis, [bar.lines for bar in bars], most=40)
     ax.set(xlim=(-0.01, 1.38), ylim=(len(bars) - 0.4, -0.6), xticks=np.linspace(0, 1, 5))
     ax.spines["bottom"].set_bounds(0, 1)
     ax.spines["left"].set_visible(False)
@@ -170,5 +209,25 @@ def outcomes(results: Results, *, most: int = 12, ax: Axes | None = None) -> Axe
     return ax
 
 
+def _ending_bars(results: Results, arrivals: Population, most: int) -> list[_Bar]:
+    """Return a bar for each way of ending, the commonest first."""
+    record, ends = results.record, Figures(results.record)
+    keys, counts = np.unique(pair_keys(ends.site, ends.note)[arrivals.chosen], return_counts=True)
+    endings: Counter[tuple[str, str | None, str]] = Counter()
+    for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
+        site, note = key >> 32, record.notes[key & 0xFFFFFFFF]
+        state = record.labels[site].state if site >= 0 else ""
+        endings[note.outcome, note.error, state] += count
+    bars = [
+        _Bar(_ending(status, error, state), count, _STATUS_COLOURS.get(status, BAD))
+        for (status, error, state), count in endings.most_common()
+    ]
+    if len(bars) <= most:
+        return bars
+    common, rare = bars[: most - 1], bars[most - 1 :]
+    return [*common, _Bar((f"{len(rare):,} other endings",), sum(bar.arrivals for bar in rare), GREY)]
+
+
 def _ending(status: str, error: str | None, state: str) -> tuple[str, ...]:
-    return status + (f" at {printable(state, 24)}" if state else ""), *([f"with {error}"] if error else [])
+    where = f"{status} at {printable(state, 24)}" if state else status
+    return (where, f"with {error}") if error else (where,)

@@ -55,4 +55,4 @@ class Population:
                 f"in the warm-up of {seconds(self.warmup)} or near the horizon" if self.warmup else "near the horizon"
             )
             size += f", without {self.left_out:,} {where}"
-        return size + "\nIt does not settle: a longer run may be far worse" * (not self.stable)
+        return size if self.stable else f"{size}\nIt does not settle: a longer run may be far worse"

@@ -16,6 +16,8 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from fdlsim.views.colours import GREY, SERIES
 from fdlsim.views.text import printable
 
+LegendEntry = tuple[Any, str]  # what was drawn, and its name
+
 WIDTH, HEIGHT = 8.0, 3.7
 _CHINESE_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans SC", "Source Han Sans SC", "PingFang SC", "Hiragino Sans GB", "Microsoft YaHei"),
@@ -77,7 +79,7 @@ def label(ax: Axes, title: str, x: str = "", y: str = "", note: str = "") -> Non
     ax.set_ylabel(printable(y, 48), **plain())
 
 
-def legend(ax: Axes, entries: Sequence[tuple[Any, str]], title: str | None = None) -> None:
+def legend(ax: Axes, entries: Sequence[LegendEntry], title: str | None = None) -> None:
     """Put a key to the right of the axes, where it can hide no data."""
     handles, names = [handle for handle, _ in entries], [printable(name, 40) for _, name in entries]
     key = ax.legend(handles, [" "] * len(names), loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=9)
@@ -106,11 +108,17 @@ def number_ticks(axis: Axis, share: bool = False) -> None:
     if axis.get_scale() == "linear" and crowded:
         axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
     elif axis.get_scale() == "log":
-        steps = (1, 2, 3, 5, 7) if high < 10 * low else (1, 2, 5) if high < 1000 * low else (1,)
-        axis.set_major_locator(
-            ticker.LogLocator(subs=(1,) if crowded and high > 30 * low else steps, numticks=6 if crowded else 12)
-        )
+        axis.set_major_locator(ticker.LogLocator(subs=_log_steps(low, high, crowded), numticks=6 if crowded else 12))
         axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def _log_steps(low: float, high: float, crowded: bool) -> tuple[int, ...]:
+    """Return the multiples of each power of ten that get a tick: the wider the range, the fewer."""
+    if crowded and high > 30 * low:
+        return (1,)
+    if high < 10 * low:
+        return (1, 2, 3, 5, 7)
+    return (1, 2, 5) if high < 1000 * low else (1,)
 
 
 def line_style(position: int) -> dict[str, Any]:

@@ -1,0 +1,73 @@
+"""The candidates of a tuning, with the trade-off between what they cost and how often they succeed."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from fdlsim.studies.tune import Recommendation
+from fdlsim.views import figures
+from fdlsim.views.colours import BAD, GOOD, GREY, INK
+from fdlsim.views.plots import style
+from fdlsim.views.plots.study_axes import scale_figure, target_text
+from fdlsim.views.text import ViewError
+
+_VERDICT_LOOKS = (("met", GOOD, "o"), ("undecided", GREY, "s"), ("not met", BAD, "x"))
+
+
+def front(result: Recommendation, *, ax: Axes | None = None) -> Axes:
+    """Plot what each candidate of ``tune`` costs and how often it succeeds, joining those that no other beats."""
+    if not isinstance(result, Recommendation):
+        raise ViewError(f"this plot takes what fs.tune returns, not {type(result).__name__}")
+    cost, rate = result.objective, result.rate
+    prices = pd.to_numeric(result.table[cost], errors="coerce")
+    table = result.table.assign(**{cost: prices})[np.isfinite(prices)]
+
+    ax = style.axes(ax)
+    _label(ax, result, left_out=len(prices) - len(table))
+    if not np.isfinite(table[rate]).any():
+        return style.say(ax, "No candidate has both figures.")
+    entries = _draw_candidates(ax, result, table)
+    entries += _draw_best(ax, result, table)
+    target_line = style.mark_target(ax, result.target, horizontal=True)
+    entries.append((target_line, f"target {target_text(rate, result.target)}"))
+    ax.locator_params(axis="x", nbins=6, integer=bool((table[cost] % 1 == 0).all()))
+    style.number_ticks(ax.xaxis)
+    style.legend(ax, entries)
+    return ax
+
+
+def _label(ax: Axes, result: Recommendation, left_out: int) -> None:
+    cost, rate = result.objective, result.rate
+    note = "Bars are 95% intervals, on the search's draws. Plainly worse candidates had short runs."
+    if left_out:
+        note += f" {left_out:,} have no finite {cost}, and are not shown."
+    style.label(
+        ax,
+        f"The trade-off between {cost} and {rate}",
+        x=figures.setting_label(cost) if cost in result.addresses else figures.axis_label(cost),
+        y=figures.axis_label(rate, result.within),
+        note=note,
+    )
+
+
+def _draw_candidates(ax: Axes, result: Recommendation, table: pd.DataFrame) -> list[style.LegendEntry]:
+    costs, rates = table[result.objective], table[result.rate]
+    low, high = scale_figure(ax, table, result.rate, result.target)
+    entries: list[style.LegendEntry] = []
+    for verdict, colour, marker in _VERDICT_LOOKS:
+        rows = (table["verdict"] == verdict).to_numpy()
+        if rows.any():
+            ax.vlines(costs[rows], low[rows], high[rows], color=colour, alpha=0.35, linewidth=1)
+            (points,) = ax.plot(costs[rows], rates[rows], marker, color=colour, markersize=4)
+            entries.append((points, verdict))
+    return entries
+
+
+def _draw_best(ax: Axes, result: Recommendation, table: pd.DataFrame) -> list[style.LegendEntry]:
+    """Join the candidates that no other beats, and ring the chosen one."""
+    cost, rate = result.objective, result.rate
+    unbeaten = table.loc[result.front.index.intersection(table.index, sort=False)]
+    (steps,) = ax.plot(unbeaten[cost], unbeaten[rate], color=INK, linewidth=1, drawstyle="steps-post")
+    chosen = table[table["chosen"]]
+    (ring,) = ax.plot(chosen[cost], chosen[rate], "o", markersize=13, color=INK, markerfacecolor="none")
+    return [(steps, "front"), (ring, "recommended" if result.verdict == "met" else "closest")]
