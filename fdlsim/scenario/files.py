@@ -1,22 +1,17 @@
-"""The scenario file: a Scenario's fields in YAML, with each flow given by its path."""
+"""Reading a scenario file: a Scenario's fields in YAML, with each flow given by its path."""
 
 import os
-from collections.abc import Mapping
-from datetime import datetime
 from pathlib import Path as FilePath
 from typing import Any
 
-import yaml
-
 from fdlsim.common.errors import DefinitionError, did_you_mean
-from fdlsim.common.saving import write_whole
 from fdlsim.fdl.document import Document, parse_document, read_text
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.loading import load, loads
 from fdlsim.scenario.scenario import Scenario
-from fdlsim.scenario.schema import Path, ScenarioError, Spec
+from fdlsim.scenario.schema import Path, ScenarioError
+from fdlsim.scenario.writing import FORMAT
 
-FORMAT = 1
 _FLOW_OPTIONS = ("path", "text", "mode", "name", "variables")
 
 
@@ -44,12 +39,7 @@ def scenario_from(document: Document, folder: FilePath) -> Scenario:
 
 
 def _build(written: Any, folder: FilePath) -> Scenario:
-    if not isinstance(written, dict) or "flow" not in written:
-        is_flow = isinstance(written, dict) and written.keys() & {"States", "steps"}
-        hint = "This is a flow; `fdlsim init` writes a scenario for it." if is_flow else "Begin with `flow: FILE`."
-        raise ScenarioError(f"a scenario file must name its flow. {hint}")
-    if written.get("format", FORMAT) != FORMAT:
-        raise ScenarioError([(("format",), f"this fdlsim reads format {FORMAT}, not {written['format']!r}")])
+    _require_scenario(written)
     # A key with nothing under it, as is left when its entries are commented out, is as good as absent.
     fields = {key: value for key, value in written.items() if key not in ("format", "expect") and value is not None}
     fields["flow"] = _flow(written["flow"], folder, ("flow",))
@@ -57,6 +47,19 @@ def _build(written: Any, folder: FilePath) -> Scenario:
         mocks = fields["activities"].items()
         fields["activities"] = {name: _with_children(mock, folder, ("activities", name)) for name, mock in mocks}
     return Scenario(**fields)
+
+
+def _require_scenario(written: Any) -> None:
+    if not isinstance(written, dict) or "flow" not in written:
+        is_flow = isinstance(written, dict) and _is_definition(written)
+        hint = "This is a flow; `fdlsim init` writes a scenario for it." if is_flow else "Begin with `flow: FILE`."
+        raise ScenarioError(f"a scenario file must name its flow. {hint}")
+    if written.get("format", FORMAT) != FORMAT:
+        raise ScenarioError([(("format",), f"this fdlsim reads format {FORMAT}, not {written['format']!r}")])
+
+
+def _is_definition(written: dict[str, Any]) -> bool:
+    return "States" in written or "steps" in written
 
 
 def _with_children(mock: Any, folder: FilePath, path: Path) -> Any:
@@ -69,18 +72,9 @@ def _with_children(mock: Any, folder: FilePath, path: Path) -> Any:
 
 def _flow(written: Any, folder: FilePath, path: Path) -> Flow:
     options = dict(written) if isinstance(written, dict) else {"path": written}
-    if options.keys() & {"States", "steps"}:
+    if _is_definition(options):
         return loads(options)
-    for key, value in options.items():
-        if key not in _FLOW_OPTIONS:
-            hint = did_you_mean(key, _FLOW_OPTIONS) or f" Use {', '.join(_FLOW_OPTIONS)}."
-            raise ScenarioError([((*path, key), f"no such field.{hint}")])
-        if not isinstance(value, dict if key == "variables" else str):
-            raise ScenarioError([((*path, key), f"must be {'a mapping' if key == 'variables' else 'text'}")])
-    if options.get("mode", "Standard") not in ("Standard", "Express"):
-        raise ScenarioError([((*path, "mode"), f"must be Standard or Express, not {options['mode']!r}")])
-    if ("path" in options) == ("text" in options):
-        raise ScenarioError([(path, "needs exactly one of path and text")])
+    _check_flow_options(options, path)
     if "text" in options:
         return loads(options.pop("text"), **options)
     file = folder / options.pop("path").replace("\\", "/")
@@ -89,57 +83,15 @@ def _flow(written: Any, folder: FilePath, path: Path) -> Flow:
     return load(file, **options)
 
 
-def save_scenario(scenario: Scenario, path: str | os.PathLike[str]) -> None:
-    fields = {"format": FORMAT} | _plain(scenario, FilePath(path).resolve().parent, ())
-    write_whole(path, scenario_text(fields).encode())
-
-
-class _Dumper(yaml.SafeDumper):
-    """Quotes the strings that YAML 1.2 would read as numbers, such as 1e3 and 0o17, which 1.1 leaves bare."""
-
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        numeric = text.lstrip("+-.")[:1].isdigit()
-        return self.represent_scalar("tag:yaml.org,2002:str", text, "'" if numeric else None)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
-
-
-def scenario_text(fields: Mapping[str, Any]) -> str:
-    """Return plain fields as YAML that reads back the same."""
-    return yaml.dump(dict(fields), Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None)
-
-
-def _plain(value: Any, folder: FilePath, path: Path) -> Any:
-    if isinstance(value, Flow):
-        return _plain_flow(value, folder)
-    if isinstance(value, Spec):
-        fields = _plain(value.given(), folder, path)
-        return {value.tag: fields} if value.tag else fields
-    if isinstance(value, dict):
-        return {key: _plain(each, folder, (*path, str(key))) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(each, folder, (*path, position)) for position, each in enumerate(value)]
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if value is None or isinstance(value, str | int | float):
-        return value
-    raise ScenarioError([(path, f"{value!r:.60} cannot be written to a scenario file")])
-
-
-def _plain_flow(flow: Flow, folder: FilePath) -> Any:
-    """Refer to the flow's file if that still holds this very flow, and otherwise write the flow out."""
-    options: dict[str, Any] = {} if flow.mode == "Standard" else {"mode": flow.mode}
-    try:
-        unchanged = os.path.isfile(flow.file) and load(flow.file, **options).definition == flow.definition
-    except DefinitionError:
-        unchanged = False
-    if not unchanged:
-        return options | {"text": scenario_text(flow.definition)} if options else flow.definition
-    relative = FilePath(os.path.relpath(FilePath(flow.file).resolve(), folder)).as_posix()
-    return {"path": relative} | options if options else relative
+def _check_flow_options(options: dict[str, Any], path: Path) -> None:
+    for key, value in options.items():
+        if key not in _FLOW_OPTIONS:
+            hint = did_you_mean(key, _FLOW_OPTIONS) or f" Use {', '.join(_FLOW_OPTIONS)}."
+            raise ScenarioError([((*path, key), f"no such field.{hint}")])
+        kind, called = (dict, "a mapping") if key == "variables" else (str, "text")
+        if not isinstance(value, kind):
+            raise ScenarioError([((*path, key), f"must be {called}")])
+    if options.get("mode", "Standard") not in ("Standard", "Express"):
+        raise ScenarioError([((*path, "mode"), f"must be Standard or Express, not {options['mode']!r}")])
+    if ("path" in options) == ("text" in options):
+        raise ScenarioError([(path, "needs exactly one of path and text")])

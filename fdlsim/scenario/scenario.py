@@ -1,7 +1,7 @@
 """A flow, with what we assume about its world."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
@@ -13,7 +13,6 @@ from fdlsim.common.errors import did_you_mean
 from fdlsim.common.values import Json
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.model import Request
-from fdlsim.scenario import settings
 from fdlsim.scenario.activities import Activity, Script, as_mock, as_script
 from fdlsim.scenario.arrivals import Arrivals, as_arrivals, as_moment
 from fdlsim.scenario.capacity import DECIDERS, Deciders, Quotas, Workers, as_workers
@@ -31,8 +30,11 @@ from fdlsim.scenario.schema import (
     convert_each,
 )
 from fdlsim.scenario.targets import BackTest, Slo
+from fdlsim.scenario.varying import Variation
+from fdlsim.scenario.writing import save_scenario
 
 ANY_TASK = "*"
+_Problem = tuple[Path, str]  # where a setting is, and what is wrong with it
 _NONE: Any = Field(default_factory=dict, validate_default=True)
 
 
@@ -94,12 +96,14 @@ class Scenario(Spec, Shown):
         A setting that is absent is added, and one given as None is removed. Only the place addressed changes, even
         where a YAML anchor or the ``"*"`` mock is shared.
         """
-        return settings.vary(self, changes)
+        variation = Variation(self, tasks=self.requests, task_lists=self.task_lists)
+        for address, value in changes.items():
+            variation.set(address, value)
+        varied: Scenario = variation.finish()
+        return varied
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a scenario file. Functions cannot be written, and are refused."""
-        from fdlsim.scenario.files import save_scenario
-
         save_scenario(self, path)
 
     @property
@@ -157,11 +161,7 @@ class Scenario(Spec, Shown):
         return (
             (self.arrivals is None or self.arrivals.steady)
             and not any(isinstance(workers.count, dict) for workers in self.workers.values())
-            and not any(getattr(fault, "at", None) is not None for fault in self.faults)
-            and not any(
-                isinstance(fault, Windowed) and (fault.start or (fault.duration is not None and fault.every is None))
-                for fault in self.faults
-            )
+            and not any(map(_is_tied_to_a_time, self.faults))
         )
 
     def idle_settings(self) -> Iterator[str]:
@@ -171,15 +171,18 @@ class Scenario(Spec, Shown):
             served = [task for task in tasks if task not in self.activities] if name == ANY_TASK else [name]
             for entry in as_script(mock):
                 queues = any((entry.task_list or task) in self.workers for task in served)
-                if entry.priority and not queues:
-                    yield f"activities.{name}.priority has no effect: its task list has unlimited workers."
-                if entry.timeouts and entry.timeouts.schedule_to_start is not None and not queues:
-                    yield f"activities.{name}.timeouts.schedule_to_start has no effect: its workers are unlimited."
-                # A Python decider may set the heartbeat timeout in its decision.
-                if self.fdl and entry.heartbeat_every and not (entry.timeouts and entry.timeouts.heartbeat is not None):
-                    yield f"activities.{name}.heartbeat_every has no effect without timeouts.heartbeat."
-                if entry.persistence and not entry.varies:
-                    yield f"activities.{name}.persistence has no effect on a constant duration."
+                for sentence in self._idle_fields(entry, queues=queues):
+                    yield f"activities.{name}.{sentence}"
+
+    def _idle_fields(self, mock: Activity, *, queues: bool) -> Iterator[str]:
+        if not queues:
+            yield from _idle_without_queue(mock)
+        heartbeat_timeout = mock.timeouts.heartbeat if mock.timeouts else None
+        # A Python decider may set the heartbeat timeout in its decision.
+        if self.fdl and mock.heartbeat_every and heartbeat_timeout is None:
+            yield "heartbeat_every has no effect without timeouts.heartbeat."
+        if mock.persistence and not mock.varies:
+            yield "persistence has no effect on a constant duration."
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
@@ -195,31 +198,39 @@ class Scenario(Spec, Shown):
             raise ScenarioError([(("input_weights",), message)])
         return self
 
-    def _unknown_names(self) -> Iterator[tuple[Path, str]]:
+    def _unknown_names(self) -> Iterator[_Problem]:
         tasks, lists = self.requests, self.task_lists
+        yield from self._mock_problems(tasks)
+        yield from self._flow_problems()
+        for name in self.workers:
+            if name not in lists:
+                yield ("workers", name), f"no task queues on {name!r}." + _hint(name, lists)
+        yield from self._fault_problems(tasks, lists)
 
-        def no_task(name: str) -> str:
-            return f"the flow has no task {name!r}." + _hint(name, list(tasks))
-
+    def _mock_problems(self, tasks: Collection[str]) -> Iterator[_Problem]:
         for name, mock in self.activities.items():
             if name != ANY_TASK and name not in tasks:
-                yield ("activities", name), no_task(name)
+                yield ("activities", name), _no_task(name, tasks)
             for entry in as_script(mock):
                 if entry.job and entry.job.started_by not in (None, *tasks):
-                    yield ("activities", name, "job", "started_by"), no_task(str(entry.job.started_by))
+                    yield ("activities", name, "job", "started_by"), _no_task(str(entry.job.started_by), tasks)
                 if entry.flow and self.fdl is None:
                     yield ("activities", name, "flow"), "a Python decider starts children by its own decisions"
                 elif entry.flow and name == ANY_TASK:
                     yield ("activities", name, "flow"), "a child flow must be given to a task by name"
+
+    def _flow_problems(self) -> Iterator[_Problem]:
+        """Yield the settings that do not suit the flow, or the Python decider in its place."""
         if self.fdl is None:
             for name in sorted(self.quotas.model_fields_set - {"events"}):
                 yield ("quotas", name), "is CloudFlow's. Of these quotas, only events applies to a Python decider"
+            return
+        states = self.fdl.root.states
         for name in self.good or ():
-            if self.fdl is not None and name not in self.fdl.root.states:
-                yield ("good",), f"the flow has no top-level state {name!r}." + _hint(name, list(self.fdl.root.states))
-        for name in self.workers:
-            if name not in lists:
-                yield ("workers", name), f"no task queues on {name!r}." + _hint(name, lists)
+            if name not in states:
+                yield ("good",), f"the flow has no top-level state {name!r}." + _hint(name, list(states))
+
+    def _fault_problems(self, tasks: Collection[str], lists: list[str]) -> Iterator[_Problem]:
         for position, fault in enumerate(self.faults):
             if isinstance(fault, WorkerLoss):
                 if fault.target not in self.pools:
@@ -228,6 +239,26 @@ class Scenario(Spec, Shown):
             elif isinstance(fault, Windowed) and fault.target not in (ANY_TASK, *tasks, *lists):
                 message = f"{fault.target!r} is neither a task nor a task list."
                 yield ("faults", position, "target"), message + _hint(fault.target, list({*tasks, *lists}))
+
+
+def _is_tied_to_a_time(fault: Fault) -> bool:
+    """Tell whether a fault comes at a given moment, starts late, or ends without coming again."""
+    if getattr(fault, "at", None) is not None:
+        return True
+    if not isinstance(fault, Windowed):
+        return False
+    return bool(fault.start) or (fault.duration is not None and fault.every is None)
+
+
+def _idle_without_queue(mock: Activity) -> Iterator[str]:
+    if mock.priority:
+        yield "priority has no effect: its task list has unlimited workers."
+    if mock.timeouts and mock.timeouts.schedule_to_start is not None:
+        yield "timeouts.schedule_to_start has no effect: its workers are unlimited."
+
+
+def _no_task(name: str, tasks: Collection[str]) -> str:
+    return f"the flow has no task {name!r}." + _hint(name, list(tasks))
 
 
 def _hint(name: str, choices: list[str]) -> str:

@@ -27,7 +27,7 @@ def command(file: Path, **flow: Any) -> None:
 
     With --name, the file is FLOW.NAME.scenario.yaml.
     """
-    from fdlsim.scenario.files import scenario_text
+    from fdlsim.scenario.writing import scenario_text
 
     options = common.load_options(**flow)
     first = starter(load(file, **options))

@@ -1,0 +1,77 @@
+"""Writing a scenario file, which ``files.py`` reads back."""
+
+import os
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path as FilePath
+from typing import Any
+
+import yaml
+
+from fdlsim.common.errors import DefinitionError
+from fdlsim.common.saving import write_whole
+from fdlsim.fdl.flow import Flow
+from fdlsim.fdl.loading import load
+from fdlsim.scenario.schema import Path, ScenarioError, Spec
+
+FORMAT = 1
+
+
+def save_scenario(scenario: Spec, path: str | os.PathLike[str]) -> None:
+    fields = {"format": FORMAT} | _plain(scenario, FilePath(path).resolve().parent, ())
+    write_whole(path, scenario_text(fields).encode())
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes the strings that YAML 1.2 would read as numbers, such as 1e3 and 0o17, which 1.1 leaves bare."""
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        numeric = text.lstrip("+-.")[:1].isdigit()
+        return self.represent_scalar("tag:yaml.org,2002:str", text, "'" if numeric else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def scenario_text(fields: Mapping[str, Any]) -> str:
+    """Return plain fields as YAML that reads back the same."""
+    return yaml.dump(dict(fields), Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None)
+
+
+def _plain(value: Any, folder: FilePath, path: Path) -> Any:
+    if isinstance(value, Flow):
+        return _plain_flow(value, folder)
+    if isinstance(value, Spec):
+        fields = _plain(value.given(), folder, path)
+        return {value.tag: fields} if value.tag else fields
+    if isinstance(value, dict):
+        return {key: _plain(each, folder, (*path, str(key))) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each, folder, (*path, position)) for position, each in enumerate(value)]
+    return _plain_leaf(value, path)
+
+
+def _plain_leaf(value: Any, path: Path) -> Any:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if hasattr(value, "tolist"):  # a NumPy array or number
+        return value.tolist()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise ScenarioError([(path, f"{value!r:.60} cannot be written to a scenario file")])
+
+
+def _plain_flow(flow: Flow, folder: FilePath) -> Any:
+    """Refer to the flow's file if that still holds this very flow, and otherwise write the flow out."""
+    options: dict[str, Any] = {} if flow.mode == "Standard" else {"mode": flow.mode}
+    try:
+        unchanged = os.path.isfile(flow.file) and load(flow.file, **options).definition == flow.definition
+    except DefinitionError:
+        unchanged = False
+    if not unchanged:
+        return {**options, "text": scenario_text(flow.definition)} if options else flow.definition
+    relative = FilePath(os.path.relpath(FilePath(flow.file).resolve(), folder)).as_posix()
+    return {"path": relative, **options} if options else relative
