@@ -170,9 +170,8 @@ class Coverage(Shown):
             for kind, position, text, place in _parts_of(state):
                 key = state.name, kind, position
                 hits = counted[key]
-                if kind == CHOICE and isinstance(state, Choice) and (nested := state.options[position].scope):
-                    # A visit whose nested steps fail does not say which option it took.
-                    hits = hits or counted[nested.start or "", STATE, -1]
+                if kind == CHOICE and not hits:
+                    hits = _nested_visits(state, position, counted)
                 found.setdefault(key, Target(flow.name, *key, hits, text, place))
         timed_out = self._counts[flow.name].timed_out
         # A timeout that the flow's own limits keep out of reach would put full coverage out of reach too.
@@ -183,7 +182,14 @@ class Coverage(Shown):
 
     def __repr__(self) -> str:
         subject = f" of {self.flow.name!r}" if self.flow else ""
-        return describe(f"Coverage{subject} over {self.runs:,} execution{'s' * (self.runs != 1)}", self.targets)
+        noun = "execution" if self.runs == 1 else "executions"
+        return describe(f"Coverage{subject} over {self.runs:,} {noun}", self.targets)
+
+
+def _nested_visits(state: State, position: int, hits: Counter[tuple[str, str, int]]) -> int:
+    """Count the visits to an option's first nested step: a Choice whose steps fail does not say which it took."""
+    nested = state.options[position].scope if isinstance(state, Choice) else None
+    return hits[nested.start or "", STATE, -1] if nested else 0
 
 
 def share_reached(targets: list[Target]) -> float:

@@ -1,12 +1,13 @@
 """The ``expect`` block of a scenario file, as pytest tests."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Self
 
 import pytest
 from pydantic import PlainValidator, model_validator
 
 from fdlsim.common import values
+from fdlsim.common.addresses import format_address
 from fdlsim.common.errors import FdlsimError
 from fdlsim.fdl.document import Document
 from fdlsim.results.execution import Execution
@@ -15,10 +16,10 @@ from fdlsim.scenario.files import read_scenario_file, scenario_from
 from fdlsim.scenario.scenario import Scenario, as_input
 from fdlsim.scenario.schema import Count, Name, Path, ScenarioError, Seconds, Spec
 from fdlsim.simulation.simulator import Simulator
+from fdlsim.testing.expect_keys import resembles_expect
 from fdlsim.testing.explaining import scenario_source, story
 from fdlsim.testing.exploring import explore
 from fdlsim.testing.invariants import ready
-from fdlsim.testing.plugin import resembles_expect
 from fdlsim.testing.sampled import ORDINARY_RUNS
 
 _OUTCOMES = ("status", "output", "error", "duration", "path", "end_state", "attempts", "effects")
@@ -39,6 +40,27 @@ class Explored(Spec):
     compensated: dict[Name, Name] | None = None
     before: dict[Name, Name] | None = None
     skip: tuple[Name, ...] = ()
+
+    def check(self, scenario: Scenario, source: str) -> None:
+        invariants = ready(
+            within=self.within,
+            once=self.once,
+            undone=(self.compensated or {}).items(),
+            ordered=(self.before or {}).items(),
+            skip=self.skip,
+        )
+        explore(
+            scenario,
+            *invariants,
+            max_faults=self.max_faults,
+            max_variations=self.max_variations,
+            max_runs=self.max_runs,
+            draws=self.draws,
+            ordinary_runs=self.ordinary_runs,
+            max_results=self.max_results,
+            faults=self.faults,
+            source=source,
+        ).assert_holds()
 
 
 class Case(Spec):
@@ -71,27 +93,21 @@ class Case(Spec):
         return {name: value for name, value in given.items() if value or name not in ("attempts", "effects")}
 
     def check(self, scenario: Scenario, file: str) -> None:
-        scenario = scenario.replace(input=self.input) if self.input is not None else scenario
-        scenario = scenario.vary(self.set) if self.set else scenario
+        if self.input is not None:
+            scenario = scenario.replace(input=self.input)
+        if self.set:
+            scenario = scenario.vary(self.set)
         simulator = Simulator(scenario, self.seed)
-        for number in range(len(scenario.input) if isinstance(scenario.input, list) else 1) if self.outcomes else ():
-            execution = simulator.run(number)
-            if differences := list(self._differences(execution)):
-                raise AssertionError("\n".join([*differences, "", story(execution)]))
-        if asked := self.explore:
-            pairs = (asked.compensated or {}).items(), (asked.before or {}).items()
-            explore(
-                scenario,
-                *ready(within=asked.within, once=asked.once, undone=pairs[0], ordered=pairs[1], skip=asked.skip),
-                max_faults=asked.max_faults,
-                max_variations=asked.max_variations,
-                max_runs=asked.max_runs,
-                draws=asked.draws,
-                ordinary_runs=asked.ordinary_runs,
-                max_results=asked.max_results,
-                faults=asked.faults,
-                source=scenario_source(file, self.set or {}),
-            ).assert_holds()
+        if self.outcomes:
+            input_count = len(scenario.input) if isinstance(scenario.input, list) else 1
+            for number in range(input_count):
+                self._check_outcomes(simulator.run(number))
+        if self.explore:
+            self.explore.check(scenario, source=scenario_source(file, self.set or {}))
+
+    def _check_outcomes(self, execution: Execution) -> None:
+        if differences := list(self._differences(execution)):
+            raise AssertionError("\n".join([*differences, "", story(execution)]))
 
     def _differences(self, execution: Execution) -> Iterator[str]:
         for name, expected in self.outcomes.items():
@@ -110,25 +126,35 @@ class Case(Spec):
 class ScenarioFile(pytest.File):
     def collect(self) -> Iterator["Expectation"]:
         try:
-            document = read_scenario_file(self.path)
-            keys = document.value if isinstance(document.value, dict) else {}
-            if not ("expect" in keys or "flow" in keys or self.path.stem.endswith(".scenario")):
-                return  # some other tool's file, named on the command line
-            for key in keys:
-                if key != "expect" and resembles_expect(str(key)):
-                    raise ScenarioError(f"{document.place((key,))}: {key}: no such field. Did you mean 'expect'?")
-            scenario = scenario_from(document, self.path.parent)  # which refuses a block that is indented by mistake
-            if "expect" not in keys:
-                return
-            block = keys["expect"]
-            listed = isinstance(block, list) and block
-            for position, written in enumerate(block if listed else [block]):
-                path = ("expect", position) if listed else ("expect",)
-                case, line = _case(document, path, written), document.place(path).line
-                name = case.name or (f"expect[{position}]" if listed else "expect")
-                yield Expectation.from_parent(self, name=name, case=case, scenario=scenario, line=line)
+            yield from self._expectations(read_scenario_file(self.path))
         except FdlsimError as error:
             raise self.CollectError(str(error)) from None
+
+    def _expectations(self, document: Document) -> Iterator["Expectation"]:
+        keys = document.value if isinstance(document.value, dict) else {}
+        if not ("expect" in keys or "flow" in keys or self.path.stem.endswith(".scenario")):
+            return  # some other tool's file, named on the command line
+        _refuse_misspelt_block(document, keys)
+        scenario = scenario_from(document, self.path.parent)  # which refuses a block that is indented by mistake
+        if "expect" not in keys:
+            return
+        for path, written in _entries(keys["expect"]):
+            case = _case(document, path, written)
+            name = case.name or format_address(path)
+            yield Expectation.from_parent(self, name=name, case=case, scenario=scenario, line=document.place(path).line)
+
+
+def _refuse_misspelt_block(document: Document, keys: Iterable[str]) -> None:
+    for key in keys:
+        if key != "expect" and resembles_expect(str(key)):
+            raise ScenarioError(f"{document.place((key,))}: {key}: no such field. Did you mean 'expect'?")
+
+
+def _entries(block: object) -> list[tuple[Path, object]]:
+    """Return each case as written, with its path. An empty list counts as one case, so that it is refused."""
+    if isinstance(block, list) and block:
+        return [(("expect", position), written) for position, written in enumerate(block)]
+    return [(("expect",), block)]
 
 
 def _case(document: Document, path: Path, written: object) -> Case:

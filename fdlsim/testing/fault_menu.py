@@ -13,6 +13,7 @@ from fdlsim.testing.outline import Outline, require_name
 from fdlsim.testing.twists import Crashes, Fails, JustInTime, LosesAnswer, Outlasts, TimesOut, Twist
 
 UNEXPECTED = "Sim.Unexpected"
+_UNSAID = ErrorRate(0)  # for a code of which the scenario says nothing
 
 
 class Faults(Spec):
@@ -71,48 +72,22 @@ class Rules:
     def menu(self, attempt: MockedAttempt, activity: Activity, reach: Reach) -> list[Twist]:
         """Return each fault that an attempt may have, the plainest first."""
         task = attempt.site.label.state
-        faults, no_effect = self.of(task), self.of(task).no_effect
         targets = ANY_TASK, task, attempt.mock.list_name
         declared = [fault for fault in self._scenario.faults if getattr(fault, "target", None) in targets]
-
-        def effects(code: str, said: bool | None = None) -> tuple[bool, ...]:
-            never = no_effect if isinstance(no_effect, bool) else code in no_effect
-            return (False,) if never or said is False or (said is None and never_ran(code)) else (False, True)
-
-        menu: list[Twist] = []
-        for code, rate in self._errors(task, activity, attempt.mock.list_name, declared).items():
-            at_once = rate.at_once or (rate.took_effect is None and never_ran(code))
-            menu += [Fails(task, code, took_effect=e, at_once=at_once) for e in effects(code, rate.took_effect)]
-        on_expiry = effects(TASK_TIMEOUT, activity.errors.get(TASK_TIMEOUT, _UNSAID).took_effect)
-
-        def expiries(kind: type[TimesOut | Outlasts], works_on: bool) -> list[Twist]:
-            late = [kind(task, took_effect=True, late=faults.late)] if works_on and faults.late else []
-            return [*(kind(task, took_effect=effect) for effect in on_expiry), *late * (True in on_expiry)]
-
-        outlasts = faults.timeouts if faults.outlasts is None else faults.outlasts
-        # Timeouts can add up to the flow's. The last of them is then an Outlasts, where that is tried.
-        if faults.timeouts and (reach.own or (reach.shorter and not (outlasts and reach.flow))):
-            menu += expiries(TimesOut, reach.past_own)
-        if outlasts and reach.flow:
-            menu += expiries(Outlasts, reach.past_flow)
-        has_last_moment = outlasts if reach.flow else reach.own or activity.killed_after
-        # A child flow takes its own time on top, so its task cannot be made to answer at a chosen instant.
-        if faults.slow and activity.flow is None and has_last_moment:
-            menu.append(JustInTime(task))
-        dies = activity.crash > 0 or any(isinstance(fault, WorkerLoss) for fault in declared)
-        if dies if faults.crashes is None else faults.crashes:
-            menu += [Crashes(task, took_effect=effect) for effect in effects("")]
-        hangs = activity.lost > 0 or any(isinstance(fault, Outage) and fault.hang for fault in declared)
-        if (hangs if faults.lost is None else faults.lost) and TimesOut(task, took_effect=True) not in menu:
-            menu.append(LosesAnswer(task))
-        return menu
+        menu = _Menu(task, self.of(task), activity)
+        menu.add_errors(self._errors(task, activity, attempt.mock.list_name, declared))
+        menu.add_timeouts(reach)
+        menu.add_last_moment(reach)
+        menu.add_crashes(declared)
+        menu.add_lost_answer(declared)
+        return menu.twists
 
     def _errors(self, task: str, activity: Activity, list_name: str, declared: list[Fault]) -> dict[str, ErrorRate]:
         faults = self.of(task)
         said = dict(self._errors_declared(activity, list_name, declared))
         codes = [*said, *self._outline.errors_named(task)] if faults.errors is None else [*faults.errors]
         codes += faults.also or ()
-        if faults.errors is None if faults.unexpected is None else faults.unexpected:
+        if _chosen(faults.unexpected, default=faults.errors is None):
             codes.append(UNEXPECTED)
         return {code: said.get(code, _UNSAID) for code in codes}
 
@@ -134,7 +109,65 @@ class Rules:
             yield code, rate if never_ran(code) else rate.replace(took_effect=activity.effect_of(code))
 
 
-_UNSAID = ErrorRate(0)
+class _Menu:
+    """Collects the faults of one attempt, a kind at a time."""
+
+    def __init__(self, task: str, faults: Faults, activity: Activity) -> None:
+        self._task, self._faults, self._activity = task, faults, activity
+        self._may_outlast = _chosen(faults.outlasts, default=faults.timeouts)
+        self.twists: list[Twist] = []
+
+    def add_errors(self, errors: dict[str, ErrorRate]) -> None:
+        for code, rate in errors.items():
+            at_once = rate.at_once or (rate.took_effect is None and never_ran(code))
+            for effect in self._effects(code, stated=rate.took_effect):
+                self.twists.append(Fails(self._task, code, took_effect=effect, at_once=at_once))
+
+    def add_timeouts(self, reach: Reach) -> None:
+        outlasts = self._may_outlast and reach.flow
+        # Timeouts can add up to the flow's. The last of them is then an Outlasts, where that is tried.
+        if self._faults.timeouts and (reach.own or (reach.shorter and not outlasts)):
+            self._add_expiries(TimesOut, works_on=reach.past_own)
+        if outlasts:
+            self._add_expiries(Outlasts, works_on=reach.past_flow)
+
+    def _add_expiries(self, kind: type[TimesOut | Outlasts], *, works_on: bool) -> None:
+        """``works_on`` says that nothing kills the work by the deadline, so that it may still land later."""
+        stated = self._activity.errors.get(TASK_TIMEOUT, _UNSAID).took_effect
+        effects = self._effects(TASK_TIMEOUT, stated=stated)
+        self.twists += [kind(self._task, took_effect=effect) for effect in effects]
+        if works_on and self._faults.late and True in effects:
+            self.twists.append(kind(self._task, took_effect=True, late=self._faults.late))
+
+    def add_last_moment(self, reach: Reach) -> None:
+        has_last_moment = self._may_outlast if reach.flow else (reach.own or self._activity.killed_after)
+        # A child flow takes its own time on top, so its task cannot be made to answer at a chosen instant.
+        if self._faults.slow and self._activity.flow is None and has_last_moment:
+            self.twists.append(JustInTime(self._task))
+
+    def add_crashes(self, declared: list[Fault]) -> None:
+        dies = self._activity.crash > 0 or any(isinstance(fault, WorkerLoss) for fault in declared)
+        if _chosen(self._faults.crashes, default=dies):
+            self.twists += [Crashes(self._task, took_effect=effect) for effect in self._effects(code="")]
+
+    def add_lost_answer(self, declared: list[Fault]) -> None:
+        hangs = self._activity.lost > 0 or any(isinstance(fault, Outage) and fault.hang for fault in declared)
+        # To the flow, a lost answer is the same as a timeout whose work took effect.
+        already_tried = TimesOut(self._task, took_effect=True) in self.twists
+        if _chosen(self._faults.lost, default=hangs) and not already_tried:
+            self.twists.append(LosesAnswer(self._task))
+
+    def _effects(self, code: str, stated: bool | None = None) -> tuple[bool, ...]:
+        """Return the values of ``took_effect`` to try with a code. ``stated`` is what the scenario says of it."""
+        no_effect = self._faults.no_effect
+        ruled_out = no_effect if isinstance(no_effect, bool) else code in no_effect
+        if ruled_out or not _chosen(stated, default=not never_ran(code)):
+            return (False,)
+        return (False, True)
+
+
+def _chosen(setting: bool | None, *, default: bool) -> bool:
+    return default if setting is None else setting
 
 
 def _as_faults(name: str, given: object, base: Faults) -> Faults:

@@ -99,21 +99,14 @@ def compensated(task: str, by: str, *, key: Key = None, good: str | Collection[s
     ends = None if good is None else [good] if isinstance(good, str) else list(good)
 
     def check(execution: Execution) -> None:
-        done, undone = _effects(execution, task, key, doubtful=lambda call: math.inf), _effects(execution, by, key)
-        if ends and execution.flow is not None:
-            for name in ends:
-                require_name(name, execution.flow.root.states, "top-level state", ("good",))
-        elif ends:
-            raise ScenarioError(
-                "good: needs a flow with states. InvariantCheck a Python decider's output in your own invariant"
-            )
+        done = _effects(execution, task, key, doubtful=lambda call: math.inf)
+        undone = _effects(execution, by, key)
+        if ends:
+            _require_end_states(execution, ends)
         if execution.succeeded and (ends is None or execution.end_state in ends):
             return
         for work in done:
-            last = max((undoing for undoing in undone if _related(work, undoing, key)), default=None)
-            if last is None or last < work:
-                how = "never did" if last is None else f"last did before that, at {last.time:.10g} s"
-                raise AssertionError(f"{_landed(work, key)}, but {by!r} {how}")
+            _assert_undone(work, undone, by, key)
 
     return _named(check, "compensated", _text(task), _text(by), key=key, good=ends)
 
@@ -164,20 +157,43 @@ def _effects(
 ) -> list[_Effect]:
     """An attempt whose effect a real history does not tell counts if ``doubtful`` gives the worst time for it."""
     calls = [(k, item, call) for k, (item, call) in enumerate(_calls(execution, ())) if call.state == task]
-    if not calls and execution.scenario is not None:
+    if not calls:
+        _require_task(execution, task)
+    effects = []
+    for position, item, call in calls:
+        if call.took_effect:
+            time = call.work_ended
+        elif doubtful and call.took_effect is None:
+            time = doubtful(call)
+        else:
+            continue
+        subject = item if key is None else key_of(call, key)
+        effects.append(_Effect(time, position, subject, call))
+    return effects
+
+
+def _require_task(execution: Execution, task: str) -> None:
+    """A misspelt task has no calls, so any invariant about it would otherwise hold."""
+    if execution.scenario is not None:
         require_name(task, execution.scenario.requests, "task")
-    elif not calls:
+    else:
         execution.calls(task)  # refuses a name that its flow lacks
-    return [
-        _Effect(
-            doubtful(call) if doubtful and not call.took_effect else call.work_ended,
-            position,
-            item if key is None else key_of(call, key),
-            call,
+
+
+def _require_end_states(execution: Execution, names: list[str]) -> None:
+    if execution.flow is None:
+        raise ScenarioError(
+            "good: needs a flow with states. InvariantCheck a Python decider's output in your own invariant"
         )
-        for position, item, call in calls
-        if call.took_effect or (doubtful and call.took_effect is None)
-    ]
+    for name in names:
+        require_name(name, execution.flow.root.states, "top-level state", ("good",))
+
+
+def _assert_undone(work: _Effect, undoings: list[_Effect], by: str, key: Key) -> None:
+    last = max((undoing for undoing in undoings if _related(work, undoing, key)), default=None)
+    if last is None or last < work:
+        how = "never did" if last is None else f"last did before that, at {last.time:.10g} s"
+        raise AssertionError(f"{_landed(work, key)}, but {by!r} {how}")
 
 
 def _landed(effect: _Effect, key: Key) -> str:
@@ -227,7 +243,8 @@ def ready(
     for name in sorted(set(skip) - GENERAL.keys()):
         raise ScenarioError(f"skip: must be one of {', '.join(GENERAL)}, not {name!r:.60}")
     checks = [check for name, check in GENERAL.items() if name not in skip]
-    checks += [] if within is None else [ends_within(within)]
+    if within is not None:
+        checks.append(ends_within(within))
     checks += map(at_most_once, once)
     return [*checks, *(compensated(*pair) for pair in undone), *(before(*pair) for pair in ordered)]
 

@@ -1,19 +1,12 @@
 """The pytest plugin. Every pytest run loads it, so it imports the rest of fdlsim only once a run uses that."""
 
-import re
 import sys
 from collections.abc import Generator
-from difflib import get_close_matches
 from pathlib import Path
 
 import pytest
 
-_KEYS = re.compile(r"""(?:^|[{,])[ \t]*["']?([\w-]+)["']?[ \t]*:""", re.MULTILINE)
-
-
-def resembles_expect(key: str) -> bool:
-    """A misspelt block must be collected too, to be refused: its tests would otherwise never run, and nobody know."""
-    return "expect" in key.lower() or bool(get_close_matches(key.lower(), ["expect"], cutoff=0.65))
+from fdlsim.testing.expect_keys import mentions_expect
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -35,9 +28,9 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if file_path.suffix not in (".yaml", ".yml", ".json"):
         return None
-    is_scenario = file_path.stem.endswith(".scenario") or parent.session.isinitpath(file_path)
-    keys = _KEYS.findall(file_path.read_text("utf-8-sig", "replace")) if is_scenario else ()
-    if not any(map(resembles_expect, set(keys))):
+    if not (file_path.stem.endswith(".scenario") or parent.session.isinitpath(file_path)):
+        return None
+    if not mentions_expect(file_path.read_text("utf-8-sig", "replace")):
         return None
 
     from fdlsim.testing.expectations import ScenarioFile

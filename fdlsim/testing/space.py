@@ -1,7 +1,7 @@
 """All the runs that a test may ask for. Hypothesis samples this space, and ``explore`` walks through it."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypedDict
 
@@ -71,11 +71,7 @@ class Space:
         self._long = whole_number("long_array", long_array, 0, LONGEST)
         self._max_results = whole_number("max_results", max_results, 1)
         self.cut: dict[str, str] = {}
-        self._reads: list[Read] = []
-        for flow in self.outline.flows:
-            # A child is often handed its parent's input, so what it reads is tried there, where the example has it.
-            own = flow is self.scenario.flow
-            self._reads += (read if own or read.task else replace(read, certain=False) for read in reads(flow))
+        self._reads = list(_flow_reads(self.outline.flows, parent=self.scenario.flow))
 
         self.sources: dict[str | None, Any] = {}
         given = self._source(None, inputs, ("inputs",))
@@ -86,17 +82,23 @@ class Space:
         self._examples = self._with_edits(listed)
         self.draws_inputs = isinstance(inputs, bool) and callable(self.scenario.input)
 
-        if not isinstance(results, bool | Mapping):
-            raise ScenarioError(f"results: must be True, False or a mapping from task names, not {results!r:.60}")
-        self._results: dict[str, list[Json] | bool] = {}
+        self._results = self._result_sources(results)
         self._varies_results = results is not False
-        for task, source in results.items() if isinstance(results, Mapping) else ():
-            require_name(task, self.outline.tasks, "task", ("results",))
-            self._results[task] = self._source(task, source, ("results", task))
         self._menus: dict[tuple[object, Reach, bool], tuple[list[Twist], list[Twist]]] = {}
         self._result_edits: dict[object, list[Edit]] = {}
         self._orders: dict[tuple[str, int, tuple[int, ...]], list[Twist]] = {}
         self._job_failures: dict[str, list[Twist]] = {}
+
+    def _result_sources(self, results: object) -> dict[str, list[Json] | bool]:
+        if isinstance(results, bool):
+            return {}
+        if not isinstance(results, Mapping):
+            raise ScenarioError(f"results: must be True, False or a mapping from task names, not {results!r:.60}")
+        by_task = {}
+        for task, source in results.items():
+            require_name(task, self.outline.tasks, "task", ("results",))
+            by_task[task] = self._source(task, source, ("results", task))
+        return by_task
 
     def _source(self, task: str | None, given: Any, path: Path) -> list[Json] | bool:
         """Return a list of values, or whether to make them up. A strategy or a schema is kept in ``sources``."""
@@ -131,25 +133,8 @@ class Space:
 
     def openings(self, reached: Reached, twists: Twists) -> list[Opening]:
         """Return where a run can take another twist. That is after its last, so each combination arises only once."""
-        spots = list(reached)
-        found: list[Opening] = []
-        if twists:
-            spot, last = next(reversed(twists.items()))
-            if spot not in reached:
-                raise ScenarioError(
-                    f"the run came out differently when it was repeated, and never came to {last!r}. A mock's function "
-                    "must depend only on its call: draw from call.rng, and keep state in call.store."
-                )
-            spots, attempt = spots[spots.index(spot) + 1 :], reached[spot]
-            if isinstance(last, Interleaved):  # there are too many of them to try each with every fault
-                return []
-            if isinstance(last, Returns) and last.edits and isinstance(attempt, MockedAttempt):
-                more = list(self._edited_results(attempt, last.edits))
-                found += [Opening(spot, RESULT, more)] * bool(more)
-        if stuck := {twist.state for twist in twists.values() if isinstance(twist, Stuck)}:
-            # Its loop may go round a thousand times, each like the first.
-            spots = [spot for spot in spots if spot[2] <= 1 and spot[0] not in stuck]
-        for spot in spots:
+        found = self._further_edit(reached, twists)
+        for spot in _spots_left(reached, twists):
             attempt, state = reached[spot], spot[0]
             if isinstance(attempt, int):
                 if self.rules.of(state).orders:
@@ -159,12 +144,28 @@ class Space:
                     failure = self._job_failures.setdefault(state, [JobEnds(state, failed=True)])
                     found.append(Opening(spot, RESULT, failure))
             else:
-                faults, results = self._menus_of(attempt)
-                if faults and self.room(state, twists):
-                    found.append(Opening(spot, FAULT, faults))
-                if results or state in self.sources:
-                    found.append(Opening(spot, RESULT, results))
+                found += self._attempt_openings(spot, attempt, twists)
         return found
+
+    def _further_edit(self, reached: Reached, twists: Twists) -> list[Opening]:
+        """Return the opening for one more edit of a result, if the last twist was an edited result."""
+        if not twists:
+            return []
+        spot, last = _last_twist(reached, twists)
+        attempt = reached[spot]
+        if isinstance(last, Returns) and last.edits and isinstance(attempt, MockedAttempt):
+            more = list(self._edited_results(attempt, last.edits))
+            if more:
+                return [Opening(spot, RESULT, more)]
+        return []
+
+    def _attempt_openings(self, spot: CallKey, attempt: MockedAttempt, twists: Twists) -> Iterator[Opening]:
+        task = spot[0]
+        faults, results = self._menus_of(attempt)
+        if faults and self.room(task, twists):
+            yield Opening(spot, FAULT, faults)
+        if results or task in self.sources:
+            yield Opening(spot, RESULT, results)
 
     def room(self, task: str, twists: Twists) -> float:
         """Return how many more faults a task may have."""
@@ -231,6 +232,38 @@ class Space:
             orders: list[Twist] = [InOrder(name, order) for order in orders_of(count)]
             self._orders[name, count, tasks] = orders + [Interleaved(name, turns) for turns in interleavings(tasks)]
         return self._orders[name, count, tasks]
+
+
+def _last_twist(reached: Reached, twists: Twists) -> tuple[CallKey, Twist]:
+    spot, last = next(reversed(twists.items()))
+    if spot not in reached:
+        raise ScenarioError(
+            f"the run came out differently when it was repeated, and never came to {last!r}. A mock's function "
+            "must depend only on its call: draw from call.rng, and keep state in call.store."
+        )
+    return spot, last
+
+
+def _spots_left(reached: Reached, twists: Twists) -> list[CallKey]:
+    """Return the places that a run reached after its last twist, and that are worth another."""
+    spots = list(reached)
+    if not twists:
+        return spots
+    last_spot, last = _last_twist(reached, twists)
+    if isinstance(last, Interleaved):  # there are too many of them to try each with every fault
+        return []
+    spots = spots[spots.index(last_spot) + 1 :]
+    if stuck := {twist.state for twist in twists.values() if isinstance(twist, Stuck)}:
+        # Its loop may go round a thousand times, each like the first.
+        return [spot for spot in spots if spot[2] <= 1 and spot[0] not in stuck]
+    return spots
+
+
+def _flow_reads(flows: Iterable[Flow], parent: object) -> Iterator[Read]:
+    for flow in flows:
+        for read in reads(flow):
+            # A child is often handed its parent's input, so what it reads is tried there, where the example has it.
+            yield read if flow is parent or read.task else replace(read, certain=False)
 
 
 def _mock_key(attempt: MockedAttempt) -> tuple[str, int]:

@@ -29,7 +29,8 @@ def test_a_run_that_does_not_use_it_imports_next_to_nothing(run_pytest):
 import sys
 def test():
     assert {name for name in sys.modules if "fdlsim" in name} == {
-        "fdlsim", "fdlsim.testing", "fdlsim.testing.plugin", "fdlsim.swf", "fdlsim.swf.plugin"
+        "fdlsim", "fdlsim.testing", "fdlsim.testing.expect_keys", "fdlsim.testing.plugin",
+        "fdlsim.swf", "fdlsim.swf.plugin"
     }
     assert not {"numpy", "pydantic", "simpy", "yaml"} & sys.modules.keys()
 """
