@@ -58,13 +58,17 @@ def shortest(flow: Flow, scope: Scope) -> float:
 def _ways_out(flow: Flow, state: State) -> list[tuple[str | None, float]]:
     if isinstance(state, Choice):
         return [(option.next, shortest(flow, option.scope) if option.scope else 0.0) for option in state.options]
-    seconds = 0.0  # a Map too, since it may have no items
-    if isinstance(state, Wait):
-        seconds = state.seconds.tree.value if state.seconds.constant else float(not flow.dialect.accumulates)
-    elif isinstance(state, Parallel):
-        seconds = max(shortest(flow, branch) for branch in state.branches)
-    onward = [(state.next, seconds)] if state.next or graph.completes(state) else []
+    onward = [(state.next, _shortest_visit(flow, state))] if state.next or graph.completes(state) else []
     return [*onward, *((rule.next, 0.0) for rule in state.catch)]
+
+
+def _shortest_visit(flow: Flow, state: State) -> float:
+    if isinstance(state, Wait):
+        least = 0.0 if flow.dialect.accumulates else 1.0
+        return state.seconds.tree.value if state.seconds.constant else least
+    if isinstance(state, Parallel):
+        return max(shortest(flow, branch) for branch in state.branches)
+    return 0.0  # a Map too, since it may have no items
 
 
 def longest(flow: Flow, scope: Scope) -> float:
@@ -92,13 +96,15 @@ def longest_attempt(flow: Flow, state: State) -> float:
         limit = steps.LONGEST_WAIT if flow.dialect.accumulates else states.LONGEST_WAIT["Standard"]
         return float(state.seconds.tree.value if state.seconds.constant else limit)
     inside = max((longest(flow, scope) for scope in state.scopes), default=0.0)
-    if not isinstance(state, Map):
-        return inside
-    if state.items is None:
+    return _longest_map(state, per_item=inside) if isinstance(state, Map) else inside
+
+
+def _longest_map(state: Map, per_item: float) -> float:
+    if state.items is None:  # an ItemReader, which has no bound of its own
         return math.inf
     if not (state.items.constant and isinstance(state.items.tree.value, list)):
-        return inside and math.inf
+        return math.inf if per_item else 0.0
     # A distributed Map's quota belongs to the scenario, so only one at a time is sure.
     width = 1 if state.child_mode else state.concurrency or 1
     rounds = math.ceil(len(state.items.tree.value) / width)
-    return rounds and rounds * inside
+    return rounds * per_item if rounds else 0.0  # 0 times infinity would be NaN

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fdlsim.checks import durations
-from fdlsim.checks.tracing import Origin, Tracer
+from fdlsim.checks.tracing import Origin, Trace, Tracer
 from fdlsim.checks.uses import formulas
 from fdlsim.common.display import Shown
 from fdlsim.common.errors import Place, did_you_mean
@@ -129,19 +129,30 @@ def _check_reads(flow: Flow) -> Iterator[Finding]:
             if not isinstance(node, tree.Path) or node.place is None:
                 continue
             trace = tracer.trace(node, state, (None,) if None in node.steps else ())
-            reads = f"{_called(flow, state) if state else 'the flow'} reads {node.text()}"
-            if trace.never_given:
-                key = trace.missing[0][0]
-                there = sorted({each for lacked, present in trace.missing if lacked == key for each in present})
-                advice = did_you_mean(key, there) or (f" There is only {', '.join(there[:12])}." if there else "")
-                # The step dialect is known to carry on with null, and real flows lean on that.
-                severity: Severity = "warning" if tracer.steps else "error"
-                message = f"{reads}, but nothing before it gives {key!r}.{advice}"
-                yield Finding(node.place, "missing-field", severity, message)
-            elif trace.origins and not (trace.constants or trace.computed):
-                reasons = [_outside_result(flow, origin) for origin in trace.origins]
-                if all(reasons):
-                    yield Finding(node.place, "missing-field", "warning", f"{reads}, but {reasons[0]}")
+            if problem := _why_missing(flow, trace):
+                severity, reason = problem
+                reader = _called(flow, state) if state else "the flow"
+                yield Finding(node.place, "missing-field", severity, f"{reader} reads {node.text()}, but {reason}")
+
+
+def _why_missing(flow: Flow, trace: Trace) -> tuple[Severity, str] | None:
+    if trace.never_given:
+        # The step dialect is known to carry on with null, and real flows lean on that.
+        return "warning" if flow.dialect.accumulates else "error", _never_given(trace)
+    if trace.origins and not (trace.constants or trace.computed):
+        reasons = [_outside_result(flow, origin) for origin in trace.origins]
+        if all(reasons):
+            return "warning", str(reasons[0])
+    return None
+
+
+def _never_given(trace: Trace) -> str:
+    key, _ = trace.missing[0]
+    there = sorted({each for lacked, present in trace.missing if lacked == key for each in present})
+    advice = did_you_mean(key, there)
+    if there and not advice:
+        advice = f" There is only {', '.join(there[:12])}."
+    return f"nothing before it gives {key!r}.{advice}"
 
 
 def _outside_result(flow: Flow, origin: Origin) -> str | None:
@@ -167,8 +178,8 @@ def _check_duration(flow: Flow) -> Iterator[Finding]:
     if worst == math.inf:
         upper = f"only the flow's limit of {limit} bounds it, as a loop, a fan-out or a task has no bound of its own"
     else:
-        upper = f"at worst it takes {worst:.10g} s" + f", which the flow's limit cuts to {limit}" * (
-            worst > flow.timeout
-        )
-    lower = f"at best, with instant tasks, an execution succeeds in {best:.10g} s; " * (best < math.inf)
+        upper = f"at worst it takes {worst:.10g} s"
+        if worst > flow.timeout:
+            upper += f", which the flow's limit cuts to {limit}"
+    lower = f"at best, with instant tasks, an execution succeeds in {best:.10g} s; " if best < math.inf else ""
     yield Finding(place, "duration", "info", f"{lower}{upper}.")

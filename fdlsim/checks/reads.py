@@ -56,7 +56,9 @@ def within_returns(flow: Flow, slot: Slot) -> Steps | None:
     if wrap is integrations.under_body:
         return slot.path[1:] if slot.path[:1] == ("Body",) else None
     if wrap is integrations.as_http_response:
-        return slot.path[2:] if slot.path[:2] == ("Body", Decoded.JSON) else () if slot.path == ("Body",) else None
+        if slot.path == ("Body",):
+            return ()
+        return slot.path[2:] if slot.path[:2] == ("Body", Decoded.JSON) else None
     return slot.path
 
 
@@ -69,20 +71,27 @@ def reads(flow: Flow) -> list[Read]:
             asked.setdefault(origin.slot, []).append(use)
             if origin.certain:
                 certain.add(origin.slot)
-    return [
-        Read(
-            task=slot.task,
-            path=slot.path if (path := within_returns(flow, slot)) is None else path,
-            raw=path is None,
-            raw_path=slot.path,
-            certain=slot in certain,
-            kind=kind_of(all_uses),
-            compared=tuple(unique([value for use in all_uses for value in use.compared])),
-            lengths=tuple(unique([value for use in all_uses for value in use.lengths])),
-            members=tuple(unique([value for use in all_uses for value in use.members])),
-            patterns=tuple(unique([value for use in all_uses for value in use.patterns])),
-            feeds=frozenset(use.feeds for use in all_uses if use.feeds),
-        )
-        for slot, all_uses in asked.items()
-        if slot.path or any(use.feeds for use in all_uses)
-    ]
+    found = (_read(flow, slot, all_uses, certain=slot in certain) for slot, all_uses in asked.items())
+    # A whole input or result counts only if it steers the flow, and not if it is merely passed on.
+    return [read for read in found if read.raw_path or read.feeds]
+
+
+def _read(flow: Flow, slot: Slot, asked: list[Use], *, certain: bool) -> Read:
+    path = within_returns(flow, slot)
+    return Read(
+        task=slot.task,
+        path=slot.path if path is None else path,
+        raw=path is None,
+        raw_path=slot.path,
+        certain=certain,
+        kind=kind_of(asked),
+        compared=_merged(use.compared for use in asked),
+        lengths=_merged(use.lengths for use in asked),
+        members=_merged(use.members for use in asked),
+        patterns=_merged(use.patterns for use in asked),
+        feeds=frozenset(use.feeds for use in asked if use.feeds),
+    )
+
+
+def _merged(groups: Iterable[tuple[Json, ...]]) -> tuple[Json, ...]:
+    return tuple(unique([value for group in groups for value in group]))

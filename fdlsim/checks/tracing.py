@@ -21,7 +21,8 @@ class Decoded(Enum):
     BASE64 = "Base64"
 
 
-Steps = tuple[str | int | Decoded | None, ...]  # None is every element of an array
+Step = str | int | Decoded | None  # None is every element of an array
+Steps = tuple[Step, ...]
 
 _DECODERS = {"stringToJson": Decoded.JSON, "fromJSON": Decoded.JSON, "fromBase64": Decoded.BASE64}
 _ENCODERS = {"jsonToString": Decoded.JSON, "toBase64": Decoded.BASE64}
@@ -125,36 +126,59 @@ class Tracer:
         self._meanings[tree.SCOPE_INPUT, None] = [(tree.EXECUTION_INPUT, None)]
         self._meanings[tree.INPUT, None] = [(flow.shape_input.tree if flow.shape_input else tree.SCOPE_INPUT, None)]
         self._meanings[tree.OUTPUT, None] = [(_Ends(flow.root), None)]
-        self._learn(flow.root, (tree.INPUT, None), None, [])
+        self._learn(flow.root, given=(tree.INPUT, None), child_input=None, writes=[])
 
     def _learn(self, scope: Scope, given: _Located, child_input: _Located | None, writes: list[_Located]) -> None:
-        meanings, self._ends[scope] = self._meanings, []
+        """Record what the variables stand for in a scope, and in those within it.
+
+        Args:
+            given: The scope's input.
+            child_input: The execution's input, if the scope runs within a child of a distributed Map.
+            writes: The execution's writes to its globals. Its states share this list, and add to it.
+        """
+        self._ends[scope] = []
         reached = graph.reachable(scope, scope.start)
-        for state in (state for name, state in scope.states.items() if name in reached):
+        for name, state in scope.states.items():
+            if name not in reached:
+                continue
             self.states.append(state)
             self._globals[state] = writes
             if state.write_globals:
                 writes.append((state.write_globals.tree, state))
-            if child_input:
-                meanings[tree.EXECUTION_INPUT, state] = [child_input]
-            if state.name == scope.start:
-                meanings[tree.INCOMING, state].insert(0, (_NOTHING, state) if self.steps else given)
-            meanings[tree.SCOPE_INPUT, state] = [given]
-            meanings[tree.INPUT, state] = [(state.shape_input.tree if state.shape_input else tree.INCOMING, state)]
-            meanings[tree.OUTPUT, state] = [(result, state) for result in self._results(state)]
-            after = (self._handed_on(state.shape_output.tree if state.shape_output else tree.OUTPUT), state)
-            for name in state.successors if isinstance(state, Choice) else filter(None, [state.next]):
-                meanings[tree.INCOMING, scope.states[name]].append(after)
-            for rule in state.catch:
-                meanings[tree.INCOMING, scope.states[rule.next]].append(
-                    (self._handed_on(rule.shape_output.tree), state)
-                )
-            if graph.completes(state):
-                self._ends[scope].append(after)
-            inner = (state.item_tree if isinstance(state, Map) else tree.INPUT, state)
-            apart = isinstance(state, Map) and state.child_mode is not None
-            for nested in state.scopes:
-                self._learn(nested, inner, inner if apart else child_input, [] if apart else writes)
+            self._learn_variables(state, given, child_input, is_first=state.name == scope.start)
+            self._learn_ways_out(state, scope)
+            self._learn_nested(state, child_input, writes)
+
+    def _learn_variables(self, state: State, given: _Located, child_input: _Located | None, *, is_first: bool) -> None:
+        meanings = self._meanings
+        if child_input:
+            meanings[tree.EXECUTION_INPUT, state] = [child_input]
+        if is_first:
+            meanings[tree.INCOMING, state].insert(0, (_NOTHING, state) if self.steps else given)
+        meanings[tree.SCOPE_INPUT, state] = [given]
+        meanings[tree.INPUT, state] = [(state.shape_input.tree if state.shape_input else tree.INCOMING, state)]
+        meanings[tree.OUTPUT, state] = [(result, state) for result in self._results(state)]
+
+    def _learn_ways_out(self, state: State, scope: Scope) -> None:
+        """Record what a state hands to each that may follow it, and to the end of its scope."""
+        output = self._handed_on(state.shape_output.tree if state.shape_output else tree.OUTPUT)
+        following = state.successors if isinstance(state, Choice) else filter(None, [state.next])
+        for name in following:
+            self._meanings[tree.INCOMING, scope.states[name]].append((output, state))
+        for rule in state.catch:
+            caught = self._handed_on(rule.shape_output.tree)
+            self._meanings[tree.INCOMING, scope.states[rule.next]].append((caught, state))
+        if graph.completes(state):
+            self._ends[scope].append((output, state))
+
+    def _learn_nested(self, state: State, child_input: _Located | None, writes: list[_Located]) -> None:
+        given = (state.item_tree if isinstance(state, Map) else tree.INPUT, state)
+        for nested in state.scopes:
+            if isinstance(state, Map) and state.child_mode is not None:
+                # Each item is an execution of its own, with its own input and globals.
+                self._learn(nested, given, child_input=given, writes=[])
+            else:
+                self._learn(nested, given, child_input, writes)
 
     def _handed_on(self, output: Node) -> Node:
         return Operation("overlay", (tree.INCOMING, output)) if self.steps else output
@@ -184,42 +208,39 @@ class Tracer:
         return found
 
     def _follow(self, demand: _Demand, found: Trace) -> Iterator[_Demand]:
+        """Take a demand one step back. Yield the demands that it leads to, and note in ``found`` where it ends."""
         source, at, path = demand[:3]
         match source:
             case Variable():
                 yield from self._variable(source, demand, found)
             case _Ends():
                 yield from (demand.moved(*end, path) for end in self._ends[source.scope])
-            case Path(base, steps) if path or None not in steps:
-                # A wildcard makes an array, whose elements are what the path reaches.
-                yield demand.moved(base, at, (*steps, *path[None in steps :]))
             case Operation("overlay", (under, over)) | Call("jsonMerge", (under, over)) if path:
                 fallback = _Demand(under, at, path)
                 if fallback.identity() not in map(_Demand.identity, demand.beneath):  # or a loop has come round
                     yield _Demand(over, at, path, (*demand.beneath, fallback), demand.shadowed)
-            case Call("get", (container, Literal(str(key) | int(key)))):
-                yield demand.moved(container, at, (key, *path))
-            case Call("get", (container, _)) | Operation("[]", (container, _)):
+            case _ if (inner := _seen_through(demand)) is not None:
+                yield inner
+            case Call("get", (container, _)) | Operation("[]", (container, _)):  # the key is not a constant
                 found.computed.append((source, at))
                 yield demand.moved(container, at, (None, *path))
-            case Call("arrayUnique", (array,)) if path:
-                yield demand.moved(array, at, path)
-            case Call(name, (text,)) if name in _DECODERS:
-                yield demand.moved(text, at, (_DECODERS[name], *path))
-            case Call(name, (value,)) if path and _ENCODERS.get(name) is path[0]:
-                yield demand.moved(value, at, path[1:])
-            case Literal(value) if not path:
-                found.constants.append(value)
-                found.defaulted |= demand.shadowed > 0
-            case _Each(element) if path and not isinstance(path[0], str | Decoded):
-                yield demand.inside(element)
-            case _ if path and not isinstance(path[0], Decoded) and (parts := self._members(source)) is not None:
-                yield from self._member(demand, parts, found)
             case _:
-                found.computed.append((source if isinstance(source, Node) else _NOTHING, at))
-                found.defaulted |= demand.shadowed > 0
-                if demand.beneath:
-                    yield demand.fallback(len(demand.beneath[-1].path))
+                yield from self._look_inside(demand, found)
+
+    def _look_inside(self, demand: _Demand, found: Trace) -> Iterator[_Demand]:
+        """Follow a demand into a value that is made on the spot. If its parts are not known, it counts as computed."""
+        source, path = demand.source, demand.path
+        if isinstance(source, Literal) and not path:
+            found.constants.append(source.value)
+            found.defaulted |= demand.shadowed > 0
+        elif not path or isinstance(path[0], Decoded):
+            yield from _computed(demand, found)
+        elif isinstance(source, _Each) and not isinstance(path[0], str):
+            yield demand.inside(source.element)
+        elif (parts := self._members(source)) is not None:
+            yield from _member(demand, parts, found)
+        else:
+            yield from _computed(demand, found)
 
     def _members(self, source: _Source) -> dict[str | int, _Source] | None:
         """Return all that a value holds, or None if that is not known."""
@@ -238,19 +259,6 @@ class Tracer:
                 )
                 return {key: self._parts.setdefault((id(source), key), Literal(part)) for key, part in pairs}
         return None
-
-    def _member(self, demand: _Demand, parts: dict[str | int, _Source], found: Trace) -> Iterator[_Demand]:
-        step = demand.path[0]
-        chosen = [part for key, part in parts.items() if key == step or (step is None and isinstance(key, int))]
-        if not chosen and isinstance(step, int) and 0 in parts:  # a batch is written as one element, and has more
-            chosen = [parts[0]]
-        yield from map(demand.inside, chosen)
-        if not chosen and demand.beneath:
-            yield demand.fallback(demand.shadowed)
-        elif not chosen and isinstance(step, str):
-            found.missing.append((step, tuple(key for key in parts if isinstance(key, str))))
-        elif not chosen:
-            found.computed.append((_NOTHING, demand.at))
 
     def _variable(self, variable: Variable, demand: _Demand, found: Trace) -> Iterator[_Demand]:
         at, path = demand.at, demand.path
@@ -278,3 +286,52 @@ def _enter(slot: Slot, demand: _Demand, found: Trace) -> Iterator[_Demand]:
     found.origins.append(Origin(slot, key, optional=bool(demand.beneath), shadowed=demand.shadowed > 0))
     if demand.beneath:
         yield demand.fallback(contested)
+
+
+def _seen_through(demand: _Demand) -> _Demand | None:
+    """Return the same demand on the operand, if the source only selects from that or recodes it."""
+    source, at, path = demand[:3]
+    match source:
+        case Path(base, steps) if None not in steps:
+            return demand.moved(base, at, (*steps, *path))
+        case Path(base, steps) if path:
+            # A wildcard makes an array, whose elements are what the path reaches.
+            return demand.moved(base, at, (*steps, *path[1:]))
+        case Call("get", (container, Literal(str(key) | int(key)))):
+            return demand.moved(container, at, (key, *path))
+        case Call("arrayUnique", (array,)) if path:
+            return demand.moved(array, at, path)
+        case Call(name, (text,)) if name in _DECODERS:
+            return demand.moved(text, at, (_DECODERS[name], *path))
+        case Call(name, (value,)) if path and _ENCODERS.get(name) is path[0]:
+            return demand.moved(value, at, path[1:])
+    return None
+
+
+def _computed(demand: _Demand, found: Trace) -> Iterator[_Demand]:
+    found.computed.append((demand.source if isinstance(demand.source, Node) else _NOTHING, demand.at))
+    found.defaulted |= demand.shadowed > 0
+    if demand.beneath:  # it may lack the key, which the merge then takes from an earlier object
+        yield demand.fallback(len(demand.beneath[-1].path))
+
+
+def _member(demand: _Demand, parts: dict[str | int, _Source], found: Trace) -> Iterator[_Demand]:
+    step = demand.path[0]
+    if chosen := _parts_at(step, parts):
+        yield from map(demand.inside, chosen)
+    elif demand.beneath:
+        yield demand.fallback(demand.shadowed)
+    elif isinstance(step, str):
+        found.missing.append((step, tuple(key for key in parts if isinstance(key, str))))
+    else:
+        found.computed.append((_NOTHING, demand.at))
+
+
+def _parts_at(step: Step, parts: dict[str | int, _Source]) -> list[_Source]:
+    if step is None:
+        return [part for key, part in parts.items() if isinstance(key, int)]
+    if isinstance(step, str | int) and step in parts:
+        return [parts[step]]
+    if isinstance(step, int) and 0 in parts:  # a batch is written as one element, and has more
+        return [parts[0]]
+    return []

@@ -33,43 +33,47 @@ class Use:
 
 def formulas(flow: Flow, tracer: Tracer) -> Iterator[tuple[Formula, State | None, Use]]:
     """Yield each formula that can run, with its state and the use of its value."""
-    yield from ((formula, None, Use()) for formula in (flow.shape_input, flow.shape_output) if formula)
+    for formula in filter(None, (flow.shape_input, flow.shape_output)):
+        yield formula, None, Use()
     for state in tracer.states:
-        plain = [state.shape_input, *(rule.shape_output for rule in state.catch)]
-        if not isinstance(state, Fail):
-            plain += [state.shape_output, state.write_globals]
-        if isinstance(state, Task):
-            plain.append(state.request.parameters)
-            yield state.request.timeout, state, Use(NUMBER, feeds="timeout", example=60)
-        elif isinstance(state, Wait):
-            yield state.seconds, state, Use(NUMBER, feeds="wait", example=1)
-        elif isinstance(state, Choice):
-            conditions = (option.condition for option in state.options if option.condition)
-            yield from ((condition, state, Use(BOOLEAN, feeds="condition")) for condition in conditions)
-        elif isinstance(state, Map):
-            plain += [Formula(lambda frame: None, state.item_tree), state.reader.parameters if state.reader else None]
-            if state.items:
-                yield state.items, state, Use(ARRAY, feeds="map")
-        yield from ((formula, state, Use()) for formula in plain if formula)
+        for formula, use in _steering_formulas(state):
+            yield formula, state, use
+        for formula in filter(None, _shaping_formulas(state)):
+            yield formula, state, Use()
+
+
+def _steering_formulas(state: State) -> Iterator[tuple[Formula, Use]]:
+    """Yield the formulas whose values the engine itself acts on."""
+    if isinstance(state, Task):
+        yield state.request.timeout, Use(NUMBER, feeds="timeout", example=60)
+    elif isinstance(state, Wait):
+        yield state.seconds, Use(NUMBER, feeds="wait", example=1)
+    elif isinstance(state, Choice):
+        for option in state.options:
+            if option.condition:
+                yield option.condition, Use(BOOLEAN, feeds="condition")
+    elif isinstance(state, Map) and state.items:
+        yield state.items, Use(ARRAY, feeds="map")
+
+
+def _shaping_formulas(state: State) -> list[Formula | None]:
+    """Return the formulas whose values are only passed on, with None for each that the state lacks."""
+    found = [state.shape_input, *(rule.shape_output for rule in state.catch)]
+    if not isinstance(state, Fail):
+        found += [state.shape_output, state.write_globals]
+    if isinstance(state, Task):
+        found.append(state.request.parameters)
+    elif isinstance(state, Map):
+        found.append(Formula(lambda frame: None, state.item_tree))  # only its tree is ever looked at
+        if state.reader:
+            found.append(state.reader.parameters)
+    return found
 
 
 def uses(flow: Flow, tracer: Tracer) -> Iterator[tuple[Trace, Use]]:
     """Yield every read of the flow, traced to where its value can come from."""
     for formula, state, use in formulas(flow, tracer):
-        pending = [(formula.tree, use)]
-        while pending:
-            node, use = pending.pop()
-            if isinstance(node, Literal) or (isinstance(node, Variable) and use == Use()):
-                continue
-            steps: Steps = ()
-            if isinstance(node, Path) and None in node.steps:  # the use is of the array that the wildcard makes
-                steps, use = (None,), Use()
-            yield tracer.trace(node, state, steps), use
-            if not (isinstance(node, Path) and isinstance(node.base, Variable)):
-                asked = _asked_of_operands(node, use, state, tracer)
-                feeds = use.feeds if use.feeds == "condition" or _is(node, "until") else None
-                pairs = zip(tree.children(node), asked, strict=True)
-                pending += reversed([(child, replace(each, feeds=feeds)) for child, each in pairs])
+        yield from _uses_within(formula.tree, use, state, tracer)
     for state in tracer.states:
         if isinstance(state, Map):
             yield tracer.trace(tree.ITEM, state), Use(likely=STRING if tracer.steps else OBJECT)
@@ -78,57 +82,106 @@ def uses(flow: Flow, tracer: Tracer) -> Iterator[tuple[Trace, Use]]:
                 yield Trace([Origin(whole, whole, optional=False, shadowed=False)]), Use(ARRAY, feeds="map")
 
 
-def _is(node: Node, name: str) -> bool:
-    return isinstance(node, Operation | Call) and node.name == name
+def _uses_within(root: Node, root_use: Use, state: State | None, tracer: Tracer) -> Iterator[tuple[Trace, Use]]:
+    """Yield the use of an expression, and then those of its operands, depth first."""
+    operands = _Operands(state, tracer)
+    pending = [(root, root_use)]
+    while pending:
+        node, use = pending.pop()
+        if isinstance(node, Literal) or (isinstance(node, Variable) and use == Use()):
+            continue
+        steps: Steps = ()
+        if isinstance(node, Path) and None in node.steps:  # the use is of the array that the wildcard makes
+            steps, use = (None,), Use()
+        yield tracer.trace(node, state, steps), use
+        if not (isinstance(node, Path) and isinstance(node.base, Variable)):
+            pending += reversed(operands.of(node, use))
 
 
-def _asked_of_operands(node: Node, use: Use, state: State | None, tracer: Tracer) -> list[Use]:
-    def constants(operand: Node, *steps: None) -> tuple[Json, ...]:
-        return tuple(tracer.trace(operand, state, steps).constants)
+class _Operands:
+    """Works out what the operators and functions in one state's expressions ask of their operands."""
 
-    def like(values: tuple[Json, ...], otherwise: str | None = None) -> Use:
-        likely = next((kind(value) for value in values if value is not None), otherwise)
-        return Use(likely=likely, compared=values)
+    def __init__(self, state: State | None, tracer: Tracer) -> None:
+        self._state, self._tracer = state, tracer
 
-    def membership(value: Node, container: Node) -> list[Use]:
-        keys = tuple(key for each in constants(container) if isinstance(each, dict) for key in each)
-        return [like(constants(container, None) + keys), Use(likely=ARRAY, members=constants(value))]
+    def of(self, node: Node, use: Use) -> list[tuple[Node, Use]]:
+        """Return each operand with its use, given the ``use`` of the node's own value."""
+        children = tree.children(node)
+        if isinstance(node, Operation):
+            asked = self._of_operation(node)
+        elif isinstance(node, Call):
+            asked = self._of_call(node, use)
+        else:
+            asked = [Use()] * len(children)
+        # All that is within a condition steers it, and a timestamp steers the wait for it.
+        is_until = isinstance(node, Operation | Call) and node.name == "until"
+        feeds = use.feeds if use.feeds == "condition" or is_until else None
+        return [(child, replace(each, feeds=feeds)) for child, each in zip(children, asked, strict=True)]
 
-    match node:
-        case Operation(name, (left, right)) if name in ("==", "!=", *ORDERINGS):
-            otherwise = NUMBER if name in ORDERINGS else None
-            return [
-                like(constants(right), otherwise or _gives(right)),
-                like(constants(left), otherwise or _gives(left)),
-            ]
-        case Operation("in", (value, container)):
-            return membership(value, container)
-        case Call("arrayContains", (container, value)):
-            return membership(value, container)[::-1]
-        case Operation("&&" | "||" | "!", operands):
-            return [Use(BOOLEAN)] * len(operands)
-        case Operation("until"):
-            return [Use(STRING, example="2000-01-01T00:00:00Z")]
-        case Operation(name, operands) if name in ARITHMETIC or name == "neg":
-            text = any(isinstance(value, str) for operand in operands for value in constants(operand))
-            return [Use(likely=STRING if text else NUMBER)] * len(operands)
-        case Operation("[]", (_, key)) | Call("get", (_, key)):
-            named = any(isinstance(value, str) for value in constants(key))
-            return [Use(OBJECT) if named else Use(likely=ARRAY), Use(likely=NUMBER, example=0)]
-        case Call("length"):
-            return [Use(likely=ARRAY, lengths=tuple(int(value) for value in use.compared if is_number(value)))]
-        case Call("split", (_, Literal(str(mark)))):
-            return [Use(STRING, example=mark.join("abcde")), Use()]
-        case Call("regexMatchString", (Literal(str(pattern)), _)):
-            return [Use(), Use(STRING, patterns=(pattern,))]
-        case Call("hash"):
-            return [Use(STRING), Use(STRING, example="MD5")]
-        case Call(name, operands):
-            kinds = [{ANY: None, INTEGER: NUMBER}.get(each, each) for each in BUILTINS[name].takes]
-            return [Use(each) for each in kinds] + [Use()] * (len(operands) - len(kinds))
-    return [Use()] * len(tree.children(node))
+    def _of_operation(self, node: Operation) -> list[Use]:
+        match node:
+            case Operation(name, (left, right)) if name in ("==", "!=", *ORDERINGS):
+                return self._comparison(left, right, ordered=name in ORDERINGS)
+            case Operation("in", (value, container)):
+                return self._membership(value, container)
+            case Operation("&&" | "||" | "!", operands):
+                return [Use(BOOLEAN)] * len(operands)
+            case Operation("until"):
+                return [Use(STRING, example="2000-01-01T00:00:00Z")]
+            case Operation(name, operands) if name in ARITHMETIC or name == "neg":
+                joins_text = any(map(self._may_be_text, operands))
+                return [Use(likely=STRING if joins_text else NUMBER)] * len(operands)
+            case Operation("[]", (_, key)):
+                return self._indexing(key)
+        return [Use()] * len(tree.children(node))
+
+    def _of_call(self, node: Call, use: Use) -> list[Use]:
+        match node:
+            case Call("arrayContains", (container, value)):
+                return self._membership(value, container)[::-1]
+            case Call("get", (_, key)):
+                return self._indexing(key)
+            case Call("length"):
+                return [Use(likely=ARRAY, lengths=tuple(int(value) for value in use.compared if is_number(value)))]
+            case Call("split", (_, Literal(str(mark)))):
+                return [Use(STRING, example=mark.join("abcde")), Use()]
+            case Call("regexMatchString", (Literal(str(pattern)), _)):
+                return [Use(), Use(STRING, patterns=(pattern,))]
+            case Call("hash"):
+                return [Use(STRING), Use(STRING, example="MD5")]
+        declared = [Use(_as_kind(each)) for each in BUILTINS[node.name].takes]
+        return declared + [Use()] * (len(node.operands) - len(declared))
+
+    def _comparison(self, left: Node, right: Node, *, ordered: bool) -> list[Use]:
+        """Each side is probably like the other."""
+        return [_like(self._constants(other), NUMBER if ordered else _gives(other)) for other in (right, left)]
+
+    def _membership(self, value: Node, container: Node) -> list[Use]:
+        keys = tuple(key for each in self._constants(container) if isinstance(each, dict) for key in each)
+        elements = self._constants(container, (None,))
+        return [_like(elements + keys), Use(likely=ARRAY, members=self._constants(value))]
+
+    def _indexing(self, key: Node) -> list[Use]:
+        container = Use(OBJECT) if self._may_be_text(key) else Use(likely=ARRAY)
+        return [container, Use(likely=NUMBER, example=0)]
+
+    def _may_be_text(self, operand: Node) -> bool:
+        return any(isinstance(value, str) for value in self._constants(operand))
+
+    def _constants(self, operand: Node, steps: Steps = ()) -> tuple[Json, ...]:
+        return tuple(self._tracer.trace(operand, self._state, steps).constants)
+
+
+def _like(constants: tuple[Json, ...], otherwise: str | None = None) -> Use:
+    """Return the use of a value that is compared with these constants, and so is probably of their kind."""
+    likely = next((kind(value) for value in constants if value is not None), otherwise)
+    return Use(likely=likely, compared=constants)
 
 
 def _gives(node: Node) -> str | None:
-    gives = BUILTINS[node.name].gives if isinstance(node, Call) else ANY
-    return {ANY: None, INTEGER: NUMBER}.get(gives, gives)
+    return _as_kind(BUILTINS[node.name].gives) if isinstance(node, Call) else None
+
+
+def _as_kind(declared: str) -> str | None:
+    """Turn a type in a built-in function's signature into a kind of JSON value, or None if any will do."""
+    return {ANY: None, INTEGER: NUMBER}.get(declared, declared)

@@ -60,24 +60,33 @@ def _variables(bindings: Bindings) -> Mapping[str, tree.Node]:
 def bind(node: tree.Node, variables: Mapping[str, tree.Node], *, closed: bool = True) -> tree.Node:
     """Replace the user's variables. If ``closed``, a key that a variable such as ``$Context`` lacks is refused."""
     if isinstance(node, tree.Variable):
-        if node.name in variables:
-            return variables[node.name]
-        advice = did_you_mean(node.name, variables) or f" There are {', '.join(variables)}."
-        special = _ELSEWHERE.get(node.name) if "$Input" in variables else None
-        raise BadExpression(special or f"there is no variable {node.name} here.{advice}")
+        return _meaning_of(node.name, variables)
     if not (isinstance(node, tree.Path) and isinstance(node.base, tree.Variable)):
         return tree.rebuild(node, lambda child: bind(child, variables, closed=closed))
-    base = bind(node.base, variables)
+    base = _meaning_of(node.base.name, variables)
     for position, step in enumerate(node.steps):
         if isinstance(base, tree.Object) and step in base.keys:
             base = base.operands[base.keys.index(step)]
         elif isinstance(base, tree.Object) and closed:
-            advice = did_you_mean(step, base.keys) if step != "Output" else f" {_ELSEWHERE['$Output']}"
-            advice = advice or f" It has {', '.join(base.keys)}."
-            raise BadExpression(f"{node.text(position)} has no field {step!r}.{advice}")
+            raise BadExpression(f"{node.text(position)} has no field {step!r}.{_field_advice(step, base.keys)}")
         else:
             return tree.Path(base, node.steps[position:], node.text(position))
     return base
+
+
+def _meaning_of(name: str, variables: Mapping[str, tree.Node]) -> tree.Node:
+    if name in variables:
+        return variables[name]
+    if "$Input" in variables and name in _ELSEWHERE:
+        raise BadExpression(_ELSEWHERE[name])
+    advice = did_you_mean(name, variables) or f" There are {', '.join(variables)}."
+    raise BadExpression(f"there is no variable {name} here.{advice}")
+
+
+def _field_advice(field: object, known: tuple[str, ...]) -> str:
+    if field == "Output":
+        return f" {_ELSEWHERE['$Output']}"
+    return did_you_mean(field, known) or f" It has {', '.join(known)}."
 
 
 def expression(fields: Fields, keys: tuple[str | int, ...], text: Json, bindings: Bindings) -> Formula:

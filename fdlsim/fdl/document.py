@@ -183,13 +183,19 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
         message += f" ({error.context})"
     lines = text.split("\n")
     marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark and mark.line < len(lines)]
-    indents = "".join(lines[line][: len(lines[line]) - len(lines[line].lstrip())] for line in marks)
+    return f"{message}. {_advice(lines, marks)}"
+
+
+def _advice(lines: list[str], marks: list[int]) -> str:
+    """Guess at the slip behind a YAML error, from the lines that it points at and the line before each."""
+    nearby = [line for mark in marks for line in lines[max(mark - 1, 0) : mark + 1]]
     for pattern, advice in _SLIPS:
-        if any(re.search(pattern, line) for mark in marks for line in lines[max(mark - 1, 0) : mark + 1]):
-            return f"{message}. {advice}"
+        if any(re.search(pattern, line) for line in nearby):
+            return advice
+    indents = "".join(lines[mark].removesuffix(lines[mark].lstrip()) for mark in marks)
     if odd := indents.replace(" ", "").replace("\r", ""):
-        return f"{message}. Indent with plain spaces, not {odd[0]!r}."
-    return f"{message}. Check the indentation, and quote a value that holds ': ' or starts with punctuation."
+        return f"Indent with plain spaces, not {odd[0]!r}."
+    return "Check the indentation, and quote a value that holds ': ' or starts with punctuation."
 
 
 @dataclass(slots=True)

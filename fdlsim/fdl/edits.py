@@ -26,28 +26,40 @@ def lookup(value: Json, path: KeyPath) -> Json:
 
 def resolve(address: str, definition: Json, root: Scope) -> tuple[KeyPath, ...]:
     """Return the paths in ``definition`` that an address stands for. Raise ValueError if there are none."""
-    match parse_address(address):
+    steps = parse_address(address)
+    match steps:
         case ("flow", *rest) if rest:
             starts: list[KeyPath] = [()]
-        case ("states", "*", attribute, *more):
-            rest = [attribute, *more]
-            starts = [state.path for state in root.walk() if attribute in _ATTRIBUTES[state.type]]
-            if not starts:
-                known = {name for state in root.walk() for name in _ATTRIBUTES[state.type]}
-                raise ValueError(f"no state of this flow takes {attribute!r}.{did_you_mean(attribute, sorted(known))}")
+        case ("states", "*", *rest) if rest:
+            starts = _states_taking(rest[0], root)
         case ("states", name, *rest) if rest:
-            starts = [state.path for state in root.walk() if state.name == name]
-            if not starts:
-                names = [state.name for state in root.walk()]
-                dotted = next((each for each in names if address.startswith(f"states.{each}.")), None)
-                advice = f" Write {format_address(('states', dotted))}." if dotted else did_you_mean(name, names)
-                raise ValueError(f"the flow has no state {name!r}.{advice}")
+            starts = _states_named(name, root, address)
         case _:
             raise ValueError("a flow's settings look like flow.Timeout or states.NAME.Timeout.")
-    wild = "*" in parse_address(address)
-    paths = tuple(path for start in starts for path in _expand(lookup(definition, start), start, tuple(rest), wild))
+    paths: list[KeyPath] = []
+    for start in starts:
+        paths += _expand(lookup(definition, start), start, tuple(rest), wild="*" in steps)
     if not paths:
         raise ValueError(f"there is no {format_address(rest[:-1] or rest)} to set it in. Set that as a whole.")
+    return tuple(paths)
+
+
+def _states_taking(attribute: str | int, root: Scope) -> list[KeyPath]:
+    paths = [state.path for state in root.walk() if attribute in _ATTRIBUTES[state.type]]
+    if not paths:
+        known = {name for state in root.walk() for name in _ATTRIBUTES[state.type]}
+        raise ValueError(f"no state of this flow takes {attribute!r}.{did_you_mean(attribute, sorted(known))}")
+    return paths
+
+
+def _states_named(name: str | int, root: Scope, address: str) -> list[KeyPath]:
+    paths = [state.path for state in root.walk() if state.name == name]
+    if not paths:
+        names = [state.name for state in root.walk()]
+        # A name with a dot in it is read as two steps, unless it is quoted.
+        dotted = next((each for each in names if address.startswith(f"states.{each}.")), None)
+        advice = f" Write {format_address(('states', dotted))}." if dotted else did_you_mean(name, names)
+        raise ValueError(f"the flow has no state {name!r}.{advice}")
     return paths
 
 
@@ -56,18 +68,34 @@ def _expand(value: Json, path: KeyPath, rest: KeyPath, wild: bool) -> Iterator[K
     if not rest:
         yield path
         return
-    step, last = rest[0], len(rest) == 1
-    if step == "*" and isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _expand(item, (*path, index), rest[1:], wild)
-    elif isinstance(step, int):
-        items = [] if value is None else value
-        if isinstance(items, list) and step < len(items) + last:
-            yield from _expand(None if last else items[step], (*path, step), rest[1:], wild)
-    elif step != "*" and (isinstance(value, dict) or (value is None and not wild)):
-        yield from _expand((value or {}).get(step), (*path, step), rest[1:], wild)
+    step = rest[0]
+    if isinstance(step, int):
+        children = _entry(value, step, is_last=len(rest) == 1)
+    elif step == "*" and isinstance(value, list):
+        children = list(enumerate(value))
     elif isinstance(value, list) and not wild:
         raise ValueError(f"{path[-1]} is a list, so it needs an index before {show(step)}, such as {path[-1]}[0].")
+    else:
+        children = _field(value, step, may_create=not wild)
+    for key, child in children:
+        yield from _expand(child, (*path, key), rest[1:], wild)
+
+
+def _entry(value: Json, index: int, *, is_last: bool) -> list[tuple[str | int, Json]]:
+    items = [] if value is None else value
+    if not isinstance(items, list):
+        return []
+    if is_last:  # an index just past the end adds an entry
+        return [(index, None)] if index <= len(items) else []
+    return [(index, items[index])] if index < len(items) else []
+
+
+def _field(value: Json, key: str, *, may_create: bool) -> list[tuple[str | int, Json]]:
+    if key == "*":  # stands only for the entries of a list
+        return []
+    if isinstance(value, dict):
+        return [(key, value.get(key))]
+    return [(key, None)] if value is None and may_create else []
 
 
 def edit(value: Json, path: KeyPath, new: Json) -> Json:

@@ -79,23 +79,21 @@ class Fields:
     def allow(self, known: Collection[str], advice: Mapping[str, str] = {}) -> None:
         """Report other attributes. Those in ``advice`` come from another language, and are always errors."""
         for key in self.value:
-            if key in known:
-                continue
-            path = (*self.path, key)
-            place = self.report.document.place(path, key=True)
-            hint = advice.get(key, "")
-            if hint in known:
-                hint = f" Write {hint} here."
-            elif " " in hint:
-                hint = f" {hint}"
-            else:
-                hint = ""
-            edited = any(path[: len(edit)] == edit[: len(path)] for edit in self.report.edited)
-            fatal = bool(hint) or edited or self.report.steps
-            hint = hint or self.report.suggest(key, known) or f" It takes {', '.join(known)}."
-            verdict = "is not one of its attributes" if fatal else "is not one of its attributes, and is ignored"
-            problems = self.report.misspelt if fatal else self.report.ignored
-            problems.append(Problem(place, f"{self.owner} has {show(key)}, which {verdict}.{hint}"))
+            if key not in known:
+                self._report_unknown(key, known, hint=_foreign_hint(advice.get(key, ""), known))
+
+    def _report_unknown(self, key: str, known: Collection[str], hint: str) -> None:
+        path = (*self.path, key)
+        place = self.report.document.place(path, key=True)
+        # A setting that was varied must not be ignored, or the variation would silently change nothing.
+        edited = any(path[: len(edit)] == edit[: len(path)] for edit in self.report.edited)
+        fatal = bool(hint) or edited or self.report.steps
+        hint = hint or self.report.suggest(key, known) or f" It takes {', '.join(known)}."
+        message = f"{self.owner} has {show(key)}, which is not one of its attributes"
+        if fatal:
+            self.report.misspelt.append(Problem(place, f"{message}.{hint}"))
+        else:
+            self.report.ignored.append(Problem(place, f"{message}, and is ignored.{hint}"))
 
     def text(self, key: str) -> str | None:
         """Read text. An unquoted whole number is taken as its digits, as in ``Code: 404``."""
@@ -177,3 +175,10 @@ class Fields:
             near = self.report.suggest(name, siblings)
             self.refuse(key, f"{missing}.{outside if name in everywhere else near}")
         return name
+
+
+def _foreign_hint(advice: str, known: Collection[str]) -> str:
+    """Advice is a whole sentence, or else FDL's name for the attribute, which helps only where that is allowed."""
+    if advice in known:
+        return f" Write {advice} here."
+    return f" {advice}" if " " in advice else ""

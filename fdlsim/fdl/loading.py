@@ -11,7 +11,7 @@ import orjson
 from fdlsim.common import limits, values
 from fdlsim.common.errors import DefinitionError, Place, Problem, did_you_mean
 from fdlsim.common.values import Json
-from fdlsim.fdl.document import read_text
+from fdlsim.fdl.document import Document, read_text
 from fdlsim.fdl.edits import ABSENT, lookup
 from fdlsim.fdl.flow import Flow, announce, compile_document
 from fdlsim.fdl.model import Mode
@@ -76,28 +76,39 @@ def _load(text: str, file: str, stem: str, variables: Mapping[str, Any], mode: M
     asked: set[str] = set()
     candidates = find_flows(text, file, _Filler(file, asked, variables).find)
     fillers = [_Filler(file, asked, variables, each.variables) for each in candidates]
-    names = [
-        [str(filler.fill(written)) for written in each.names] for each, filler in zip(candidates, fillers, strict=True)
-    ]
+    names = [_names_of(each, filler) for each, filler in zip(candidates, fillers, strict=True)]
     index = _choose(file, names, name)
     chosen: Candidate = candidates[index]
     document = chosen.open()
     if variables or chosen.variables:
-        document = document.holding(fillers[index].fill(document.value))
-        if values.depth(document.value) > limits.NESTING:
-            raise _refusal(file, f"with its variables, this nests more than {limits.NESTING} deep.")
+        document = _filled(document, fillers[index], file)
     if mode is None:
         mode = "Express" if str(fillers[index].fill(chosen.mode)).casefold() == "express" else "Standard"
     flow = compile_document(document, mode, next(iter(names[index]), name or stem))
     if name is not None and not names[index] and name != flow.name:
         raise _refusal(file, f"there is no flow {name!r} here, only {flow.name!r}.")
-    if unused := [
-        Problem(Place(file, 1, 1), f"the variable {each!r} matches nothing in this flow.{did_you_mean(each, asked)}")
-        for each in _unasked(variables, asked)
-    ]:
+    if unused := _unused_variables(file, variables, asked):
         flow = replace(flow, warnings=(*unused, *flow.warnings))
     announce(flow.warnings, stacklevel=4)
     return flow
+
+
+def _names_of(candidate: Candidate, filler: "_Filler") -> list[str]:
+    return [str(filler.fill(written)) for written in candidate.names]
+
+
+def _filled(document: Document, filler: "_Filler", file: str) -> Document:
+    document = document.holding(filler.fill(document.value))
+    if values.depth(document.value) > limits.NESTING:
+        raise _refusal(file, f"with its variables, this nests more than {limits.NESTING} deep.")
+    return document
+
+
+def _unused_variables(file: str, variables: Mapping[str, Any], asked: set[str]) -> list[Problem]:
+    return [
+        Problem(Place(file, 1, 1), f"the variable {each!r} matches nothing in this flow.{did_you_mean(each, asked)}")
+        for each in _unasked(variables, asked)
+    ]
 
 
 def _unasked(variables: Mapping[str, Any], asked: set[str], prefix: str = "") -> Iterator[str]:
@@ -116,11 +127,15 @@ def _choose(file: str, names: list[list[str]], wanted: str | None) -> int:
     matches = [index for index, own in enumerate(names) if wanted in own]
     if len(matches) == 1:
         return matches[0]
+    raise _no_choice(file, names, wanted, ambiguous=wanted is None or bool(matches))
+
+
+def _no_choice(file: str, names: list[list[str]], wanted: str | None, *, ambiguous: bool) -> DefinitionError:
     listing = ", ".join(" or ".join(map(repr, own)) for own in names)
-    if wanted is None or matches:
-        raise _refusal(file, f"there are {len(names)} flows here. Choose one with name=: {listing}.")
+    if ambiguous:
+        return _refusal(file, f"there are {len(names)} flows here. Choose one with name=: {listing}.")
     advice = did_you_mean(wanted, [name for own in names for name in own])
-    raise _refusal(file, f"there is no flow {wanted!r} here, only {listing}.{advice}")
+    return _refusal(file, f"there is no flow {wanted!r} here, only {listing}.{advice}")
 
 
 class _Filler:

@@ -57,22 +57,27 @@ def mappings(fields: Fields, key: str, step: str, given: tree.Node, local: tree.
     for entry in fields.mappings(key):
         entry.allow(("target", "source"))
         entry.require("target")
-        target, source = entry.text("target") or "", entry.value.get("source")
+        target = entry.text("target") or ""
         if target and target in built:
             entry.doubt("target", "an earlier mapping has it too. The later one is used.")
-        variables = {"$input": given, "$local": local}
-        if is_path(source):
-            entry.doubt("source", "a mapping's path starts with $input, $local or $context. It is read from $input.")
-            variables = {"$": given}
-        elif not (isinstance(source, str) and source.startswith(_ROOTS)):
-            if isinstance(source, str) and source.lower().startswith((*_ROOTS, "$output")):
-                entry.doubt("source", "only $input, $local and $context start a path, so it is taken as text.")
-            built[target] = compiler.constant(source)
-            continue
-        elif source.startswith("$context"):
-            variables["$context"] = _context(step)
-        built[target] = _path(entry, ("source",), str(source), variables)
+        built[target] = _source(entry, step, given, local)
     return compiler.object_of(built) if built else None
+
+
+def _source(entry: Fields, step: str, given: tree.Node, local: tree.Node) -> Formula:
+    """Compile a mapping's source, which is a path or else a constant."""
+    source = entry.value.get("source")
+    if is_path(source):
+        entry.doubt("source", "a mapping's path starts with $input, $local or $context. It is read from $input.")
+        return _path(entry, ("source",), str(source), {"$": given})
+    if isinstance(source, str) and source.startswith(_ROOTS):
+        variables = {"$input": given, "$local": local}
+        if source.startswith("$context"):
+            variables["$context"] = _context(step)
+        return _path(entry, ("source",), source, variables)
+    if isinstance(source, str) and source.lower().startswith((*_ROOTS, "$output")):
+        entry.doubt("source", "only $input, $local and $context start a path, so it is taken as text.")
+    return compiler.constant(source)
 
 
 def service_parameters(fields: Fields, step_input: tree.Node) -> dict[str, Formula]:

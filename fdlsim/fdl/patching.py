@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,19 +54,34 @@ def _as_on_disk(flow: Flow) -> str:
 
 def _changes(written: Json, wanted: Json, was: Json, path: KeyPath) -> Iterator[tuple[KeyPath, Json]]:
     """Yield the smallest edits that make one value the other. Only the first is sure to have the right path."""
-    if isinstance(written, dict) and isinstance(wanted, dict) and wanted and written:
-        for key, value in wanted.items():
-            yield from _changes(written.get(key, ABSENT), value, lookup(was, (key,)), (*path, key))
-        yield from (((*path, key), ABSENT) for key in written if key not in wanted)
-    elif isinstance(written, list) and isinstance(wanted, list) and wanted and written:
-        if len(written) > len(wanted):
-            yield (*path, next((k for k, each in enumerate(wanted) if each != written[k]), len(wanted))), ABSENT
-        for k, value in enumerate(wanted):
-            yield from _changes(lookup(written, (k,)), value, lookup(was, (k,)), (*path, k))
+    if _both_filled(dict, written, wanted):
+        yield from _mapping_changes(written, wanted, was, path)
+    elif _both_filled(list, written, wanted):
+        yield from _list_changes(written, wanted, was, path)
     elif isinstance(written, str) and "${" in written and wanted == was:
-        return
-    elif written != wanted or isinstance(written, bool) != isinstance(wanted, bool):
+        return  # a placeholder, whose value was not varied
+    elif written != wanted or isinstance(written, bool) != isinstance(wanted, bool):  # to Python, True == 1
         yield path, wanted
+
+
+def _both_filled(kind: type[Sized], written: Json, wanted: Json) -> bool:
+    return all(isinstance(each, kind) and len(each) > 0 for each in (written, wanted))
+
+
+def _mapping_changes(written: Json, wanted: Json, was: Json, path: KeyPath) -> Iterator[tuple[KeyPath, Json]]:
+    for key, value in wanted.items():
+        yield from _changes(written.get(key, ABSENT), value, lookup(was, (key,)), (*path, key))
+    for key in written:
+        if key not in wanted:
+            yield (*path, key), ABSENT
+
+
+def _list_changes(written: Json, wanted: Json, was: Json, path: KeyPath) -> Iterator[tuple[KeyPath, Json]]:
+    if len(written) > len(wanted):
+        first_unlike = next((k for k, each in enumerate(wanted) if each != written[k]), len(wanted))
+        yield (*path, first_unlike), ABSENT
+    for k, value in enumerate(wanted):
+        yield from _changes(lookup(written, (k,)), value, lookup(was, (k,)), (*path, k))
 
 
 def _unified(old: str, new: str, file: str) -> str:

@@ -14,6 +14,8 @@ from fdlsim.common.values import Json
 from fdlsim.fdl.document import KeyPath, parse_document
 from fdlsim.fdl.edits import ABSENT, edit, lookup
 
+_DASHES = re.compile(r"(?m)^[ -]*-(?=\s)")
+
 
 class Unwritable(Exception):
     """The text is laid out in a way that cannot be edited."""
@@ -48,7 +50,7 @@ class Source:
         for start, end in (0, len(text)), _indented_block(text, place):
             try:
                 self._whole = parse_document(text[start:end], place.file).value
-                self._nodes = list(_read(text, start, end).walk())
+                self._nodes = list(_Reader(text, start, end).root().walk())
             except (DefinitionError, yaml.YAMLError, StopIteration):
                 continue
             for node in self._nodes:
@@ -64,20 +66,30 @@ class Source:
         while rest and rest[0] in node.children:
             node, rest = node.children[rest[0]], rest[1:]
         # Whatever shares the place through an anchor gets its own copy first, and so keeps its value.
-        shared = {*_ancestors(node), *(() if rest and node.children else node.walk())}
-        alias = next((each for each in self._nodes if each.alias_of in shared), None)
+        alias = self._alias_sharing(node, only_adds=bool(rest and node.children))
         if alias is not None and alias.alias_of is not None:
             text = self._replace(alias, lookup(self._whole, alias.alias_of.path))
-        elif not rest:
-            text = self._remove(node) if value is ABSENT else self._replace(node, value)
         else:
-            changed = edit(lookup(self._whole, node.path), rest, value)
-            # A key that comes from a merge can be overridden, but not taken away.
-            adds = node.children and lookup(changed, rest[:1]) is not ABSENT
-            text = self._add(node, rest[0], changed[rest[0]]) if adds else self._replace(node, changed)
+            text = self._set_within(node, rest, value)
         if text == self.text:
             raise Unwritable
         return Source(text, self.place)
+
+    def _alias_sharing(self, node: _Node, *, only_adds: bool) -> _Node | None:
+        """Return the first alias whose value would change with the node's."""
+        shared = set(_ancestors(node))
+        if not only_adds:
+            shared.update(node.walk())
+        return next((each for each in self._nodes if each.alias_of in shared), None)
+
+    def _set_within(self, node: _Node, rest: KeyPath, value: Json) -> str:
+        if not rest:
+            return self._remove(node) if value is ABSENT else self._replace(node, value)
+        changed = edit(lookup(self._whole, node.path), rest, value)
+        # A key that comes from a merge can be overridden, but not taken away.
+        if node.children and lookup(changed, rest[:1]) is not ABSENT:
+            return self._add(node, rest[0], changed[rest[0]])
+        return self._replace(node, changed)
 
     def _replace(self, node: _Node, value: Json) -> str:
         if value is ABSENT or node.parent is None:
@@ -154,42 +166,60 @@ def _indented_block(text: str, place: Place) -> tuple[int, int]:
     return start, end
 
 
-def _read(text: str, start: int, end: int) -> _Node:
-    # The parser in Python counts characters, as slices do. It refuses the tabs that JSON allows.
-    events: Iterator[Any] = yaml.parse(text[start:end].replace("\t", " "), yaml.BaseLoader)
-    anchors: dict[str, _Node] = {}
+class _Reader:
+    """Finds where each value is written, in the YAML that lies between two positions of a text."""
 
-    def read(event: Any, path: KeyPath, parent: _Node | None, key: Any = None) -> _Node:
-        first, last = start + event.start_mark.index, start + event.end_mark.index
-        if key is not None:
-            lead, after_lead = start + key.start_mark.index, text.find(":", start + key.end_mark.index) + 1
-        elif parent is not None and parent.block:
-            dashes = re.compile(r"(?m)^[ -]*-(?=\s)")
-            lead = max((each.end() - 1 for each in dashes.finditer(text, since(parent), first)), default=first)
-            after_lead = lead + 1
-        else:
-            lead = after_lead = first
-        node = _Node(path, first, first + len(text[first:last].rstrip()), lead, after_lead, parent)
+    def __init__(self, text: str, start: int, end: int) -> None:
+        self._text, self._offset = text, start
+        # The parser in Python counts characters, as slices do. It refuses the tabs that JSON allows.
+        self._events: Iterator[Any] = yaml.parse(text[start:end].replace("\t", " "), yaml.BaseLoader)
+        self._anchors: dict[str, _Node] = {}
+
+    def root(self) -> _Node:
+        first = next(event for event in self._events if isinstance(event, yaml.NodeEvent))
+        return self._node(first, path=(), parent=None)
+
+    def _node(self, event: Any, path: KeyPath, parent: _Node | None, key: Any = None) -> _Node:
+        start = self._offset + event.start_mark.index
+        written = self._text[start : self._offset + event.end_mark.index].rstrip()
+        lead, after_lead = self._lead(start, parent, key)
+        node = _Node(path, start=start, end=start + len(written), lead=lead, after_lead=after_lead, parent=parent)
         if isinstance(event, yaml.AliasEvent):
-            node.alias_of = anchors.get(str(event.anchor))
+            node.alias_of = self._anchors.get(str(event.anchor))
             return node
         if event.anchor:
-            anchors[event.anchor] = node
+            self._anchors[event.anchor] = node
         if isinstance(event, yaml.CollectionStartEvent):
             node.block = not event.flow_style
-            while not isinstance(inner := next(events), yaml.CollectionEndEvent):
-                named = isinstance(event, yaml.MappingStartEvent)
-                step = getattr(inner, "value", "") if named else len(node.children)
-                child = read(next(events) if named else inner, (*path, step), node, inner if named else None)
-                node.children[step], node.end = child, child.end
-            if not node.block:
-                node.end = start + inner.end_mark.index  # type: ignore[union-attr]
+            self._read_children(node, is_mapping=isinstance(event, yaml.MappingStartEvent))
         return node
 
-    def since(sequence: _Node) -> int:
-        return text.rfind("\n", 0, sequence.end if sequence.children else sequence.start) + 1
+    def _lead(self, start: int, parent: _Node | None, key: Any) -> tuple[int, int]:
+        """Return the span of the key and colon, or of the dash, before the value that begins at ``start``."""
+        if key is not None:
+            colon = self._text.find(":", self._offset + key.end_mark.index)
+            return self._offset + key.start_mark.index, colon + 1
+        if parent is None or not parent.block:
+            return start, start
+        # The parser does not report dashes. This one is the last since the line on which the previous item ended.
+        line = self._text.rfind("\n", 0, parent.end if parent.children else parent.start) + 1
+        dash = max((each.end() - 1 for each in _DASHES.finditer(self._text, line, start)), default=start)
+        return dash, dash + 1
 
-    return read(next(event for event in events if isinstance(event, yaml.NodeEvent)), (), None)
+    def _read_children(self, node: _Node, *, is_mapping: bool) -> None:
+        event: Any = next(self._events)
+        while not isinstance(event, yaml.CollectionEndEvent):
+            step: str | int
+            if is_mapping:
+                step = getattr(event, "value", "")
+                child = self._node(next(self._events), (*node.path, step), node, key=event)
+            else:
+                step = len(node.children)
+                child = self._node(event, (*node.path, step), node)
+            node.children[step], node.end = child, child.end
+            event = next(self._events)
+        if not node.block:  # take in the closing bracket
+            node.end = self._offset + event.end_mark.index  # type: ignore[union-attr]
 
 
 def _is_collection(value: Json) -> bool:

@@ -60,16 +60,7 @@ class _Compiler:
     def scope(self, fields: Fields, mode: Mode) -> Scope:
         fields.require("StartAt", "States")
         written = fields.value.get("States")
-        if isinstance(written, dict):
-            # Read on as if it were a list, so that the other Step Functions habits are reported in the same pass.
-            fields.error("has a mapping for States, but FDL takes a list, each state with its own Name.", "States")
-            entries = [
-                Fields(fields.report, {"Name": name, **value}, (*fields.path, "States", name), f"state {name!r}")
-                for name, value in written.items()
-                if isinstance(value, dict)
-            ]
-        else:
-            entries = fields.mappings("States")
+        entries = _entries_of_mapping(fields, written) if isinstance(written, dict) else fields.mappings("States")
         if written == []:
             fields.refuse("States", "it needs at least one state.")
         names = rules.declared_names(entries, "Name", "state")
@@ -95,7 +86,7 @@ class _Compiler:
         if kind is None:
             return None
         fields.allow(attributes.STATES[kind], FOREIGN)
-        during, after = Bindings(name), Bindings(name, output=tree.OUTPUT)
+        after = Bindings(name, output=tree.OUTPUT)
         common: dict[str, Any] = {
             "name": name,
             "type": kind,
@@ -109,14 +100,17 @@ class _Compiler:
         if "Retry" in attributes.STATES[kind]:
             common["retry"] = tuple(map(_retry_rule, fields.mappings("Retry")))
             common["catch"] = tuple(self.catch_rule(rule, name, siblings) for rule in fields.mappings("Catch"))
+        return self.of_kind(kind, fields, common, siblings, mode)
+
+    def of_kind(
+        self, kind: str, fields: Fields, common: dict[str, Any], siblings: Collection[str], mode: Mode
+    ) -> State:
+        during = Bindings(common["name"])
         match kind:
             case "Task":
                 return model.Task(**common, request=_request(fields, during, mode))
             case "Wait":
-                if "Seconds" not in fields and "Seconds.$" not in fields:
-                    fields.error("needs Seconds or Seconds.$.")
-                seconds = _seconds(fields, "Seconds", during, 1, LONGEST_WAIT[mode], f" in {mode} mode")
-                return model.Wait(**common, seconds=seconds)
+                return _wait(fields, common, during, mode)
             case "Choice":
                 return model.Choice(**common, options=self.options(fields, during, siblings))
             case "Parallel":
@@ -124,18 +118,13 @@ class _Compiler:
             case "Map":
                 return self.map(fields, common, during, mode)
             case "Fail":
-                if "Detail" not in fields:
-                    fields.warn("has no Detail, which CloudFlow lists as required.")
-                return model.Fail(**common, code=fields.text("Code") or "", cause=fields.text("Detail") or "")
+                return _fail(fields, common)
         return model.Pass(**common) if kind == "Pass" else model.Succeed(**common)
 
     def next(self, fields: Fields, kind: str, siblings: Collection[str]) -> str | None:
         ends = fields.flag("End")
         if kind in ("Choice", "Succeed", "Fail"):
-            reason = "goes on through its Branches and Default" if kind == "Choice" else "ends its scope"
-            for key in ("Next", "End") if kind == "Choice" and ends else ("Next",):
-                if key in fields:
-                    fields.refuse(key, f"a {kind} {reason}. Remove {key}.")
+            _refuse_way_out(fields, kind, ends=ends)
             return None
         if ends and "Next" in fields:
             fields.error("has both Next and End: true. Keep one of them.", "End")
@@ -179,14 +168,9 @@ class _Compiler:
         fields.require("Processor")
         processor = fields.mapping("Processor")
         child_mode = _child_mode(fields) or (_child_mode(processor) if processor else None)
-        for key in () if child_mode else attributes.DISTRIBUTED:
-            if key in fields:
-                advice = "It is simulated as written. ProcessorConfig.ExecutionMode selects that mode."
-                fields.warn(f"has {key}, which CloudFlow lists only for a distributed Map. {advice}", key)
-        if writer := fields.mapping("ResultWriter"):
-            writer.allow(("Parameters",))
-            constructor(writer, "Parameters", bindings)
-            fields.warn("has a ResultWriter, whose output is not documented. It is taken as Items.", "ResultWriter")
+        if not child_mode:
+            _warn_of_distributed_fields(fields)
+        _check_writer(fields, bindings)
         reader, items = _reader(fields, bindings), None
         if "ItemsPath" in fields:
             items = expression(fields, ("ItemsPath",), fields.value["ItemsPath"], bindings)
@@ -209,6 +193,52 @@ class _Compiler:
             tolerated_percent=fields.number("ToleratedFailurePercentage", 0, 100),
             item_tree=maps.item_tree(shape_item, batcher),
         )
+
+
+def _entries_of_mapping(fields: Fields, written: dict[str, Json]) -> list[Fields]:
+    """Refuse States as a mapping, but read on, to report the other Step Functions habits in the same pass."""
+    fields.error("has a mapping for States, but FDL takes a list, each state with its own Name.", "States")
+    return [
+        Fields(fields.report, {"Name": name, **value}, (*fields.path, "States", name), f"state {name!r}")
+        for name, value in written.items()
+        if isinstance(value, dict)
+    ]
+
+
+def _refuse_way_out(fields: Fields, kind: str, *, ends: bool) -> None:
+    """A Choice, Succeed or Fail takes no Next. End: true is harmless on the last two."""
+    reason = "goes on through its Branches and Default" if kind == "Choice" else "ends its scope"
+    refused = ("Next", "End") if kind == "Choice" and ends else ("Next",)
+    for key in refused:
+        if key in fields:
+            fields.refuse(key, f"a {kind} {reason}. Remove {key}.")
+
+
+def _wait(fields: Fields, common: dict[str, Any], bindings: Bindings, mode: Mode) -> State:
+    if "Seconds" not in fields and "Seconds.$" not in fields:
+        fields.error("needs Seconds or Seconds.$.")
+    seconds = _seconds(fields, "Seconds", bindings, 1, LONGEST_WAIT[mode], f" in {mode} mode")
+    return model.Wait(**common, seconds=seconds)
+
+
+def _fail(fields: Fields, common: dict[str, Any]) -> State:
+    if "Detail" not in fields:
+        fields.warn("has no Detail, which CloudFlow lists as required.")
+    return model.Fail(**common, code=fields.text("Code") or "", cause=fields.text("Detail") or "")
+
+
+def _warn_of_distributed_fields(fields: Fields) -> None:
+    advice = "It is simulated as written. ProcessorConfig.ExecutionMode selects that mode."
+    for key in attributes.DISTRIBUTED:
+        if key in fields:
+            fields.warn(f"has {key}, which CloudFlow lists only for a distributed Map. {advice}", key)
+
+
+def _check_writer(fields: Fields, bindings: Bindings) -> None:
+    if writer := fields.mapping("ResultWriter"):
+        writer.allow(("Parameters",))
+        constructor(writer, "Parameters", bindings)  # compiled only to report its mistakes
+        fields.warn("has a ResultWriter, whose output is not documented. It is taken as Items.", "ResultWriter")
 
 
 def _by_branch(count: int) -> Callable[[list[Json]], Json]:

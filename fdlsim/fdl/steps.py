@@ -92,11 +92,7 @@ class _Compiler:
         if fields.flag("end") or kind in ("succeed", "fail"):
             following = None
         shape_input = mappings.mappings(fields, "inputMappings", name, tree.SCOPE_INPUT, tree.INCOMING)
-        shape_output = mappings.mappings(fields, "outputMappings", name, tree.INPUT, tree.OUTPUT)
-        if shape_output is None and kind == "task":
-            shape_output = mappings.result_as_output(fields.owner)
-        elif shape_output is None and kind in ("parallel", "foreach"):
-            shape_output = _EMPTY
+        shape_output = _shape_output(fields, name, kind)
         common: dict[str, Any] = {
             "name": name,
             "type": kind,
@@ -106,6 +102,11 @@ class _Compiler:
             "shape_input": shape_input or mappings.DEFAULT_INPUT,
             "shape_output": shape_output,
         }
+        return self.of_kind(kind, fields, common, following, siblings)
+
+    def of_kind(
+        self, kind: str, fields: Fields, common: dict[str, Any], following: str | None, siblings: Collection[str]
+    ) -> State:
         match kind:
             case "task":
                 return self.task(fields, common, siblings)
@@ -224,13 +225,19 @@ def _address(fields: Fields) -> tuple[str, str]:
     return arn, service[1].upper() if service else "FC"
 
 
+def _shape_output(fields: Fields, name: str, kind: str) -> Formula | None:
+    """Return a step's outputMappings, or what its kind gives without them."""
+    written = mappings.mappings(fields, "outputMappings", name, tree.INPUT, tree.OUTPUT)
+    if written is not None:
+        return written
+    if kind == "task":
+        return mappings.result_as_output(fields.owner)
+    return _EMPTY if kind in ("parallel", "foreach") else None
+
+
 def _request(fields: Fields, shape_input: Formula, mode: Mode) -> model.Request:
     action, service = _address(fields)
-    task_mode = _PATTERNS[fields.one_of("pattern", _PATTERNS) or "requestResponse"]
-    if mode == "Express" and task_mode != "RequestComplete":
-        fields.refuse("pattern", "Express mode has only requestResponse.")
-    elif service == "MNS" and task_mode == "WaitForSystemCallback":
-        fields.refuse("pattern", "MNS supports only requestResponse and waitForCallback.")
+    task_mode = _task_mode(fields, service, mode)
     # The step's input is built once, but each attempt has a token of its own, so such an input is built again.
     fresh = tree.TOKEN in tree.walk(shape_input.tree)
     parameters = mappings.service_parameters(fields, shape_input.tree if fresh else tree.INPUT)
@@ -248,6 +255,15 @@ def _request(fields: Fields, shape_input: Formula, mode: Mode) -> model.Request:
             rules.unless_zero(fields, "timeoutSeconds", fields.seconds("timeoutSeconds")) or math.inf
         ),
     )
+
+
+def _task_mode(fields: Fields, service: str, mode: Mode) -> TaskMode:
+    task_mode = _PATTERNS[fields.one_of("pattern", _PATTERNS) or "requestResponse"]
+    if mode == "Express" and task_mode != "RequestComplete":
+        fields.refuse("pattern", "Express mode has only requestResponse.")
+    elif service == "MNS" and task_mode == "WaitForSystemCallback":
+        fields.refuse("pattern", "MNS supports only requestResponse and waitForCallback.")
+    return task_mode
 
 
 def _payload(key: str | None, given: bool) -> Callable[[Json, Json], Json]:

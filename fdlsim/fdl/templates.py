@@ -100,8 +100,7 @@ def _open_ros(template: Document, path: KeyPath, parameter: Find) -> Document:
 
 def _ros_value(value: Json, parameter: Find) -> str:
     """Return an argument of a template function as text. What only a deployment knows stays a placeholder."""
-    if isinstance(value, str) and value.startswith("!Ref "):
-        value = {"Ref": value.removeprefix("!Ref ")}
+    value = _long_ref(value)
     match value:
         case {"Ref": str(name)}:
             known = parameter(name)
@@ -120,9 +119,7 @@ def _ros_value(value: Json, parameter: Find) -> str:
 
 def _ros_text(template: Document, path: KeyPath, parameter: Find) -> tuple[KeyPath, str]:
     """Evaluate the template functions around a definition. Return the path of the string inside, and the result."""
-    value = lookup(template.value, path)
-    if isinstance(value, str) and value.startswith("!Ref "):
-        value = {"Ref": value.removeprefix("!Ref ")}
+    value = _long_ref(lookup(template.value, path))
     match value:
         case str():
             return path, value.removeprefix("!Sub ")
@@ -139,11 +136,21 @@ def _ros_text(template: Document, path: KeyPath, parameter: Find) -> tuple[KeyPa
             return source, _replaced(text, given, parameter)
         case {"Fn::Join": [str(separator), list(parts)]}:
             return path, separator.join(_ros_value(part, parameter) for part in parts)
+    raise _unreadable(template, path, value)
+
+
+def _unreadable(template: Document, path: KeyPath, value: Json) -> DefinitionError:
     found = "missing" if value is ABSENT else show(value)
     advice = "text, a Ref to a parameter with a Default, or Fn::Sub, Fn::Replace or Fn::Join around text"
-    raise DefinitionError(
-        [Problem(template.place(path), f"the flow's Definition is {found}, but fdlsim reads {advice}.")]
-    )
+    message = f"the flow's Definition is {found}, but fdlsim reads {advice}."
+    return DefinitionError([Problem(template.place(path), message)])
+
+
+def _long_ref(value: Json) -> Json:
+    """Write ``!Ref Name`` as ``{"Ref": "Name"}``, and leave any other value as it is."""
+    if isinstance(value, str) and value.startswith("!Ref "):
+        return {"Ref": value.removeprefix("!Ref ")}
+    return value
 
 
 def _replaced(text: str, given: Mapping[str, Json], parameter: Find) -> str:

@@ -18,21 +18,25 @@ def command(files: list[Path], strict: bool, as_json: bool, **flow: Any) -> None
     """Report what is wrong with flows, or with scenario files and their flows, without running them."""
     findings: list[Finding] = []
     for file in files:
-        try:
-            with warnings.catch_warnings(action="ignore", category=FlowWarning):  # they are among the findings
-                findings += check(common.open_flow(file, **common.load_options(**flow)))
-        except DefinitionError as error:
-            findings += [Finding(problem.place, "invalid", "error", problem.message) for problem in error.problems]
+        findings += _findings_of(file, flow)
     if as_json:
-        common.echo_json(
-            [
-                vars(each.place) | {"code": each.code, "severity": each.severity, "message": each.message}
-                for each in findings
-            ]
-        )
+        common.echo_json([_fields(each) for each in findings])
     else:
         common.echo("\n".join(map(str, findings)))
     if any(each.code == "invalid" for each in findings):
         raise click.exceptions.Exit(common.BAD_INPUT)
-    if any(each.severity == "error" or (strict and each.severity == "warning") for each in findings):
+    failing = ("error", "warning") if strict else ("error",)
+    if any(each.severity in failing for each in findings):
         raise click.exceptions.Exit(common.NOT_MET)
+
+
+def _findings_of(file: Path, flow_options: dict[str, Any]) -> list[Finding]:
+    try:
+        with warnings.catch_warnings(action="ignore", category=FlowWarning):  # they are among the findings
+            return check(common.open_flow(file, **common.load_options(**flow_options)))
+    except DefinitionError as error:
+        return [Finding(problem.place, "invalid", "error", problem.message) for problem in error.problems]
+
+
+def _fields(finding: Finding) -> dict[str, Any]:
+    return vars(finding.place) | {"code": finding.code, "severity": finding.severity, "message": finding.message}

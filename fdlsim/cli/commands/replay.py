@@ -43,9 +43,8 @@ def command(
 
     from fdlsim.results.summary import NotedTable
 
-    folders = {(path if path.is_dir() else path.parent).resolve() for path in map(Path, history)}
-    if out is not None and out.resolve() in folders and any(out.glob(f"*.{format}")):
-        raise click.BadParameter(f"{out} holds the history, whose tables could be replaced", param_hint="--out")
+    if out is not None:
+        _protect_history(history, out, format)
     scenario = common.open_scenario(file, **common.load_options(**flow))
     changes = common.changes_of(settings)
     source = scenario if common.is_scenario_file(file) or scenario.fdl is None else scenario.fdl
@@ -62,3 +61,9 @@ def command(
         common.echo_json({"summary": table.to_dict("index"), "notes": notes})
     else:
         common.echo(NotedTable.of(table, notes))
+
+
+def _protect_history(history: list[str], out: Path, format: str) -> None:
+    folders = {(path if path.is_dir() else path.parent).resolve() for path in map(Path, history)}
+    if out.resolve() in folders and any(out.glob(f"*.{format}")):
+        raise click.BadParameter(f"{out} holds the history, whose tables could be replaced", param_hint="--out")

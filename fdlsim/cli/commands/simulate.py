@@ -1,9 +1,15 @@
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fdlsim.cli import common, sampling
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fdlsim.results.summary import NotedTable
+    from fdlsim.studies.assess import Assessment
 
 
 @click.command("simulate")
@@ -32,15 +38,11 @@ def command(
     from fdlsim.studies.assess import assess
     from fdlsim.studies.trials import quietly
 
-    if target is not None and precision is not None:
-        raise click.UsageError("--target and --precision each choose how long to run: give one of them")
-    if cap is not None and target is None and precision is None:
-        raise click.UsageError("--cap needs --target or --precision. Otherwise give -n")
-    if no_recovery and target is None:
-        raise click.UsageError("--no-recovery needs --target")
+    _check_options(target=target, precision=precision, cap=cap, no_recovery=no_recovery)
     scenario, arguments = sampling.open_study(file, given)
     question = {"within": arguments.pop("within", None), "good": arguments.pop("good")}
-    arguments |= {} if cap is None else {"cap": cap}
+    if cap is not None:
+        arguments["cap"] = cap
     answer = None
     with quietly():  # the summary shows the notes
         if target is not None:
@@ -54,16 +56,33 @@ def command(
     if out is not None:
         results.export(out, format)
     common.write_report(results, report, **question)
-    lists = results.task_lists if scenario.pools else None
-    if as_json:
-        fields = {"summary": summary.to_dict("index"), **sampling.other_end_fields(summary), "notes": summary.notes}
-        fields |= {} if lists is None else {"task_lists": lists.to_dict("index")}
-        common.echo_json(fields if answer is None else fields | sampling.answer_fields(answer))
-    else:
-        if answer is not None:
-            common.echo(f"{answer}\n")
-        common.echo(summary)
-        if lists is not None:
-            common.echo(f"\n{lists.to_string(float_format='{:.3g}'.format, na_rep='-')}")
+    show = _echo_json if as_json else _echo_text
+    show(summary, results.task_lists if scenario.pools else None, answer)
     if answer is not None and answer.verdict != "met":
         raise SystemExit(common.NOT_MET)
+
+
+def _check_options(*, target: float | None, precision: float | None, cap: int | None, no_recovery: bool) -> None:
+    if target is not None and precision is not None:
+        raise click.UsageError("--target and --precision each choose how long to run: give one of them")
+    if cap is not None and target is None and precision is None:
+        raise click.UsageError("--cap needs --target or --precision. Otherwise give -n")
+    if no_recovery and target is None:
+        raise click.UsageError("--no-recovery needs --target")
+
+
+def _echo_json(summary: "NotedTable", task_lists: "pd.DataFrame | None", answer: "Assessment | None") -> None:
+    fields = {"summary": summary.to_dict("index"), **sampling.other_end_fields(summary), "notes": summary.notes}
+    if task_lists is not None:
+        fields["task_lists"] = task_lists.to_dict("index")
+    if answer is not None:
+        fields |= sampling.answer_fields(answer)
+    common.echo_json(fields)
+
+
+def _echo_text(summary: "NotedTable", task_lists: "pd.DataFrame | None", answer: "Assessment | None") -> None:
+    if answer is not None:
+        common.echo(f"{answer}\n")
+    common.echo(summary)
+    if task_lists is not None:
+        common.echo(f"\n{task_lists.to_string(float_format='{:.3g}'.format, na_rep='-')}")
