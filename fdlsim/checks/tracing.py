@@ -263,10 +263,7 @@ class Tracer:
     def _variable(self, variable: Variable, demand: _Demand, found: Trace) -> Iterator[_Demand]:
         at, path = demand.at, demand.path
         if variable == tree.ITEM and isinstance(at, Map):
-            if at.items:
-                yield demand.moved(at.items.tree, at, (None, *path))
-            else:
-                yield from _enter(Slot(at.name, (None, *path)), demand, found)
+            yield from _item(at, demand, found)
         elif variable == tree.OUTPUT and isinstance(at, Task):
             yield from _enter(Slot(at.name, path), demand, found)
         elif variable == tree.GLOBALS and at is not None and path:
@@ -278,6 +275,15 @@ class Tracer:
             yield from _enter(Slot(None, path), demand, found)
         else:
             found.computed.append((_NOTHING, at))
+
+
+def _item(state: Map, demand: _Demand, found: Trace) -> Iterator[_Demand]:
+    """A Map's item is any element of its ItemsPath, or else of its ItemReader's result."""
+    path = (None, *demand.path)
+    if state.items:
+        yield demand.moved(state.items.tree, state, path)
+    else:
+        yield from _enter(Slot(state.name, path), demand, found)
 
 
 def _enter(slot: Slot, demand: _Demand, found: Trace) -> Iterator[_Demand]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fdlsim.checks.findings import Finding
+from fdlsim.common.visits import Visit
 from fdlsim.results.execution import Execution
 from fdlsim.results.results import Good, Results, success_note
 from fdlsim.results.story import item_text
@@ -83,32 +84,41 @@ def execution_card(execution: Execution) -> Html:
 def _visits(execution: Execution) -> Html:
     visits = execution.visits()
     if not visits:  # a Python decider has calls, but no states
-        calls = execution.calls()
-        rows = [
-            (call.state, call.attempt, call.outcome, _code(call.input), _code(call.result))
-            for call in calls[:_MOST_VISITS]
-        ]
-        rest = f"{len(calls) - len(rows):,} more are in execution.calls(task)." if len(calls) > len(rows) else ""
-        return join(table(("task", "attempt", "outcome", "input", "result"), rows), rest)
+        return _calls(execution)
+    shown = _most_telling(visits)
+    lines = [_visit_cells(visit) for visit in shown]
+    advice = f"{len(shown)} of {len(visits):,} visits are shown. " if len(shown) < len(visits) else ""
+    advice += "execution.visits(state) and execution.calls(task) give them all, in full."
+    return join(table(("state", "outcome", "input", "output"), lines), tag("p", advice))
+
+
+def _calls(execution: Execution) -> Html:
+    calls = execution.calls()
+    rows = [
+        (call.state, call.attempt, call.outcome, _code(call.input), _code(call.result)) for call in calls[:_MOST_VISITS]
+    ]
+    rest = f"{len(calls) - len(rows):,} more are in execution.calls(task)." if len(calls) > len(rows) else ""
+    return join(table(("task", "attempt", "outcome", "input", "result"), rows), rest)
+
+
+def _most_telling(visits: Sequence[Visit]) -> list[Visit]:
+    """Choose the visits to show, and keep them in order."""
     # Each state is shown once before any is shown twice, and what went wrong before what went well.
     seen: Counter[str] = Counter()
     ranks = []
     for visit in visits:
         seen[visit.state] += 1
         ranks.append((seen[visit.state] > 1, visit.outcome == SUCCEEDED, seen[visit.state]))
-    shown = [visits[each] for each in sorted(sorted(range(len(visits)), key=ranks.__getitem__)[:_MOST_VISITS])]
-    lines = [
-        (
-            visit.state + item_text(visit.item) + (f", visit {visit.visit}" if visit.visit > 1 else ""),
-            visit.error or visit.outcome,
-            _code(visit.input),
-            _code(visit.output) if visit.output is not None or visit.outcome == SUCCEEDED else "",
-        )
-        for visit in shown
-    ]
-    advice = f"{len(shown)} of {len(visits):,} visits are shown. " if len(shown) < len(visits) else ""
-    advice += "execution.visits(state) and execution.calls(task) give them all, in full."
-    return join(table(("state", "outcome", "input", "output"), lines), tag("p", advice))
+    chosen = sorted(range(len(visits)), key=lambda position: ranks[position])[:_MOST_VISITS]
+    return [visits[position] for position in sorted(chosen)]
+
+
+def _visit_cells(visit: Visit) -> tuple[object, ...]:
+    name = visit.state + item_text(visit.item)
+    if visit.visit > 1:
+        name += f", visit {visit.visit}"
+    has_output = visit.output is not None or visit.outcome == SUCCEEDED
+    return name, visit.error or visit.outcome, _code(visit.input), _code(visit.output) if has_output else ""
 
 
 def _json(value: object) -> str:
