@@ -182,9 +182,7 @@ def _require_task(execution: Execution, task: str) -> None:
 
 def _require_end_states(execution: Execution, names: list[str]) -> None:
     if execution.flow is None:
-        raise ScenarioError(
-            "good: needs a flow with states. InvariantCheck a Python decider's output in your own invariant"
-        )
+        raise ScenarioError("good: needs a flow with states. Judge a Python decider's output in your own invariant")
     for name in names:
         require_name(name, execution.flow.root.states, "top-level state", ("good",))
 
