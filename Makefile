@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# An edit to any of these outdates the compiled core: see fdlsim/common/build.py.
+CORE := $(wildcard $(patsubst %,fdlsim/%/*.py,common expressions fdl scenario runtime interpreter))
 
 .PHONY: demo test lint notebook bench
 
-demo: .venv/installed
+demo: .venv/built
+	$(BIN)/fdlsim --version
 	$(BIN)/fdlsim simulate flows/order.scenario.yaml -n 100000 --within 10
 
+# All on the compiled build, then the tests that reach into the core again on the source.
 test: .venv/installed
 	$(BIN)/pytest -q -n 2
+	FDLSIM_BUILD=source $(BIN)/pytest -q -n 2 tests/test_cases.py tests/engine tests/fdl tests/swf tests/testing tests/histories
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -17,10 +22,17 @@ lint: .venv/installed
 notebook: .venv/installed
 	$(BIN)/jupyter lab notebooks
 
-bench: .venv/installed
+bench: .venv/built
 	$(BIN)/python benchmarks/ratio.py
 
-.venv/installed: pyproject.toml
+# fdlsim alone, compiled.
+.venv/built: pyproject.toml setup.py $(CORE)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+# The same with all the tools.
+.venv/installed: pyproject.toml setup.py $(CORE)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
-	touch $@
+	touch $@ .venv/built

@@ -83,10 +83,12 @@ def in_new_process(code):
 def memory():
     """Peak resident memory of a whole process, on Linux."""
     padded = "w.saga().vary({'activities.Reserve.returns': lambda call: {'text': 'x' * %d}})"
+    orders = f"fs.load_scenario({str(FLOWS / 'order.scenario.yaml')!r}).replace(arrivals=fs.poisson(rate=50))"
     cases = {
         "a million sagas with their attempts table": "fs.simulate(w.saga(), 10**6).attempts",
         "a summary of 100,000 with 10-byte payloads": f"fs.simulate({padded % 10}, 10**5).summary()",
         "the same with 30,000-byte payloads": f"fs.simulate({padded % 30_000}, 10**5).summary()",
+        "the summary of a day of orders at 50 a second": f"fs.simulate({orders}, until=86400).summary(within=10)",
     }
     for name, code in cases.items():
         peak = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"

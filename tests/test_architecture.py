@@ -47,3 +47,21 @@ def test_imports_point_up_the_list(layer, unknown):
 def test_no_text_can_reach_eval():
     names = (node for file in SOURCES for node in ast.walk(ast.parse(file.read_text("utf-8"))))
     assert not {node.id for node in names if isinstance(node, ast.Name)} & {"eval", "exec", "compile"}
+
+
+def test_only_the_clock_uses_simpys_private_names():
+    private = {"_queue", "_now", "_eid", "_ok", "_value", "_defused"}
+    core = [
+        file
+        for file in SOURCES
+        if any(name.startswith("simpy") for name in imports_of(file)) or ".env." in file.read_text("utf-8")
+    ]
+    using = [
+        file.name
+        for file in core
+        if any(
+            isinstance(node, ast.Attribute) and node.attr in private
+            for node in ast.walk(ast.parse(file.read_text("utf-8")))
+        )
+    ]
+    assert using == ["clock.py"]

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from fdlsim.cli import commands, common
+from fdlsim.common import build
 from fdlsim.common.errors import FdlsimError, did_you_mean
 
 
@@ -37,7 +38,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="fdlsim")
+@click.version_option(package_name="fdlsim", message=f"fdlsim %(version)s ({build.describe()})")
 def main() -> None:
     """Run Alibaba CloudFlow FDL flows in virtual time.
 

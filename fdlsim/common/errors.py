@@ -58,6 +58,10 @@ class EvaluationError(Exception):
         self.cause, self.code = cause, code
 
 
+class QuotaExceeded(EvaluationError):
+    """Some data is over one of CloudFlow's quotas. That fails the whole execution, so no Retry or Catch applies."""
+
+
 def did_you_mean(word: object, choices: Iterable[str]) -> str:
     """Return " Did you mean 'X'?" for the nearest choice, or "" if none is near."""
     # Of choices that differ only in case, the one that begins as the word does.

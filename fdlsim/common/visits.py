@@ -39,14 +39,19 @@ class _Row(Sequence[Any]):
         return self._read(self)[position]
 
     def __eq__(self, other: object) -> bool:
-        # As tuples, in which math.nan equals itself, so that two runs of an unfinished execution are equal.
-        return self._read(self) == (tuple(other) if isinstance(other, _Row) else other)
+        return isinstance(other, _Row | tuple) and len(self) == len(other) and all(map(_same, self, other))
 
     def _asdict(self) -> dict[str, Any]:
         return dict(zip(self._fields, self._read(self), strict=True))
 
     def _replace(self, **changes: Any) -> Self:
         return type(self)(**(self._asdict() | changes))
+
+
+def _same(first: object, second: object) -> bool:
+    """Count NaN as equal to NaN, so that two runs of an unfinished execution are equal."""
+    both_nan = isinstance(first, float) and isinstance(second, float) and math.isnan(first) and math.isnan(second)
+    return both_nan or first == second
 
 
 @dataclass(eq=False)

@@ -25,7 +25,6 @@ class Context(Protocol):
 class Frame(Protocol):
     """What a formula is evaluated against. The interpreter fills it in."""
 
-    context: Context
     scope_input: Json  # the input of the enclosing flow, branch or iteration
     incoming: Json  # what the state before handed on; in the step dialect, the parent's local
     input: Json  # this state's input, once `shape_input` has run
@@ -33,6 +32,8 @@ class Frame(Protocol):
     item: Json  # for a Map's `arrange` to set and read
     error: tuple[str, str] | None  # code and cause, while an error is being retried or caught
 
+    @property
+    def context(self) -> Context: ...
     @property
     def retry_count(self) -> int: ...
     @property

@@ -6,7 +6,7 @@ from fdlsim.common.errors import HistoryError
 from fdlsim.common.visits import CallRecord, Visit
 from fdlsim.histories.model import Recorded, Row
 from fdlsim.results.record import Record
-from fdlsim.runtime.journal import CallSite, Journal, Kind, Label, StoredEvent, attempt_row, execution_row, span_row
+from fdlsim.runtime.journal import Journal, Kind, Label, StoredEvent
 
 
 def record_of(replications: Iterable[Sequence[Recorded]], numbers: Mapping[Recorded, int]) -> Record:
@@ -62,7 +62,7 @@ class _Writer:
     def _site(self, label: Label) -> int:
         site = self._sites.get(label)
         if site is None:
-            site = self._sites[label] = CallSite(self.journal, label, 0).id
+            site = self._sites[label] = self.journal.add_label(label)
         return site
 
     def write(self, recorded: Recorded) -> None:
@@ -71,24 +71,24 @@ class _Writer:
             head = number, self._site(labels.of(row)), row.order, row.end_order, row.start, row.end
             if isinstance(row, CallRecord):
                 note = journal.note(row.outcome, row.error, -1, row.timeout, bool(row.took_effect), row.task_list)
-                journal.attempts += attempt_row(*head, note, row.worker or 0, row.started, row.work_ended)
+                journal.add_attempt(*head, note, row.worker or 0, row.started, row.work_ended)
             else:
-                journal.spans += span_row(*head, journal.note(row.outcome, row.error))
+                journal.add_span(*head, journal.note(row.outcome, row.error))
         for event in recorded.events:
             site = -1 if event.about is None else self._site(labels.of(event.about))
             journal.events.append(StoredEvent(number, event.id, event.time, event.type, site))
 
         last = _last_visit(recorded)
-        journal.executions += execution_row(
-            number,
-            self._numbers[recorded.parent or recorded],
-            self._numbers[_root_of(recorded)],
-            self._site(labels.bare(recorded.end_state or "") if last is None else labels.of(last)),
-            journal.note(recorded.status, recorded.error),
-            len(recorded.visits),  # its transitions
-            0,  # no mock answered, so there is no digest
-            recorded.start,
-            recorded.end,
+        journal.add_execution(
+            execution=number,
+            parent=self._numbers[recorded.parent or recorded],
+            root=self._numbers[_root_of(recorded)],
+            site=self._site(labels.bare(recorded.end_state or "") if last is None else labels.of(last)),
+            note=journal.note(recorded.status, recorded.error),
+            transitions=len(recorded.visits),
+            digest=0,  # no mock answered
+            start=recorded.start,
+            end=recorded.end,
         )
 
 

@@ -3,24 +3,43 @@
 import bisect
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from fdlsim.common.visits import CallRecord
 from fdlsim.results.execution import Execution
 from fdlsim.results.story import item_text
+from fdlsim.runtime.attempts import Attempt, Capacity
 from fdlsim.runtime.clock import EXECUTION_DEADLINE
 from fdlsim.runtime.journal import ABORTED, FAILED, STOPPED, SUCCEEDED, CallSite, Kind
-from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.runtime.mocks import mock_of
+from fdlsim.runtime.outcomes import Error
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
 from fdlsim.scenario.distributions import Distribution, Floats
 from fdlsim.scenario.faults import Fault
 from fdlsim.scenario.plans import Plan
+from fdlsim.simulation.turns import start_if_waiting
 
 SLACK = 0.002  # seconds by which two readings of a millisecond clock may be out together
 Place = tuple[int, str, str, int]  # execution, state, item as the tables write it, and visit
+
+
+class _RecordedWaits(Capacity):
+    """A queue that is not simulated: each attempt waits as long as ``queue_time`` says, and needs no worker."""
+
+    def __init__(self, queue_time: Callable[[Attempt], float]) -> None:
+        self._queue_time = queue_time
+
+    def request(self, attempt: Attempt) -> Error | None:
+        if wait := self._queue_time(attempt):
+            attempt.clock.call_at(attempt.scheduled + wait, partial(start_if_waiting, attempt, 0))
+            attempt.wait()
+        else:
+            attempt.start(0)
+        return None
 
 
 class Replayer:
@@ -62,6 +81,11 @@ class Replayer:
         """The tasks that waited noticeably to start."""
         return [state for state, own in self._waits.items() if max(wait for _, wait in own) > 0.5]
 
+    @property
+    def capacity(self) -> Capacity:
+        # Not kept, since a replay's results can be pickled with their director, and a Capacity cannot.
+        return _RecordedWaits(self._queue_time)
+
     def job(self, run: Run, site: CallSite, drawn: Plan) -> Plan:
         return drawn
 
@@ -76,7 +100,7 @@ class Replayer:
         # Given up on in the queue. With nothing else known, it is as likely as not to have been halfway there.
         return 2 * (self.seen[place, call.attempt] - call.scheduled) + SLACK
 
-    def queue_time(self, attempt: MockedAttempt) -> float:
+    def _queue_time(self, attempt: Attempt) -> float:
         """Return the recorded wait, or else that of the attempt of this task that was scheduled just before."""
         self._stop_as_recorded(attempt)
         if attempt.site.label.kind == Kind.DECISION:
@@ -87,16 +111,15 @@ class Replayer:
         waits = self._waits.get(place[1])
         return waits[max(0, bisect.bisect(waits, (attempt.scheduled, math.inf)) - 1)][1] if waits else 0.0
 
-    def _stop_as_recorded(self, attempt: MockedAttempt) -> None:
+    def _stop_as_recorded(self, attempt: Attempt) -> None:
+        """Set the stop again for every attempt, which needs no memory. Only the first to ring does anything."""
         run = attempt.run
-        if run.number in self.stops and not run.scratch.get(Replayer):
-            run.scratch[Replayer] = True
+        if run.number in self.stops:
             after, error, cause = self.stops[run.number]
-            attempt.clock.deadline(
-                run.started + after, lambda: run.abort(STOPPED, ABORTED, error, cause), EXECUTION_DEADLINE
-            )
+            stop = partial(run.abort, STOPPED, ABORTED, error, cause)
+            attempt.clock.deadline(run.started + after, stop, EXECUTION_DEADLINE)
 
-    def plan(self, attempt: MockedAttempt, drawn: Plan) -> Plan:
+    def plan(self, attempt: Attempt, drawn: Plan) -> Plan:
         self._stop_as_recorded(attempt)
         place, number = _place(attempt), attempt.site.attempt
         if attempt.site.label.kind == Kind.DECISION:
@@ -127,18 +150,18 @@ class Replayer:
         plan = drawn._replace(duration=seconds) if drawn.duration else Plan(seconds, raw_result=drawn.raw_result)
         return self._disturbed(attempt, plan)
 
-    def _disturbed(self, attempt: MockedAttempt, plan: Plan) -> Plan:
+    def _disturbed(self, attempt: Attempt, plan: Plan) -> Plan:
         """Apply outages and slowdowns to a plan whose duration is not the drawn one, which has met them already."""
-        for disturbance in attempt.mock.disturbances:
-            if disturbance.fault not in self.suffered:
-                before, plan = plan, disturbance.apply(plan, attempt.run, attempt.site)
+        for disturbance in mock_of(attempt).disturbances:
+            if disturbance.fault not in self.suffered and disturbance.strikes(attempt):
+                before, plan = plan, disturbance.disturb(plan)
                 if plan is not before:
                     self.struck.add((_place(attempt), attempt.site.attempt))
         return plan
 
-    def _retry(self, attempt: MockedAttempt, calls: dict[int, CallRecord]) -> float | None:
+    def _retry(self, attempt: Attempt, calls: dict[int, CallRecord]) -> float | None:
         """Return the seconds of an attempt that the record lacks, if it may follow the first as in any mock."""
-        activity = attempt.mock.activity
+        activity = mock_of(attempt).activity
         first = _first_to_work(attempt, calls)
         if not activity.persistence or first is None or not isinstance(activity.duration, Distribution):
             return None
@@ -147,14 +170,14 @@ class Replayer:
         # Not the mock's own draw, which may follow a first attempt that never was.
         return self._longer_than(activity.duration, 0.0, _share(attempt, attempt.site.attempt, "length"))[0]
 
-    def _length(self, attempt: MockedAttempt, calls: dict[int, CallRecord], call: CallRecord) -> float:
+    def _length(self, attempt: Attempt, calls: dict[int, CallRecord], call: CallRecord) -> float:
         """Return the seconds of a recorded attempt's work. If it was cut off, draw them, given that they were more."""
         if call.outcome in (SUCCEEDED, FAILED):
             return call.ended - call.started
         least = self.seen[_place(attempt), call.attempt] - call.started
         if call.work_ended - call.started > least + SLACK:
             return call.work_ended - call.started
-        activity, least = attempt.mock.activity, least + 2 * SLACK
+        activity, least = mock_of(attempt).activity, least + 2 * SLACK
         seconds, chance = self._longer_than(activity.duration, least, _share(attempt, call.attempt, "length"))
         first, persistence = _first_to_work(attempt, calls), activity.persistence
         if persistence and first is not None and first is not call:
@@ -185,17 +208,17 @@ class Replayer:
         return least / (1 - share), 0.0
 
 
-def _place(attempt: MockedAttempt) -> Place:
+def _place(attempt: Attempt) -> Place:
     site = attempt.site
     return attempt.run.number, site.label.state, item_text(site.item), site.visit
 
 
-def _first_to_work(attempt: MockedAttempt, calls: dict[int, CallRecord]) -> CallRecord | None:
-    instant = {code for code, rate in attempt.mock.activity.errors.items() if rate.at_once}
+def _first_to_work(attempt: Attempt, calls: dict[int, CallRecord]) -> CallRecord | None:
+    instant = {code for code, rate in mock_of(attempt).activity.errors.items() if rate.at_once}
     return next((call for call in calls.values() if not math.isnan(call.started) and call.error not in instant), None)
 
 
-def _share(attempt: MockedAttempt, number: int, purpose: str) -> float:
+def _share(attempt: Attempt, number: int, purpose: str) -> float:
     """Return a uniform draw that is fixed for the attempt of that number in this attempt's visit."""
     key = attempt.run.key + attempt.site.salt + (number - attempt.site.attempt) * draws.PER_ATTEMPT
     return (int.from_bytes(draws.entropy(key, ("replay", purpose), 6)) + 0.5) / 2**48

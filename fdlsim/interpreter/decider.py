@@ -1,146 +1,116 @@
-"""The decider of an FDL flow: it starts a strand for each execution, and closes the execution when that ends."""
+"""The decider of an FDL flow: it starts a runner for each execution, and closes the execution when that ends."""
 
-from collections import Counter
-
+from fdlsim.common.errors import EvaluationError
 from fdlsim.common.values import Json
 from fdlsim.fdl.flow import Flow
-from fdlsim.fdl.integrations import unwrapped, whole_request
-from fdlsim.fdl.model import FLOW_TIMEOUT, TASK_TIMEOUT, Request, State
-from fdlsim.interpreter.children import ChildAttempt, ChildMock
-from fdlsim.interpreter.errors import STATE_ERRORS, StateError
-from fdlsim.interpreter.lanes import Lane
-from fdlsim.interpreter.memos import room_for
-from fdlsim.interpreter.program import Program
-from fdlsim.interpreter.shaping import measurer
-from fdlsim.interpreter.sizes import Sizes
-from fdlsim.interpreter.strand import Strand
+from fdlsim.fdl.model import FLOW_TIMEOUT, Request, State
+from fdlsim.interpreter.children import ChildMock
+from fdlsim.interpreter.flow_setup import FlowSetup, Performers
+from fdlsim.interpreter.frame import Frame
+from fdlsim.interpreter.overhead import decision_mock
+from fdlsim.interpreter.program import program_of
+from fdlsim.interpreter.requests import binding_of
+from fdlsim.interpreter.runner import ScopeOwner, ScopeRunner, error_of
+from fdlsim.interpreter.scopes import ScopeInstance
+from fdlsim.interpreter.shaping import Measured, evaluator
+from fdlsim.runtime.attempts import Performer
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, CallSite, Label
-from fdlsim.runtime.mocks import Mock
-from fdlsim.runtime.runs import Run
+from fdlsim.runtime.mocks import mock_class
+from fdlsim.runtime.outcomes import Error
+from fdlsim.runtime.runs import NOTHING, Run
 from fdlsim.runtime.world import World
-from fdlsim.scenario import draws
-from fdlsim.scenario.activities import Activity, Timeouts
-from fdlsim.scenario.capacity import DECIDERS
+from fdlsim.scenario.activities import Activity
+
+__all__ = ["FlowDecider", "decision_mock"]
 
 
-class FlowDecider:
-    """One flow in one world."""
+class FlowDecider(ScopeOwner):
+    """One flow in one world. ``performers`` says who does its tasks, if not the scenario's mocks."""
 
-    timeout_error: str | None = FLOW_TIMEOUT
-
-    def __init__(self, world: World, flow: Flow, family: "dict[int, FlowDecider] | None" = None) -> None:
-        self.world, self.flow, self.name, self.timeout = world, flow, flow.name, flow.timeout
-        self._family = {} if family is None else family
-        self.accumulates = flow.dialect.accumulates
-        self.data_limit = world.scenario.quotas.data_bytes or flow.dialect.data_limit
-        self.decision = decision_mock(world)
-        self.overhead = self.decision is not None or world.transitions is not None
+    def __init__(self, world: World, flow: Flow, performers: Performers | None = None) -> None:
+        self.flow = flow
+        self.name = flow.name
+        self.timeout = float(flow.timeout)
+        self.timeout_error: str | None = FLOW_TIMEOUT
         self.outset = CallSite(world.journal, Label(flow.name, "", ""), 0)
-        self.shapes = any(state.shape_input or state.shape_output for state in flow.root.walk())
-        inputs = world.scenario.input
-        listed = [] if callable(inputs) else inputs if isinstance(inputs, list) else [inputs]
-        self.sizes = Sizes(listed)
-        # What functions return is not held by the scenario, so to keep much of it would cost memory.
-        self.memo_room = room_for(0 if world.has_functions else len(listed))
-        self._measured_input = measurer(self, "the execution's input")
-        self._measured_output = measurer(self, "the execution's output")
-        self.idle: list[Strand] = []
-        self._names: Counter[str] = Counter()
-        self.program = Program(self, flow.root)
-        self._lane = Lane(self, self.program, (), 0, 0)
-        self._child_lanes: dict[int, Lane] = {}
 
-        # Whether each execution's input must be measured or shaped as it starts.
-        self._inputs_vary = (
-            family is not None
-            or flow.shape_input is not None
-            or callable(inputs)
-            or self.sizes.largest_input > self.data_limit
-        )
+        setup = FlowSetup(world, flow, performers or ScenarioMocks(world).performers, decision_mock(world))
+        self._accumulates = setup.accumulates
+        self._program = program_of(setup, flow.root)
+        self._input_check = setup.size_check("the execution's input")
+        self._shape_input = None if flow.shape_input is None else evaluator(setup, flow.shape_input)
+        self._shape_output: Measured | None = None
+        if setup.accumulates and flow.shape_output is not None:
+            check = setup.size_check("the execution's output")
+            self._shape_output = Measured(evaluator(setup, flow.shape_output), check)
+        self._scopes: dict[int, ScopeInstance] = {}  # by salt, since a child's draws are keyed by where it was started
 
     def start(self, run: Run) -> None:
-        strand = run.decider_state = self.idle.pop() if self.idle else Strand(self)
-        data, lane = run.input, self._lane
-        if self._inputs_vary or run.trace is not None:
-            try:
-                data = self._first_input(strand, run)
-            except STATE_ERRORS as error:
-                self.idle.append(strand)
-                run.close(FAILED, None, None, error.code, error.cause)
-                return
-            if run.salt:  # a child, whose draws are keyed by where it was started
-                if run.salt not in self._child_lanes:
-                    self._child_lanes[run.salt] = Lane(self, self.program, (), run.salt, run.origin, origin=run.origin)
-                lane = self._child_lanes[run.salt]
-        strand.send((None, run, run, lane, data))
+        try:
+            data = self._first_input(run)
+        except EvaluationError as raised:
+            run.close(FAILED, None, None, raised.code, raised.cause)
+            return
+        runner = run.course = ScopeRunner(self, 0, self._scope_for(run), run, run, data)
+        runner.begin(NOTHING if self._accumulates else data)
 
-    def _first_input(self, strand: Strand, run: Run) -> Json:
-        strand.run = strand.context = run
-        strand.site = self.outset
-        strand.scope_input = self._measured_input(run.input)
-        return self.flow.shape_input.evaluate(strand) if self.flow.shape_input else run.input
-
-    def finish(self, strand: Strand, output: Json, failure: StateError | None) -> None:
-        if self.accumulates and failure is None and self.flow.shape_output:
-            strand.input, strand.output = strand.scope_input, output
-            try:
-                output = self._measured_output(self.flow.shape_output.evaluate(strand))
-            except STATE_ERRORS as error:
-                failure = error
-        if failure is None:
-            strand.run.close(SUCCEEDED, strand.site, output)
+    def finished(self, runner: ScopeRunner, outcome: object) -> None:
+        run = runner.run
+        run.course = None
+        if not isinstance(outcome, Error):
+            outcome = self._last_output(runner, outcome)
+        if isinstance(outcome, Error):
+            run.close(FAILED, runner.visit, None, outcome.code, outcome.cause)
         else:
-            strand.run.close(FAILED, strand.site, None, failure.code, failure.cause)
+            run.close(SUCCEEDED, runner.visit, outcome)
 
     def abort(self, run: Run, outcome: str) -> CallSite | None:
-        strand: Strand | None = run.decider_state
-        if strand is None:
+        runner, run.course = run.course, None
+        if not isinstance(runner, ScopeRunner):  # it has not started
             return None
-        strand.abort(outcome)
-        return strand.site
+        runner.abort(outcome)
+        return runner.visit
 
-    def new_strand(self) -> Strand:
-        return Strand(self)
+    def _first_input(self, run: Run) -> Json:
+        self._input_check.passed(run.input)
+        if self._shape_input is None:
+            return run.input
+        return self._shape_input.apply(Frame(run, run, self.outset, run.input))
 
-    def decider_for(self, flow: Flow) -> "FlowDecider":
-        """Return the decider of a child flow."""
-        if id(flow) not in self._family:
-            self._family[id(flow)] = FlowDecider(self.world, flow, self._family)
-        return self._family[id(flow)]
+    def _last_output(self, runner: ScopeRunner, output: Json) -> object:
+        if self._shape_output is None:
+            return output
+        runner.input, runner.output = runner.scope_input, output
+        try:
+            return self._shape_output.apply(runner)
+        except EvaluationError as raised:
+            return error_of(raised)
 
-    def salt_for(self, name: str) -> int:
-        """Return what keys a state's draws: its name, and a count where the step dialect repeats one."""
-        self._names[name] += 1
-        return draws.salt_of(name, self._names[name])
-
-    def mocks_for(self, state: State, request: Request) -> list[Mock]:
-        """Return a mock for each entry of the task's script."""
-        mocks: list[Mock] = []
-        for activity in self.world.scenario.script(state.name):
-            kind = Mock if activity.flow is None else ChildMock
-            reports = request.mode == "WaitForCustomCallback"
-            mock = kind(self.world, state.name, activity, request.payload, request.wrap, takes_reports=reports)
-            mock.timeout_error = TASK_TIMEOUT
-            # Wrapping adds a few keys, and at worst escapes the text, so a result of this size need not be measured.
-            mock.surely_small = self.data_limit // 8 - 64
-            if isinstance(mock, ChildMock):
-                mock.attempt_class, mock.parent = ChildAttempt, self
-                mock.state, mock.mode = state, request.mode
-            mocks.append(mock)
-            # The short row of a routine attempt has no room for another list's name, nor is its result measured.
-            mock.routine &= mock.list_name == mocks[0].list_name and mock.size <= self.data_limit
-        return mocks
+    def _scope_for(self, run: Run) -> ScopeInstance:
+        scope = self._scopes.get(run.salt)
+        if scope is None:
+            where = Label(self.name, "", "", origin=run.origin)
+            scope = ScopeInstance(self._program, self.outset, False, where, run.salt, run.origin)
+            self._scopes[run.salt] = scope
+        return scope
 
 
-def decision_mock(world: World) -> Mock | None:
-    """Return the mock of a decision task, or None where deciding is instant."""
-    deciders = world.scenario.deciders
-    if deciders is None:
-        return None
-    activity = Activity(
-        duration=deciders.latency,
-        crash=deciders.crash,
-        restart_after=deciders.restart_after,
-        timeouts=Timeouts(start_to_close=deciders.timeout),
-    )
-    return Mock(world, DECIDERS, activity, whole_request, unwrapped)
+class ScenarioMocks:
+    """Binds the scenario's activities to the tasks of a flow and of all its child flows."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._child_deciders: dict[int, FlowDecider] = {}
+
+    def performers(self, state: State, request: Request) -> list[Performer]:
+        return [self._mock(state, request, activity) for activity in self._world.scenario.script(state.name)]
+
+    def _mock(self, state: State, request: Request, activity: Activity) -> Performer:
+        if activity.flow is not None:
+            return ChildMock(self._world, state, request, activity, self._decider_for)
+        return mock_class(activity)(self._world, binding_of(state, request), activity)
+
+    def _decider_for(self, flow: Flow) -> FlowDecider:
+        if id(flow) not in self._child_deciders:
+            self._child_deciders[id(flow)] = FlowDecider(self._world, flow, self.performers)
+        return self._child_deciders[id(flow)]

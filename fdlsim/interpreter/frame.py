@@ -1,31 +1,21 @@
-"""What a strand's formulas can read."""
-
-from typing import TYPE_CHECKING, Any
+"""What a state's formulas can read."""
 
 from fdlsim.common.errors import Problem
 from fdlsim.common.values import Json
 from fdlsim.runtime.calls import token_of
 from fdlsim.runtime.journal import CallSite
-from fdlsim.runtime.runs import Run
+from fdlsim.runtime.runs import Context, Run
 from fdlsim.scenario import draws
-
-if TYPE_CHECKING:
-    from fdlsim.interpreter.decider import FlowDecider
 
 
 class Frame:
-    """The language's Frame. Its fields are brought up to date only for states that read them."""
+    """The fields of ``expressions.formula.Frame``, which says what each is."""
 
-    __slots__ = ("context", "decider", "error", "incoming", "input", "item", "output", "run", "scope_input", "site")
-
-    def __init__(self, decider: "FlowDecider") -> None:
-        self.decider = decider
-        self.run: Run = None  # type: ignore[assignment]
-        self.site: CallSite = None  # type: ignore[assignment]
-        self.context: Any = None
-        self.scope_input: Json = None
-        self.incoming: Json = None
-        self.input: Json = None
+    def __init__(self, run: Run, context: Context, site: CallSite, data: Json) -> None:
+        self.run = run
+        self.context = context
+        self.site = site
+        self.scope_input = self.incoming = self.input = data
         self.output: Json = None
         self.item: Json = None
         self.error: tuple[str, str] | None = None
@@ -44,11 +34,11 @@ class Frame:
 
     @property
     def posix_time(self) -> float:
-        world = self.decider.world
-        return world.scenario.start.timestamp() + world.clock._now
+        world = self.run.world
+        return world.scenario.start.timestamp() + world.clock.now
 
     def entropy(self, purpose: str) -> int:
         return int.from_bytes(draws.entropy(self.run.key + self.site.salt, purpose, 16))
 
     def guessed(self, guess: Problem) -> None:
-        self.decider.world.guesses.add(guess)
+        self.run.world.guesses.add(guess)

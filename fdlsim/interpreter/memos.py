@@ -1,65 +1,66 @@
-"""Data that is shaped once for all the executions that share it.
+"""Results that are worked out once for all the executions that share their data.
 
 Mocks and listed inputs mostly hand the very same objects to execution after execution, and JSON values never change.
-So where a formula depends only on such objects, their identities are enough to find its result again, already measured.
+So the identities of the objects that a result was made from are enough to find it again.
 """
 
-from collections.abc import Callable, Iterable
-from operator import attrgetter
-from typing import Any
+from typing import Final
 
-from fdlsim.expressions import tree
-from fdlsim.expressions.formula import Formula
-from fdlsim.expressions.functions import BUILTINS
+from fdlsim.common.values import Json
 
-_DATA = {tree.INPUT, tree.INCOMING, tree.OUTPUT, tree.SCOPE_INPUT, tree.EXECUTION_INPUT, tree.GLOBALS}
-_FEW_ENTRIES, _MOST_INPUTS = 32, 1000
-
-Reader = Callable[[Any], Any]
-
-
-def reader_of(formulas: Iterable[Formula | None], *also: tree.Variable) -> Reader | None:
-    """Return what fetches the formulas' data from a frame, as a tuple; or None if they depend on more than data."""
-    nodes = [*also, *(node for formula in filter(None, formulas) for node in tree.walk(formula.tree))]
-    variables = {node for node in nodes if isinstance(node, tree.Variable)}
-    if variables - _DATA or any(isinstance(node, tree.Call) and BUILTINS[node.name].random for node in nodes):
-        return None
-    # Given only one name, attrgetter would not return a tuple.
-    return attrgetter(*(variable.name for variable in variables), *["decider"] * (2 - len(variables)))
+_FEW_ENTRIES: Final = 32
+_MOST_INPUTS: Final = 1000
 
 
 def room_for(inputs: int) -> int:
     """Return how many results to remember where executions cycle through so many inputs."""
-    return _FEW_ENTRIES + 2 * inputs * (inputs <= _MOST_INPUTS)
+    return _FEW_ENTRIES + 2 * inputs if inputs <= _MOST_INPUTS else _FEW_ENTRIES
 
 
-def remember(owner: object, attribute: str, read: Reader | None, room: int) -> None:
-    """Make the function at ``owner.attribute`` remember its results, unless that proves not to pay."""
-    if read is None:
-        return
-    compute = getattr(owner, attribute)
-    known: dict[object, tuple[Any, Any]] = {}
-    hits = 0
+class Entry:
+    """A result and its sources, which are kept so that nothing else can take their identities."""
 
-    def recall(argument: Any) -> Any:
-        nonlocal hits
-        data = read(argument)
-        key: tuple[int, ...]
-        if len(data) == 2:  # the usual lengths, spelt out for speed
-            key = id(data[0]), id(data[1])
-        else:
-            key = (id(data[0]), id(data[1]), id(data[2])) if len(data) == 3 else tuple(map(id, data))
-        entry = known.get(key)
-        if entry is not None:
-            hits += 1
-            return entry[0]
-        if len(known) == room:
-            if hits < room:
-                setattr(owner, attribute, compute)
-            known.clear()
-            hits = 0
-        result = compute(argument)
-        known[key] = result, data  # the data is kept, so that nothing else can take its identities
+    def __init__(self, sources: list[Json], result: Json) -> None:
+        self.sources = sources
+        self.result = result
+
+    def is_from(self, sources: list[Json]) -> bool:
+        if len(sources) != len(self.sources):
+            return False
+        for position, source in enumerate(sources):  # noqa: SIM110 (mypyc makes the loop quicker than `all`)
+            if source is not self.sources[position]:
+                return False
+        return True
+
+
+class Memo:
+    """Holds ``room`` results. If it fills up before it has been of as much use, it no longer ``pays``."""
+
+    def __init__(self, room: int) -> None:
+        self.pays = room > 0
+        self._room = room
+        self._entries: dict[int, Entry] = {}
+        self._hits = 0
+
+    def find(self, sources: list[Json]) -> Entry | None:
+        entry = self._entries.get(_digest(sources))
+        if entry is None or not entry.is_from(sources):
+            return None
+        self._hits += 1
+        return entry
+
+    def keep(self, sources: list[Json], result: Json) -> Json:
+        """Remember a result, and return it."""
+        if len(self._entries) == self._room:
+            self.pays = self._hits >= self._room
+            self._entries.clear()
+            self._hits = 0
+        self._entries[_digest(sources)] = Entry(sources, result)
         return result
 
-    setattr(owner, attribute, recall)
+
+def _digest(sources: list[Json]) -> int:
+    digest = 0
+    for source in sources:
+        digest = (digest >> 1) ^ id(source)
+    return digest

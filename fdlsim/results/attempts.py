@@ -1,4 +1,4 @@
-"""The attempts of a record as whole columns, with what the journal leaves implicit filled in. NumPy only."""
+"""The attempts of a record as whole columns. NumPy only."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -26,33 +26,22 @@ class Attempts:
         self.site, self.note = self.rows["site"], self.rows["note"]
         self.scheduled = self.rows["start"]
         self.ended = self.rows["end"]  # the horizon, for one that was still running
-        self._routine = self.note == 0
 
     @cached_property
     def started(self) -> Array:
-        return self._or_routine("started", self.scheduled)
+        return self.rows["started"]
 
     @cached_property
     def work_ended(self) -> Array:
-        return self._or_routine("work_ended", self.ended)
-
-    def _or_routine(self, name: str, routine: Array) -> Array:
-        return routine.copy() if self._routine.all() else np.where(self._routine, routine, self.rows[name])
+        return self.rows["work_ended"]
 
     @cached_property
     def task_lists(self) -> tuple[list[str], Array]:
         """The names of the lists, and each attempt's position among them."""
-        record = self.record
-        names = sorted(
-            filter(None, {each.task_list for each in record.labels} | {each.task_list for each in record.notes})
-        )
+        names = sorted({note.task_list for note in self.record.notes if note.task_list})
         codes: dict[str | None, int] = {name: code for code, name in enumerate(names)} | {None: -1}
         dtype = np.min_scalar_type(-len(names) - 1)
-        by_site = record.by_site(lambda label: codes[label.task_list], dtype)[self.site]
-        if self._routine.all():
-            return names, by_site
-        by_note = record.by_note(lambda note: codes[note.task_list], dtype)[self.note]
-        return names, np.where(self._routine, by_site, by_note)
+        return names, self.record.by_note(lambda note: codes[note.task_list], dtype)[self.note]
 
     def has_outcome(self, *outcomes: str) -> Array:
         return self.record.by_note(lambda note: note.outcome in outcomes, bool)[self.note]

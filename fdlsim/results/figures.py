@@ -232,7 +232,7 @@ class Figures:
         """Tell whether a task's attempts outlast their work, as those that wait for a callback do."""
         attempts, _ = self._redone
         own = self.record.by_site(lambda label: label.state == task, bool)[attempts["site"]]
-        return bool((own & (attempts["note"] != 0) & (attempts["end"] > attempts["work_ended"])).any())
+        return bool((own & (attempts["end"] > attempts["work_ended"])).any())
 
     def cost(self, express: set[str], prices: Prices) -> Array:
         """Return each arrival's cost in USD. ``express`` names the flows that run in that mode."""
@@ -270,10 +270,7 @@ def _is_retry(label: Label) -> bool:
 
 def _seconds_of_work(attempts: Array) -> Array:
     until = np.where(np.isnan(attempts["work_ended"]), attempts["end"], attempts["work_ended"])
-    routine = attempts["note"] == 0
-    return np.asarray(
-        np.where(routine, attempts["end"] - attempts["start"], np.nan_to_num(until - attempts["started"]))
-    )
+    return np.asarray(np.nan_to_num(until - attempts["started"]))
 
 
 class _Arrival:

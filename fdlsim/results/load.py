@@ -9,12 +9,13 @@ import numpy as np
 from fdlsim.estimates import backlog_grows, backlog_stuck_since
 from fdlsim.results.attempts import Attempts
 from fdlsim.results.record import Array, Record
-from fdlsim.runtime.journal import Kind
+from fdlsim.runtime.journal import RUNNING, Kind
 from fdlsim.scenario.arrivals import steps_of
 from fdlsim.scenario.capacity import Workers
 from fdlsim.scenario.scenario import Scenario
 
 _LEAD_TIMES = 5  # that a run must last, so that most of it is under the full load
+_AT_A_TIME = 2**20  # events, to bound the memory of a pass over them all
 
 
 def level(rises: Array, falls: Array) -> tuple[Array, Array]:
@@ -93,12 +94,25 @@ class Load:
         spans = zip(steps, [*list(steps)[1:], math.inf], steps.values(), strict=True)
         return sum(count * float((self.world_ends.clip(start, end) - start).sum()) for start, end, count in spans)
 
-    def backlog(self, own: Array) -> tuple[Array, Array]:
-        attempts = self.attempts
+    def backlog(self, name: str) -> tuple[Array, Array]:
+        """Return the times at which the number of tasks waiting on a list changes, and that number from then on."""
+        attempts = self._queued
+        names, codes = attempts.task_lists
+        own = codes == (names.index(name) if name in names else -2)
         stays = attempts.running & np.isnan(attempts.started)
-        left = attempts.dequeued
-        waited = own & ((left > attempts.scheduled) | stays)
-        return level(attempts.scheduled[waited], left[waited & ~stays])
+        return level(attempts.scheduled[own], attempts.dequeued[own & ~stays])
+
+    @cached_property
+    def _queued(self) -> Attempts:
+        """Only the attempts that had to wait, which in a long run may be far fewer than all."""
+        record = self.record
+        is_running = record.by_note(lambda note: note.outcome == RUNNING, bool)
+        parts = []
+        for part in record.parts:
+            rows = part.attempts
+            never_started = np.isnan(rows["started"]) & ((rows["end"] > rows["start"]) | is_running[rows["note"]])
+            parts.append(part._replace(attempts=rows[never_started | (rows["started"] > rows["start"])]))
+        return Attempts(Record(parts, record.labels, record.notes), [Kind.STATE, Kind.DECISION])
 
     def busy(self, own: Array) -> tuple[Array, Array]:
         attempts = self.attempts
@@ -137,7 +151,7 @@ class Load:
             return
         # Any backlog drains once arrivals stop.
         end = float(self.arrivals.max())
-        backlogs = {f"task list {name!r}": self.backlog(own) for name, own in self.lists() if name in self.pools}
+        backlogs = {f"task list {name!r}": self.backlog(name) for name in sorted(self.pools)}
         if self._enforces:
             waits = self.record.rows("spans", [Kind.THROTTLE])
             backlogs["the account's quota of transitions"] = level(waits["start"], waits["end"])
@@ -153,9 +167,12 @@ class Load:
 
     def _transition_times(self, rate: float) -> Array:
         """Return when states were entered. Separate worlds follow one another, with time for the bucket to fill."""
-        visits = self.record.visits()
         if self.shared:
-            return np.sort(visits["start"])
+            # The order does not matter, so no more than one part's visits need be made at a time.
+            times = np.concatenate([self.record.visits_in(part)["start"].copy() for part in self.record.parts])
+            times.sort()
+            return times
+        visits = self.record.visits()
         worlds, starts = self._roots_of(visits["execution"]), visits["start"]
         order = np.lexsort((starts, worlds))
         refill = max(1, 1 / rate)
@@ -186,8 +203,16 @@ class Load:
 
 
 def _empties_bucket(times: Array, rate: float) -> bool:
-    debt = np.arange(len(times)) - rate * times
-    return bool((debt - np.minimum.accumulate(debt) + 1 > max(rate, 1) + 1e-6).any())
+    """Tell whether events at these sorted times ever outrun a bucket that holds a second's worth."""
+    lowest = math.inf
+    for first in range(0, len(times), _AT_A_TIME):
+        some = times[first : first + _AT_A_TIME]
+        debt = np.arange(first, first + len(some)) - rate * some
+        lows = np.minimum.accumulate(debt).clip(max=lowest)
+        if (debt - lows + 1 > max(rate, 1) + 1e-6).any():
+            return True
+        lowest = lows[-1]
+    return False
 
 
 def unstaffed(scenario: Scenario) -> Iterator[str]:

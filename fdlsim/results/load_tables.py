@@ -31,7 +31,7 @@ def task_lists_table(loads: dict[int, Load]) -> pd.DataFrame:
             total["wasted"] += work[own & wasted].sum()
             total["queued"] += (load.queued_until - attempts.scheduled)[own].clip(min=0).sum()
             total["visits"] += firsts[own].sum()
-            peak = load.backlog(own)[1].max(initial=0) if load.shared else np.nan
+            peak = load.backlog(name)[1].max(initial=0) if load.shared else np.nan
             total["peak"] = np.maximum(total["peak"], peak)
             waits[name].append(waited[own])
     rows = {name: _figures(totals[name], np.concatenate(waits[name])) for name in sorted(totals)}
@@ -61,7 +61,7 @@ def backlog_table(loads: dict[int, Load]) -> pd.DataFrame:
     pieces = [pd.DataFrame(columns=list(dtypes)).astype(dtypes)]
     for replication, load in loads.items():
         for name, own in load.lists() if load.shared else ():
-            levels = {"backlog": load.backlog(own), "busy": load.busy(own)}
+            levels = {"backlog": load.backlog(name), "busy": load.busy(own)}
             times = np.unique(np.concatenate([[0.0], *(at for at, _ in levels.values())]))
             counts = {key: np.append(0, size)[at.searchsorted(times, "right")] for key, (at, size) in levels.items()}
             pieces.append(pd.DataFrame({"replication": replication, "task_list": name, "time": times, **counts}))

@@ -48,7 +48,7 @@ class Record:
         return cls(parts or [_EMPTY], labels.entries, notes.entries or [Note(took_effect=True)])
 
     def by_site(self, read: Callable[[Label], Any], dtype: DTypeLike, missing: Any = 0) -> Array:
-        """Return a lookup table from site to ``read(label)``. CallSite -1, which is none, gives ``missing``."""
+        """Return a lookup table from site to ``read(label)``. Site -1, which is none, gives ``missing``."""
         return np.array([*map(read, self.labels), missing], dtype)
 
     def by_note(self, read: Callable[[Note], Any], dtype: DTypeLike) -> Array:
@@ -88,23 +88,27 @@ class Record:
         if not kinds or wanted[:-1].all():
             return rows
         chosen = wanted[rows["site"]]
-        return rows if chosen.all() else rows[chosen]
+        return rows if chosen.all() else rows.compress(chosen)
 
     def visits(self) -> "Rows":
         """Return a span for every visit, with those that a task's first attempt stands for."""
-        implied = self.by_site(lambda label: label.implied and label.attempt == 1 and not label.kind, bool)
-        parts = []
-        for part in self.parts:
-            written, attempts = self.select(part.spans, [Kind.STATE]), part.attempts
-            alone = implied[attempts["site"]] & ~np.isin(
-                pair_keys(attempts["execution"], attempts["site"]),
-                pair_keys(written["execution"], written["site"])[implied[written["site"]]],
-            )
-            derived = np.zeros(np.count_nonzero(alone), SPAN)
-            for name in ("execution", "site", "opened", "closed", "start", "end"):
-                derived[name] = attempts[name][alone]
-            parts.append((part.replication, np.concatenate([written, derived])))
-        return Rows(parts)
+        return Rows([(part.replication, self.visits_in(part)) for part in self.parts])
+
+    def visits_in(self, part: Part) -> Array:
+        """Return one part's visits, in no order."""
+        written, attempts, implied = self.select(part.spans, [Kind.STATE]), part.attempts, self._implies_visit
+        alone = implied[attempts["site"]] & ~np.isin(
+            pair_keys(attempts["execution"], attempts["site"]),
+            pair_keys(written["execution"], written["site"])[implied[written["site"]]],
+        )
+        derived = np.zeros(np.count_nonzero(alone), SPAN)
+        for name in ("execution", "site", "opened", "closed", "start", "end"):
+            derived[name] = attempts[name][alone]
+        return np.concatenate([written, derived])
+
+    @cached_property
+    def _implies_visit(self) -> Array:
+        return self.by_site(lambda label: label.implied and label.attempt == 1 and not label.kind, bool)
 
 
 _EMPTY = Part(0, np.empty(0, EXECUTION), np.empty(0, SPAN), np.empty(0, ATTEMPT))
@@ -168,7 +172,7 @@ class _Numbering:
         self._last: tuple[list[Any], list[int]] = [], []
 
     def renumber(self, own: list[Any], arrays: list[Array], field: str) -> Array | None:
-        """Rewrite a field of the arrays in place, and return the lookup table if one was needed."""
+        """Rewrite a field of the arrays in the list, and return the lookup table if one was needed."""
         if self._first is None:
             self._first = self.entries = own
         if own is self.entries:  # the usual case: one journal wrote everything
@@ -176,20 +180,26 @@ class _Numbering:
         if self.entries is self._first:
             self.entries = self._first.copy()
             for number, entry in enumerate(self.entries):
-                # Note 0 means more than its fields say, so nothing else may become it.
-                self._numbers.setdefault((entry, number == 0), number)
+                self._numbers.setdefault(entry, number)
         if own is not self._last[0]:
             self._last = own, []
         numbers = self._last[1]
         for position in range(len(numbers), len(own)):
-            number = self._numbers.setdefault((own[position], position == 0), len(self.entries))
+            number = self._numbers.setdefault(own[position], len(self.entries))
             if number == len(self.entries):
                 self.entries.append(own[position])
             numbers.append(number)
         lookup = np.array([*numbers, -1], np.int32)
+        arrays[:] = map(_writable, arrays)
         for rows in arrays:
             rows[field] = lookup[rows[field]]
         return lookup
+
+
+def _writable(rows: Array) -> Array:
+    """Rows are a view of their page's bytes, and are copied only if they must change."""
+    # As bytes, since NumPy copies a structured array a field at a time.
+    return rows if rows.flags.writeable else np.frombuffer(bytearray(rows.data), rows.dtype)
 
 
 def _number_children(parts: list[Part]) -> None:
@@ -206,11 +216,12 @@ def _number_children(parts: list[Part]) -> None:
         numbers = np.zeros(in_order.max() - lowest + 1, np.int32)
         numbers[in_order - lowest] = next_number[part.replication] + np.arange(len(children))
         next_number[part.replication] += len(children)
-        for column in (part.executions["parent"], *(rows["execution"] for rows in part[1:4])):
+        executions, spans, attempts = map(_writable, (part.executions, part.spans, part.attempts))
+        for column in (executions["parent"], executions["execution"], spans["execution"], attempts["execution"]):
             temporary = column < 0
             column[temporary] = numbers[-column[temporary] - lowest]
         events = [
             each if each.execution >= 0 else each._replace(execution=int(numbers[-each.execution - lowest]))
             for each in part.events
         ]
-        parts[position] = part._replace(events=events)
+        parts[position] = Part(part.replication, executions, spans, attempts, part.windows, events)

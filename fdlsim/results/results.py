@@ -94,11 +94,14 @@ class Results(Tables):
         import pandas as pd
 
         faults: Any = self.scenario.faults if self.scenario else ()
+        last_ends: dict[int, float] = {}
+        for part in self.record.parts:
+            last_ends[part.replication] = part.executions["end"].max(initial=last_ends.get(part.replication, 0))
         rows = [
             (part.replication, faults[window.fault].tag, faults[window.fault].target, window.start, window.end)
             for part in self.record.parts
             for window in part.windows
-            if window.start <= part.executions["end"].max(initial=0)
+            if window.start <= last_ends[part.replication]
         ]
         dtypes: Any = {"replication": np.int32, "fault": "category", "target": "category", "start": float, "end": float}
         return pd.DataFrame(rows, columns=list(dtypes)).astype(dtypes)

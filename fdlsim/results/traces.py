@@ -7,8 +7,8 @@ from operator import attrgetter
 from fdlsim.common.visits import CallRecord, Visit
 from fdlsim.results.execution import Execution
 from fdlsim.results.record import Record
+from fdlsim.runtime.attempts import Attempt
 from fdlsim.runtime.journal import RUNNING, SUCCEEDED, Kind
-from fdlsim.runtime.mocks import MockedAttempt
 from fdlsim.runtime.runs import Run
 
 _BY_ENTRY = attrgetter("entered", "order")
@@ -67,12 +67,25 @@ def _unfinished(visit: Visit) -> Visit:
     return visit._replace(exited=math.nan) if visit.outcome == RUNNING else visit
 
 
-def _call_of(attempt: MockedAttempt) -> CallRecord:
-    site, call = attempt.site, attempt.call
+def _call_of(attempt: Attempt) -> CallRecord:
+    site = attempt.site
     return CallRecord(
-        site.label.state, site.item, site.visit, site.attempt,
-        attempt.mock.payload(call._parameters, call._state_input), call._parameters, attempt.result,
-        attempt.outcome or RUNNING, attempt.error, attempt.cause, attempt.timeout, attempt.took_effect,
-        attempt.scheduled, attempt.started, math.nan if attempt.outcome == RUNNING else attempt.ended,
-        attempt.work_ended, attempt.route.list_name, attempt.worker or None,
-    )  # fmt: skip
+        state=site.label.state,
+        item=site.item,
+        visit=site.visit,
+        attempt=site.attempt,
+        input=attempt.payload,
+        parameters=attempt.parameters,
+        result=attempt.result,
+        outcome=attempt.outcome or RUNNING,
+        error=attempt.error,
+        cause=attempt.cause,
+        timeout=attempt.timeout,
+        took_effect=attempt.took_effect,
+        scheduled=attempt.scheduled,
+        started=attempt.started,
+        ended=math.nan if attempt.outcome == RUNNING else attempt.ended,
+        work_ended=attempt.work_ended,
+        task_list=attempt.route.list_name,
+        worker=attempt.worker or None,
+    )

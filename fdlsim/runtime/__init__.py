@@ -1,1 +1,5 @@
-"""Task lists, workers, attempts, timeouts and the journal, on SimPy. Knows nothing of FDL or pandas."""
+"""Task lists, workers, attempts, timeouts and the journal, on SimPy."""
+
+from fdlsim.common.build import choose_build
+
+choose_build(list(__path__))

@@ -1,16 +1,22 @@
-"""SimPy's environment, with absolute times, deadlines that come last, and a shortcut over idle time."""
+"""Virtual time, kept by SimPy. This is the only module that uses SimPy's private names."""
 
 import math
 from collections.abc import Callable
 from heapq import heappush
-from typing import Any
+from typing import Any, Final, cast
 
 import simpy
-from simpy.events import NORMAL, URGENT
 
-# The order of events within one instant, after SimPy's NORMAL: a worker that finishes now is free for whoever arrives
-# now, a result exactly at a deadline is in time, and of several deadlines the execution's own comes first.
-ARRIVAL, EXECUTION_DEADLINE, TASK_DEADLINE, HORIZON = range(NORMAL + 1, NORMAL + 5)
+NEVER: Final = math.inf
+
+# The order of events within one instant. The first two are SimPy's URGENT and NORMAL. So a worker that finishes now is
+# free for whoever arrives now, a result exactly at a deadline is in time, and an execution's deadline beats a task's.
+URGENT: Final = 0.0
+WORK: Final = 1.0
+ARRIVAL: Final = 2.0
+EXECUTION_DEADLINE: Final = 3.0
+TASK_DEADLINE: Final = 4.0
+HORIZON: Final = 5.0
 
 
 def latest(deadline: float) -> float:
@@ -18,98 +24,170 @@ def latest(deadline: float) -> float:
     return deadline * (1 + 1e-14) + 1e-10
 
 
-class Alarm(simpy.Event):
-    """An event that has already succeeded, so it only needs a time. It can be set again, or cancelled."""
+class Awaited:
+    """Something that a flow waits for."""
 
-    __slots__ = ("_ok", "callbacks")
+    def abandon(self, outcome: str) -> None:
+        """Whoever waited for this no longer does. Its rows get this outcome."""
+        raise NotImplementedError
 
-    _value = None
-    callbacks: Any
 
-    def __init__(self, callback: Callable[[Any], object] | None = None) -> None:
-        self._ok = True
-        self.callbacks = (callback,) if callback else ()
+class Alarm(Awaited):
+    """To SimPy, an event that has already succeeded. A subclass says what happens when it rings."""
+
+    time: float = 0.0
+    cancelled: bool = False
+
+    def ring(self) -> None:
+        raise NotImplementedError
 
     def cancel(self) -> None:
-        self.callbacks = ()
+        self.cancelled = True
+
+    @property
+    def callbacks(self) -> object:
+        return _CALLBACKS
+
+    @callbacks.setter
+    def callbacks(self, value: object) -> None:
+        """SimPy clears this as it processes an event. An alarm keeps it, so that it can be set again."""
+
+    @property
+    def _ok(self) -> bool:
+        return True
+
+
+def _ring(alarm: Alarm) -> None:
+    if not alarm.cancelled:
+        alarm.ring()
+
+
+_CALLBACKS: Final[object] = (_ring,)
+
+
+class Timer(Alarm):
+    """An alarm that calls a function."""
+
+    def __init__(self, action: Callable[[], object]) -> None:
+        self.action = action
+
+    def ring(self) -> None:
+        self.action()
 
 
 class Deadline(Alarm):
-    """An alarm that lets everything of a higher rank go first, even what float error has put a little later."""
+    """An alarm that lets everything of an earlier rank go first, even what float error has put a little later."""
 
-    __slots__ = ("action", "clock", "rank", "time")
+    def __init__(self, clock: "Clock", rank: float) -> None:
+        self.clock = clock
+        self.rank = rank
 
-    def __init__(self, clock: "Clock", action: Callable[[], object], rank: int) -> None:
-        self._ok = True
-        self.clock, self.action, self.rank = clock, action, rank
-
-    def set(self, time: float) -> "Deadline":
-        clock = self.clock
+    def set(self, time: float) -> None:
         self.time = time
-        self.callbacks = _EXPIRE
-        heappush(clock._queue, (time if time > clock._now else clock._now, self.rank, next(clock._eid), self))
-        return self
+        self.clock.file(time if time > self.clock.now else self.clock.now, self.rank, self)
 
-    def _expire(self) -> None:
+    def ring(self) -> None:
         clock = self.clock
-        time, rank, _, _ = clock._queue[0]
-        if rank < self.rank and time <= latest(self.time):
-            self.callbacks = _EXPIRE
-            heappush(clock._queue, (time, self.rank, next(clock._eid), self))
+        if clock.next_time() <= latest(self.time) and clock.next_rank() < self.rank:
+            clock.file(clock.next_time(), self.rank, self)
         else:
-            self.action()
+            self.expire()
+
+    def expire(self) -> None:
+        raise NotImplementedError
 
 
-_EXPIRE = (Deadline._expire,)
+class _CallingDeadline(Deadline):
+    def __init__(self, clock: "Clock", rank: float, action: Callable[[], object]) -> None:
+        super().__init__(clock, rank)
+        self.action = action
+
+    def expire(self) -> None:
+        self.action()
 
 
-class Clock(simpy.Environment):
-    """Virtual time. Its agenda always holds one last entry at infinity, so there is always a next event to peek at."""
+class _EndOfTime(Alarm):
+    def ring(self) -> None:
+        raise RuntimeError("the simulation is waiting for something that can never happen")
 
-    __slots__ = ("_eid", "_now", "_queue", "pinned")
 
-    _queue: list[Any]
-    _now: float
+class Clock:
+    """Sets alarms on the agenda of a SimPy environment, and steps it. Ordinary SimPy processes can run there too.
+
+    Most alarms are the very next thing to happen. So the newest is held back, and is put on the agenda only if
+    something else turns out to be due first.
+
+    Attributes:
+        now: The same as ``env.now``.
+        pending: How many things must end before ``run`` returns: open executions, late work and arrivals to come.
+    """
 
     def __init__(self) -> None:
-        super().__init__(0.0)
-        # Above 0 while a caller further up the stack has work left at this instant, so that time must not move.
-        self.pinned = 0
-        self.rewind()
+        self.env: Any = simpy.Environment(0.0)
+        self.now = 0.0
+        self.pending = 0
+        # One last entry stays at infinity, so that there is always a next event to look at.
+        self._last: object = (NEVER, HORIZON, -1, _EndOfTime())
+        self._agenda = cast(list[object], self.env._queue)
+        self._agenda.append(self._last)
+        self._event_ids = self.env._eid
+        self._step_env: Callable[[], None] = self.env.step
+        self._newest: Alarm | None = None
 
     def rewind(self) -> None:
-        """Go back to second 0 and forget all events."""
-        self._now = 0.0
-        self._queue[:] = [(math.inf, HORIZON, -1, Alarm(_never))]
+        """Go back to second 0, and forget all events."""
+        self._move_to(0.0)
+        self._newest = None
+        self._agenda.clear()
+        self._agenda.append(self._last)
 
-    def at(self, time: float, alarm: Alarm) -> Alarm:
-        heappush(self._queue, (time, NORMAL, next(self._eid), alarm))
-        return alarm
+    def at(self, time: float, alarm: Alarm) -> None:
+        """Have an alarm ring at this time, after the work that is already due then."""
+        if self._newest is not None:
+            self.file(self._newest.time, WORK, self._newest)
+        alarm.time = time
+        self._newest = alarm
 
-    def first_at(self, time: float, alarm: Alarm) -> None:
-        """Set an alarm that goes before everything else of its instant."""
-        heappush(self._queue, (time, URGENT, next(self._eid), alarm))
+    def call_at(self, time: float, action: Callable[[], object]) -> Alarm:
+        timer = Timer(action)
+        self.at(time, timer)
+        return timer
 
-    def deadline(self, time: float, action: Callable[[], object], rank: int = TASK_DEADLINE) -> Deadline:
-        return Deadline(self, action, rank).set(time)
+    def call_first_at(self, time: float, action: Callable[[], object]) -> Alarm:
+        """Call a function before everything else of its instant."""
+        timer = Timer(action)
+        self.file(time, URGENT, timer)
+        return timer
 
-    def must_sleep(self, time: float, alarm: Alarm, callbacks: tuple[Callable[[Any], object]]) -> bool:
-        """Go straight to ``time`` if nothing is due by then. Otherwise set the alarm and return True."""
-        queue = self._queue
-        if time < queue[0][0] and not self.pinned:
-            self._now = time
-            return False
-        alarm.callbacks = callbacks
-        heappush(queue, (time, NORMAL, next(self._eid), alarm))
-        return True
+    def deadline(self, time: float, action: Callable[[], object], rank: float = TASK_DEADLINE) -> Deadline:
+        deadline = _CallingDeadline(self, rank, action)
+        deadline.set(time)
+        return deadline
 
-    def skip_to_deadline(self, time: float) -> bool:
-        """Go straight to a deadline, if nothing is due that would go before it."""
-        if self.pinned or self._queue[0][0] <= latest(time):
-            return False
-        self._now = time
-        return True
+    def file(self, time: float, rank: float, alarm: Alarm) -> None:
+        heappush(self._agenda, (time, rank, next(self._event_ids), alarm))  # type: ignore[type-var]
 
+    def next_time(self) -> float:
+        return cast(float, cast(tuple[object, ...], self._agenda[0])[0])
 
-def _never(_: object) -> None:
-    raise RuntimeError("the simulation is waiting for something that can never happen")
+    def next_rank(self) -> float:
+        return float(cast(tuple[Any, ...], self._agenda[0])[1])
+
+    def step(self) -> None:
+        """Move on to the next event, and process it."""
+        alarm, self._newest = self._newest, None
+        self.now = self.next_time()
+        if alarm is not None and alarm.time < self.now:
+            self._move_to(alarm.time)
+            _ring(alarm)
+            return
+        if alarm is not None:
+            self.file(alarm.time, WORK, alarm)
+        self._step_env()
+
+    def run(self) -> None:
+        while self.pending:
+            self.step()
+
+    def _move_to(self, time: float) -> None:
+        self.env._now = self.now = time

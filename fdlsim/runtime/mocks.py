@@ -1,311 +1,315 @@
-"""Attempts whose work is mocked: a mock only schedules, in advance, what a real worker would do."""
+"""Mocks at work. A mock only schedules, in advance, what a real worker would do."""
 
 import math
-import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Final
+from zlib import crc32
+
+from orjson import loads
 
 from fdlsim.common.values import Json, encode
-from fdlsim.fdl.integrations import ALWAYS_OBJECTS, unwrapped
-from fdlsim.runtime.attempts import Attempt, EventCounter, Limits, Route
-from fdlsim.runtime.calls import Call
-from fdlsim.runtime.clock import Alarm, latest
-from fdlsim.runtime.functions import Perform, ask_duration, performer
-from fdlsim.runtime.jobs import note_start, poll
-from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, CallSite
+from fdlsim.fdl.integrations import unwrapped
+from fdlsim.runtime.attempts import UNLIMITED, UNMEASURED, Attempt, Limits, Performer, Route, TaskBinding
+from fdlsim.runtime.calls import Call, DurationCall, token_of
+from fdlsim.runtime.clock import NEVER, Alarm, latest
+from fdlsim.runtime.jobs import Jobs, PolledJob
+from fdlsim.runtime.journal import ABORTED, RUNNING
+from fdlsim.runtime.outcomes import LATER, Error
 from fdlsim.scenario.activities import Activity, Failure, Timeouts
+from fdlsim.scenario.distributions import checked_seconds
 from fdlsim.scenario.plans import Plan
 from fdlsim.scenario.schema import ScenarioError
 
 if TYPE_CHECKING:
-    from fdlsim.runtime.runs import Run
     from fdlsim.runtime.world import World
 
-
-class Director(Protocol):
-    """Answers in place of chance. Property tests, ``explore`` and replay are directors."""
-
-    def plan(self, attempt: "MockedAttempt", drawn: Plan) -> Plan:
-        """Return what an attempt that has just started does. ``drawn`` is what the scenario and seed would have."""
-
-    def job(self, run: "Run", site: CallSite, drawn: Plan) -> Plan:
-        """Return how long the job takes that is polled at ``site``, with an error if it fails."""
-
-    def order(self, run: "Run", state: str, count: int) -> list[int] | None:
-        """Return the order in which a container's ``count`` branches or items start, or None for their own."""
+_MOST_ANSWERS: Final = 32
+_LONGEST_ANSWER: Final = 1024  # bytes
 
 
-class Mock(Route):
-    """An Activity, bound to one task in one world.
+class Mock(Performer):
+    """An Activity, bound to one task in one world. A subclass says what its work gives; here that is one constant.
 
     Attributes:
-        function: The user's own, if the result comes from one.
-        perform: Does the work and gives the result. Where it is None, the result is always ``result``.
+        field: Which of the activity's fields holds the result.
+        result: The constant, as the flow receives it.
         size: The bytes of the largest result that is known before the run.
-        may_be_large: What ``function`` last returned had more bytes than the decider's ``surely_small``.
-        routine: A successful attempt only takes time and a worker, so a decider may run it without an Attempt.
-        calm_until: When the next fault's window opens. From then on no attempt is routine.
-        request: If set, the payload is the state's input, and this builds the parameters from that when asked.
-        gives_objects: Every result is sure to be a JSON object.
-        leeway: The decider's timeout, if it is fixed and nothing else can hold up or strike a routine attempt.
-        adjusts: Something may change a plan once it is drawn, or strike its worker.
-        impatient: It has a timeout of its own that runs in the queue.
-        reachable: It waits for a callback, and some function could report on its token.
+        takes_reports: The task waits for a callback, on which a function may report.
     """
 
-    # Past thirty attributes, Python 3.11 reads those that have no slot more slowly.
-    __slots__ = (
-        "calm_until",
-        "leeway",
-        "may_be_large",
-        "note",
-        "perform",
-        "request",
-        "result",
-        "surely_small",
-    )
+    def __init__(self, world: "World", task: TaskBinding, activity: Activity) -> None:
+        self.field = result_field(activity)
+        super().__init__(task if self.field == "returns" else task._replace(wrap=unwrapped))
+        self.world = world
+        self.activity = activity
+        list_name = activity.task_list or task.name
+        self.route = Route(world.capacity_of(list_name), list_name, activity.priority)
+        self.limits = _limits_of(activity.timeouts or Timeouts())
+        self.reads_request = activity.has_function or world.director is not None
+        self.takes_reports = task.takes_reports
+        self.disturbances = world.disruptions.disturbing(task.name, list_name)
 
-    def __init__(
-        self,
-        world: "World",
-        task: str,
-        activity: Activity,
-        payload: Callable[[Json, Json], Json],
-        wrap: Callable[[Json], Json],
-        *,
-        takes_reports: bool = False,
-    ) -> None:
-        self.task, self.activity, self.payload, self.takes_reports = task, activity, payload, takes_reports
-        list_name = activity.task_list or task
-        super().__init__(world.task_lists.get(list_name), list_name, activity.priority)
-        self.attempt_class = MockedAttempt
-        self.request: Callable[[Json], Json] | None = None
-        self.hold = getattr(world.director, "queue_time", None)  # replay has recorded waits, and no workers
-        self.note = world.journal.note(SUCCEEDED, None, -1, None, True, self.list_name)
-        timeouts = activity.timeouts or Timeouts()
-        self.limits = Limits(*(math.inf if (t := getattr(timeouts, name)) is None else t for name in Limits._fields))
-        self._bound = math.inf, self.limits  # the last timeout that a flow gave, and the limits with it
-
-        # None is both raw_result's default and JSON's null, which it means if it is all that was given.
-        is_null = activity.model_fields_set.intersection(activity.alternatives) == {"raw_result"}
-        self.field = "raw_result" if activity.raw_result is not None or is_null else "returns"
-        self.wrap = wrap if self.field == "returns" else unwrapped
         given = getattr(activity, self.field)
-        self.function: Callable[[Call], Json] | None = given if callable(given) else None
-        self.perform: Perform | None = None
-        self.result = None
-        self.may_be_large, self.surely_small = False, sys.maxsize
-        if self.function is not None:
-            self.perform, answers = performer(self, self.function), []
-        elif (job := activity.job) is not None:
-            answers = [wrap(answer) for answer in (job.pending, job.done, job.failed)]
-            self.perform = poll(task, job, *answers)
-        elif activity.raw_results and not world.director:
-            self.perform, answers = self._drawn_result, [each.value for each in activity.raw_results]
+        self.result: Json = None if callable(given) else self.wrap(given)
+        known = [self.result] + [weighted.value for weighted in activity.raw_results or ()]
+        self.size = max([len(encode(result)) for result in known])
+
+        self._is_reachable = task.takes_reports and world.has_functions
+        self._starts_job = task.name in world.job_starters
+        self._ask_duration: Callable[[Call], object] | None = activity.duration if callable(activity.duration) else None
+        self._persistence = activity.persistence
+        self._killed_after = float(activity.killed_after or NEVER)
+        self._beats_every = float(activity.heartbeat_every or NEVER)
+        self._restart_after = float(activity.restart_after)
+
+    def perform(self, attempt: Attempt) -> object:
+        """Do the work, and return its result or its Error, or LATER if the answer will come from elsewhere."""
+        attempt.result_size = self.size
+        return self.result
+
+    def refusal(self, field: str, message: str, attempt: Attempt) -> ScenarioError:
+        return ScenarioError([(("activities", self.task, field), f"{message}, at {Call(attempt)}")])
+
+    # The start of the work
+
+    def prepare(self, attempt: Attempt) -> Error | None:
+        if self._is_reachable:
+            self.world.awaiting[token_of(attempt.run, attempt.site)] = attempt
+        return None
+
+    def begin(self, attempt: Attempt) -> None:
+        if attempt.watcher is not None:
+            attempt.watcher.began()
+        self._draw(attempt)
+        self._adjust(attempt)
+        ends = self._end_of_work(attempt)
+        deadline, timeout = attempt.first_deadline(self._last_beat(attempt, ends))
+        # It is known now which comes first, so only one of the two needs an alarm.
+        if ends < NEVER and ends <= latest(deadline):
+            self._set_end(attempt)
+            attempt.expire_at(NEVER, "")
         else:
-            self.result = self.wrap(given)
-            answers = [self.result]
-        self.size = max([len(encode(answer)) for answer in answers], default=0)
-        self.gives_objects = all(type(each) is dict for each in answers) if answers else self.wrap in ALWAYS_OBJECTS
-        if task in world.job_starters:
-            self.perform = note_start(task, self.perform or (lambda *_: self.result))
+            attempt.expire_at(deadline, timeout)
 
-        self._losses = world.faults.losses_on(list_name)
-        self.reachable = takes_reports and world.has_functions
-        self.asks_duration = callable(activity.duration)
-        # A function's seconds are known only at the start, too late for the draws to be held to the activity's limits.
-        unforeseeable = self.asks_duration and (self.task_list or activity.timeouts or activity.killed_after)
-        self.routine = not (world.director or self._losses or unforeseeable or activity.flow or self.reachable)
-        self.calm_until, self.leeway = math.inf, -1.0
-        self.disturbances = world.faults.disturbing(self)
-        self.adjusts = bool(world.director or self._losses or self.disturbances or activity.killed_after)
-        self.impatient = min(self.limits[:2]) < math.inf
+    def _draw(self, attempt: Attempt) -> None:
+        column, position = attempt.run.block.find(self.activity, attempt.site, attempt.run.row)
+        attempt.duration = column.duration(position)
+        attempt.callback_delay = column.callback_delay(position)
+        attempt.fate = column.fate(position)
+        if self._ask_duration is not None:
+            attempt.duration *= self._asked_duration(self._ask_duration, attempt)
 
-    def _drawn_result(self, run: "Run", site: CallSite, parameters: Json, state_input: Json) -> Json:
-        plans, position = run.block.find(self.activity, site, run.row)
-        return plans.raw_result(position)[0]  # type: ignore[index]
+    def _asked_duration(self, function: Callable[[Call], object], attempt: Attempt) -> float:
+        call = DurationCall(attempt, self._persistence)
+        try:
+            seconds = function(call)
+        except Failure as failure:
+            raise self.refusal("duration", "raised a Failure, which only `returns` may do", attempt) from failure
+        except Exception as bug:
+            bug.add_note(f"Raised by the duration function of {call}.")
+            raise
+        if isinstance(seconds, float) and 0 <= seconds < NEVER:
+            return seconds
+        try:
+            return checked_seconds(seconds)
+        except ValueError as error:
+            raise self.refusal("duration", str(error), attempt) from None
 
-    def refusal(self, field: str, message: str, call: Call) -> ScenarioError:
-        return ScenarioError([(("activities", self.task, field), f"{message}, at {call}")])
+    def _adjust(self, attempt: Attempt) -> None:
+        """Let faults, a director and the service's own limit change what was drawn, in that order."""
+        for disturbance in self.disturbances:
+            if disturbance.strikes(attempt):
+                attempt.follow(disturbance.disturb(attempt.plan))
+        if self.world.director is not None:
+            attempt.follow(self.world.director.plan(attempt, attempt.plan))
+        limit = self._killed_after
+        if attempt.fate.stall + attempt.duration > latest(limit):
+            stall = min(attempt.fate.stall, limit)
+            attempt.follow(
+                Plan(limit - stall, self.activity.killed_error, f"killed after {limit:g} s", False, stall=stall)
+            )
+        if not 0 <= attempt.duration < NEVER:
+            raise self.refusal("duration", f"gave {attempt.duration}, but must give seconds, 0 or more", attempt)
+        if not 0 <= attempt.callback_delay < NEVER:
+            message = f"gave {attempt.callback_delay}, but must give seconds, 0 or more"
+            raise self.refusal("callback_delay", message, attempt)
 
-    def limits_within(self, timeout: float) -> Limits:
-        if timeout != self._bound[0]:
-            self._bound = timeout, self.limits._replace(schedule_to_close=min(timeout, self.limits.schedule_to_close))
-        return self._bound[1]
+    def _end_of_work(self, attempt: Attempt) -> float:
+        return attempt.started + attempt.fate.stall + attempt.duration
 
-    def attempt(
-        self, run: "Run", counter: EventCounter, call: Call, timeout: float, on_close: Callable[[Any], object]
-    ) -> "MockedAttempt":
-        """Return an attempt that has yet to be opened. ``timeout`` is the flow's own, from scheduling to closing."""
-        for loss in self._losses:
-            loss.wake()
-        attempt = self.attempt_class(run, counter, call._site, self, self.limits_within(timeout), on_close)
-        attempt.mock, attempt.call = self, call
-        attempt.returned = attempt.alarm = attempt.asked = None
-        if run.trace is not None:
-            run.trace.attempts.append(attempt)
-        if self.reachable:
-            run.world.awaiting[call.token] = attempt
-        return attempt
+    def _set_end(self, attempt: Attempt) -> None:
+        attempt.end_is_set = True
+        attempt.clock.at(self._end_of_work(attempt), attempt)
 
-
-class MockedAttempt(Attempt):
-    """Does what its plan says. Its deadline is arithmetic, so it usually costs one event."""
-
-    __slots__ = ("_ends", "alarm", "asked", "call", "mock", "plan", "returned")
-
-    mock: Mock
-    call: Call
-    plan: Plan
-    returned: Json  # what the work gave, whether or not the flow heard of it
-    asked: float | None  # what the duration's function answered, which is called only once
-    alarm: Alarm | None  # the end of the work, once that is on the agenda
-
-    def work(self) -> None:
-        mock, plan = self.mock, self._drawn()
-        if mock.adjusts:
-            plan = self._adjusted(plan)
-            if self.route.task_list is not None:
-                self.route.task_list.holders[self.worker] = self
-        if not (0 <= plan.duration < math.inf and 0 <= plan.callback_delay < math.inf):
-            field = "callback_delay" if 0 <= plan.duration < math.inf else "duration"
-            raise mock.refusal(field, f"gave {getattr(plan, field)}, but must give seconds, 0 or more", self.call)
-        self.plan = plan
-        self._ends = ends = self.started + plan.stall + plan.duration
-
-        deadline, kind = self.first_deadline(self._last_beat(ends))
-        if ends <= latest(deadline) and ends != math.inf:
-            self.alarm = self.clock.at(ends, Alarm(self._finish))
-            if self._timer is not None:
-                self.arm(math.inf)
-        else:
-            self.arm(deadline, kind)
-
-    def adopt(self, worker: int, started: float, alarm: Alarm | None) -> None:
-        """Take over a routine attempt that is under way, with the alarm for its end if that is set."""
-        self.worker, self.started, self.working = worker, started, True
-        self.plan, self.alarm = self._drawn(), alarm
-        self._ends = started + self.plan.duration
-        if alarm is not None:
-            alarm.callbacks = (self._finish,)
-
-    def _drawn(self) -> Plan:
-        mock, run, site = self.mock, self.run, self.site
-        if not mock.asks_duration:
-            return run.block.plan(mock.activity, site, run.row)
-        if self.asked is None:
-            self.asked = ask_duration(mock, run, site, self.call._parameters, self.call._state_input)
-        return run.block.plan(mock.activity, site, run.row, self.asked)
-
-    def _adjusted(self, plan: Plan) -> Plan:
-        activity, run = self.mock.activity, self.run
-        for disturbance in self.mock.disturbances:
-            plan = disturbance.apply(plan, run, self.site)
-        if run.world.director is not None:
-            plan = run.world.director.plan(self, plan)
-        limit = activity.killed_after
-        if limit is not None and plan.stall + plan.duration > latest(limit):
-            stall = min(plan.stall, limit)
-            plan = Plan(limit - stall, activity.killed_error, f"killed after {limit:g} s", False, stall=stall)
-        return plan
-
-    def _last_beat(self, ends: float) -> float:
+    def _last_beat(self, attempt: Attempt, ends: float) -> float:
         """Return the last heartbeat that comes in time, if the work goes on until ``ends``."""
-        allowed = self.limits.heartbeat
-        every = allowed != math.inf and self.mock.activity.heartbeat_every
-        if not every or self.plan.stall + every > latest(allowed):
-            return self.started
-        resumed = self.started + self.plan.stall
+        every, allowed, stall = self._beats_every, attempt.limits.heartbeat, attempt.fate.stall
+        if allowed == NEVER or stall + every > latest(allowed):
+            return attempt.started
+        resumed = attempt.started + stall
         beats = math.floor((latest(ends) - resumed) / every)
-        return resumed + beats * every if beats > 0 else self.started
+        return resumed + beats * every if beats > 0 else attempt.started
 
-    def close(self, outcome: str, error: str | None = None, cause: str = "") -> None:
-        if self.mock.reachable:
-            self.run.world.awaiting.pop(self.call.token, None)
-        if self.working:
-            cancelled = outcome == ABORTED and self.mock.activity.cancellable
-            if outcome == RUNNING or (self.alarm is None and self._ends == math.inf and not cancelled):
-                # Past the horizon, or hung for good: the end of its work is never seen.
-                self.working = False
-                if self.alarm is not None:
-                    self.alarm.cancel()
-                if self.route.task_list is not None:
-                    self.route.task_list.holders.pop(self.worker, None)
-            else:
-                self.run.world.pending += 1
-                if cancelled:
-                    self._cut_short(Plan(0.0, takes_effect=False))
-                elif self.alarm is None:
-                    self.alarm = self.clock.at(self._ends, Alarm(self._finish))
-        super().close(outcome, error, cause)
+    # The end of the work
 
-    def _cut_short(self, plan: Plan) -> None:
-        if self.alarm is not None:
-            self.alarm.cancel()
-        self.plan = plan
-        # By an event, or the worker could start a sibling that is about to be aborted too.
-        self.alarm = self.clock.at(self.clock._now, Alarm(self._finish))
-
-    def lose_worker(self) -> None:
-        """The worker dies now, and its task list has already let it go."""
-        assert self.route.task_list is not None
-        del self.route.task_list.holders[self.worker]
-        self.route = Route(None, self.mock.list_name)
-        self.route.timeout_error = self.mock.timeout_error
-        self._cut_short(self.plan._replace(takes_effect=False, crashes=True))
-
-    def _finish(self, _: object) -> None:
+    def finish(self, attempt: Attempt) -> None:
         """The work ends, in time or late."""
-        plan, task_list, now = self.plan, self.route.task_list, self.clock._now
-        self.alarm = None
-        error, cause = plan.error, plan.cause
-        if plan.takes_effect:
-            try:
-                self.returned, self.took_effect = self.take_effect(), True
-            except Failure as failure:
-                self.took_effect = failure.took_effect
-                error, cause = failure.code, failure.cause
-        if task_list is not None:
-            worker = self.worker
-            task_list.holders.pop(worker, None)
-            if plan.crashes:
-                self.clock.at(now + self.mock.activity.restart_after, Alarm(lambda _: task_list.release(worker)))
-            else:
-                task_list.release(worker)
-        self.end_work()
-        if self.outcome is not None:
-            self.run.world.pending -= 1
-        elif plan.crashes or plan.lost or (error is None and self.answers_later):
-            self.arm(*self.first_deadline(self._last_beat(now)))
-        elif plan.callback_delay:
-            self.arm(*self.first_deadline(self._last_beat(now)))
-            outcome = SUCCEEDED if error is None else FAILED
-            self.answer_at(now + plan.callback_delay, outcome, error, cause, self.returned)
-        elif error is None:
-            self.result = self.returned
-            self.answer(SUCCEEDED)
+        fate = attempt.fate
+        outcome = self._take_effect(attempt) if fate.takes_effect else fate.error
+        attempt.route.capacity.release(attempt, self._restart_after if fate.crashes else 0.0)
+        attempt.end_work()
+        if attempt.outcome is not None:
+            attempt.clock.pending -= 1
+        elif fate.crashes or fate.lost or self._answer_is_elsewhere(attempt, outcome):
+            attempt.watch(self._last_beat(attempt, attempt.work_ended))
+        elif attempt.callback_delay:
+            attempt.watch(self._last_beat(attempt, attempt.work_ended))
+            attempt.answer_at(attempt.work_ended + attempt.callback_delay, outcome)
         else:
-            self.answer(FAILED, error, cause)
+            attempt.answer(outcome)
 
-    @property
-    def answers_later(self) -> bool:
-        """Whether the answer comes from elsewhere, such as from a report that is already on its way."""
-        return self.mock.reachable and self.call.token not in self.run.world.awaiting
+    def _take_effect(self, attempt: Attempt) -> object:
+        outcome, fate = self.perform(attempt), attempt.fate
+        if isinstance(outcome, Error):
+            attempt.took_effect = outcome.took_effect
+            return outcome
+        attempt.took_effect = True
+        if self._starts_job:
+            Jobs.of(attempt.run).start(self.task, attempt.site, attempt.clock.now)
+        if outcome is not LATER:
+            outcome = attempt.returned = self._as_planned(attempt, outcome)
+        return outcome if fate.error is None else fate.error
 
-    def take_effect(self) -> Json:
-        mock, plan, result = self.mock, self.plan, self.mock.result
-        if mock.perform is not None:
-            result = mock.perform(self.run, self.site, self.call._parameters, self.call._state_input)
-        if plan.raw_result is not None:
-            return plan.raw_result[0]
-        return result if plan.returns is None else mock.wrap(plan.returns[0])
+    def _as_planned(self, attempt: Attempt, result: object) -> object:
+        """Return the result that the plan has in place of the mock's own, if it has one."""
+        fate = attempt.fate
+        if fate.raw_result is None and fate.returns is None:
+            return result
+        if self.world.director is not None:
+            attempt.result_size = UNMEASURED
+        return fate.raw_result[0] if fate.raw_result else self.wrap(fate.returns[0] if fate.returns else None)
 
-    def answer_at(self, time: float, outcome: str, error: str | None, cause: str, result: Json) -> None:
-        """Have an answer arrive at ``time``. One that comes after the attempt has closed is ignored."""
+    def _answer_is_elsewhere(self, attempt: Attempt, outcome: object) -> bool:
+        """Tell whether work that went well is answered by something else: a child, or a report that is on its way."""
+        if outcome is LATER:
+            return True
+        if not self._is_reachable or isinstance(outcome, Error):
+            return False
+        return token_of(attempt.run, attempt.site) not in self.world.awaiting
 
-        def arrive(_: object) -> None:
-            if self.outcome is None:
-                self.result = result if outcome == SUCCEEDED else None
-                self.answer(outcome, error, cause)
+    # Work that nobody waits for
 
-        self.clock.at(time, Alarm(arrive))
+    def closing(self, attempt: Attempt, outcome: str) -> None:
+        if self._is_reachable:
+            self.world.awaiting.pop(token_of(attempt.run, attempt.site), None)
+        if not attempt.working:
+            return
+        is_cancelled = outcome == ABORTED and self.activity.cancellable
+        hangs = not attempt.end_is_set and self._end_of_work(attempt) == NEVER
+        if outcome == RUNNING or (hangs and not is_cancelled):
+            # Past the horizon, or hung for good: the end of its work is never seen.
+            attempt.working = False
+            attempt.cancel()
+            attempt.route.capacity.release(attempt, NEVER)
+            return
+        attempt.clock.pending += 1
+        if is_cancelled:
+            self._cut_short(attempt, Plan(0.0, takes_effect=False))
+        elif not attempt.end_is_set:
+            self._set_end(attempt)
+
+    def lose_worker(self, attempt: Attempt) -> None:
+        attempt.route = Route(UNLIMITED, attempt.route.list_name, 0)  # its task list has already let the worker go
+        self._cut_short(attempt, attempt.plan._replace(takes_effect=False, crashes=True))
+
+    def _cut_short(self, attempt: Attempt, plan: Plan) -> None:
+        attempt.follow(plan)
+        attempt.cancel()
+        attempt.end_is_set = True
+        # By an event, or the worker could start a sibling that is about to be aborted too.
+        attempt.clock.at(attempt.clock.now, _CutShort(attempt))
+
+
+class _CutShort(Alarm):
+    """Ends an attempt's work before its own alarm would have."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt = attempt
+
+    def ring(self) -> None:
+        if self.attempt.working:
+            self.attempt.ring()
+
+
+class FunctionMock(Mock):
+    """Its result comes from the user's function."""
+
+    def __init__(self, world: "World", task: TaskBinding, activity: Activity) -> None:
+        super().__init__(world, task, activity)
+        self._function: Callable[[Call], object] = getattr(activity, self.field)
+        # Most functions give the same few answers, and what the flow makes of one is remembered by its identity.
+        self._answers: dict[bytes, Json] = {}
+
+    def perform(self, attempt: Attempt) -> object:
+        call = Call(attempt)
+        try:
+            returned = self._function(call)
+        except Failure as failure:
+            return Error(failure.code, failure.cause, failure.took_effect)
+        except Exception as bug:
+            bug.add_note(f"Raised by the mock of {call}.")
+            raise
+        try:
+            text = encode(returned)
+        except ValueError as error:
+            raise self.refusal(self.field, f"returned {returned!r:.80}, which is {error}", attempt) from None
+        attempt.run.digest = crc32(text, attempt.run.digest)
+        attempt.result_size = 8 * len(text) + 512  # wrapping adds a few keys, and at worst escapes the text
+        return self._decoded(text)
+
+    def _decoded(self, text: bytes) -> object:
+        result = self._answers.get(text)
+        if result is None:
+            result = self.wrap(loads(text))
+            if len(self._answers) < _MOST_ANSWERS and len(text) < _LONGEST_ANSWER:
+                self._answers[text] = result
+        return result
+
+
+class PollingMock(Mock):
+    """Asks how a job is getting on."""
+
+    def __init__(self, world: "World", task: TaskBinding, activity: Activity) -> None:
+        super().__init__(world, task, activity)
+        assert activity.job is not None
+        self._job = PolledJob(task.name, activity.job, task.wrap)
+        self.size = self._job.size
+
+    def perform(self, attempt: Attempt) -> object:
+        attempt.result_size = self.size
+        return self._job.answer(attempt.run, attempt.site)
+
+
+def mock_class(activity: Activity) -> type[Mock]:
+    """Return the kind of mock that gives an activity's result. A child flow's is the interpreter's own."""
+    if callable(getattr(activity, result_field(activity))):
+        return FunctionMock
+    return Mock if activity.job is None else PollingMock
+
+
+def mock_of(attempt: Attempt) -> Mock:
+    """Return the mock of an attempt that is known to have one, as any that a director sees does."""
+    performer = attempt.performer
+    assert isinstance(performer, Mock)
+    return performer
+
+
+def result_field(activity: Activity) -> str:
+    # None is both raw_result's default and JSON's null, which it means if it is all that was given.
+    is_null = activity.model_fields_set.intersection(activity.alternatives) == {"raw_result"}
+    return "raw_result" if activity.raw_result is not None or is_null else "returns"
+
+
+def _limits_of(timeouts: Timeouts) -> Limits:
+    given = timeouts.schedule_to_start, timeouts.schedule_to_close, timeouts.start_to_close, timeouts.heartbeat
+    return Limits(*[NEVER if seconds is None else seconds for seconds in given])

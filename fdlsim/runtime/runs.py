@@ -1,20 +1,24 @@
 """One execution while it runs, and the protocol of whatever decides its course."""
 
-from collections.abc import Callable, Sequence
-from math import nan
-from typing import TYPE_CHECKING, Any, Protocol
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Final, Protocol
 
 from fdlsim.common.values import Json
 from fdlsim.common.visits import Visit
-from fdlsim.runtime.journal import RUNNING, SUCCEEDED, CallSite, execution_row
+from fdlsim.expressions.formula import Frame
+from fdlsim.fdl.model import Choice
+from fdlsim.runtime.blocks import Block
+from fdlsim.runtime.journal import ABORTED, RUNNING, SUCCEEDED, TIMED_OUT, CallSite
 from fdlsim.scenario import draws
-from fdlsim.scenario.plans import Block
 
 if TYPE_CHECKING:
-    from fdlsim.runtime.mocks import MockedAttempt
+    from fdlsim.runtime.attempts import Attempt
+    from fdlsim.runtime.jobs import Jobs
     from fdlsim.runtime.world import World
 
-NOTHING: Json = {}  # one empty object for all, as JSON values are never changed in place
+NOTHING: Final[dict[str, Json]] = {}  # one empty object for all, as JSON values are never changed in place
+UNKNOWN: Final = math.nan  # a time that has not come
 
 
 class Decider(Protocol):
@@ -26,70 +30,116 @@ class Decider(Protocol):
     outset: CallSite  # where an execution stands before its first state; its label names only the flow
 
     def start(self, run: "Run") -> None:
-        """Begin an execution. Time may have moved on when this returns."""
+        """Begin an execution."""
 
     def abort(self, run: "Run", outcome: str) -> CallSite | None:
         """Close whatever is open with this outcome, deciding nothing more. Return where the execution stood."""
 
 
 class Trace:
-    """The payloads of one execution, which are kept only when someone wants to look at it."""
+    """The payloads of one execution, which are kept only when someone wants to look at it.
+
+    Attributes:
+        on_choice: If set, is called at each Choice with the option taken (-1 if a condition failed) and its frame.
+    """
 
     def __init__(self) -> None:
         self.visits: list[Visit] = []
-        self.attempts: list[MockedAttempt] = []
+        self.attempts: list[Attempt] = []
         self.retries: list[tuple[str, int]] = []  # the state and the rule of each retry
         self.children: list[Run] = []
+        self.on_choice: Callable[[Choice, int, Frame], None] | None = None
 
 
-class Run:
+class Context:
+    """What an execution has of its own, and so does each child of a distributed Map.
+
+    Attributes:
+        events: How many its history has so far, its first and last included.
+        open_maps: How many of its distributed Maps are under way.
+    """
+
+    def __init__(self, input: Json, events: int, event_limit: int) -> None:
+        self.input = input
+        self.events = events
+        self.event_limit = event_limit
+        self.globals = NOTHING
+        self.open_maps = 0
+
+    def count_events(self, events: int) -> bool:
+        """Add events to its history, or return False if they would take that past the quota."""
+        if self.events + events > self.event_limit:
+            return False
+        self.events += events
+        return True
+
+    @property
+    def name(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def flow_name(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def event_id(self) -> int:
+        return self.events
+
+
+class Run(Context):
     """An open execution.
 
     Attributes:
-        events: How many its history has, its first and last included.
+        row: Its position in its ``block`` of draws, which its children share.
+        salt, origin: Of a child: what its draws are keyed by, and what they would be had its task's first try made it.
         digest: Of what its mocks' functions returned, to notice if they answer differently on a rebuild.
-        scratch: Its visits so far, and the state of its mocks: scripts' positions, polled jobs and the user's store.
+        abandoned: It is a child that its parent has stopped waiting for.
+        course: Its decider's own record of where it stands.
     """
 
-    # What every execution needs has a slot. The rest have class defaults, which cost nothing until they are set.
-    __slots__ = (
-        *("__dict__", "block", "decider", "decider_state", "digest", "ended", "event_limit", "events", "input"),
-        *("number", "on_close", "output", "parent", "row", "salt", "started", "status", "trace", "transitions"),
-        *("world", "scratch"),
-    )
-
-    depth = descendants = map_children = 0
-    abandoned = False  # a child that its parent has stopped waiting for
-    ancestor: "Run | None" = None
-    origin = 0  # a child's salt, had the first try of its task started it
-    map_runs: Sequence[Any] = ()  # the decider's, for the quota on them
-    error: str | None = None
-    cause = ""
-    globals: dict[str, Json] = NOTHING
-
     def __init__(self, world: "World", decider: Decider, number: int, input: Json, block: Block, row: int) -> None:
+        super().__init__(input, 2, world.event_limit)
         self.world = world
         self.decider = decider
         self.number = number
-        self.input = input
         self.block = block
         self.row = row
-        self.started = world.clock._now
-        self.ended = nan
+        self.started = world.clock.now
+        self.ended = UNKNOWN
         self.status = RUNNING
-        self.event_limit = world.event_limit
-        self.events = 2
-        self.transitions = self.digest = self.salt = 0
+        self.output: Json = None
+        self.error: str | None = None
+        self.cause = ""
+        self.transitions = 0
+        self.digest = 0
         self.trace: Trace | None = None
-        self.parent: Run | None = None
+        self.course: object = None
         self.on_close: Callable[[Run], object] | None = None
-        self.decider_state: Any = None
-        self.scratch: dict[object, Any] = {}
+
+        self.parent: Run | None = None
+        self.ancestor: Run | None = None
+        self.depth = 0
+        self.salt = 0
+        self.origin = 0
+        self.abandoned = False
+        self.descendants = 0
+        self.map_children = 0
+
+        # Most executions need none of these, so each is made on first use.
+        self.jobs: Jobs | None = None
+        self.child_names: set[tuple[str, str]] | None = None
+        self._store: dict[Any, Any] | None = None
+        self._calls: dict[object, int] | None = None
+        self._visits: dict[int, CallSite] | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return math.isnan(self.ended)
 
     @property
     def root(self) -> "Run":
         """The arrival that this execution descends from."""
-        return self.ancestor or self
+        return self if self.ancestor is None else self.ancestor
 
     @property
     def key(self) -> int:
@@ -97,12 +147,8 @@ class Run:
         return self.block.keys[self.row]
 
     @property
-    def store(self) -> dict[Any, Any]:
-        return self.scratch.setdefault("store", {})  # type: ignore[no-any-return]
-
-    @property
     def name(self) -> str:
-        suffix = f"-{draws.entropy(self.key + self.salt, 'name', 4).hex()}" if self.parent else ""
+        suffix = "" if self.parent is None else f"-{draws.entropy(self.key + self.salt, 'name', 4).hex()}"
         return f"execution-{self.block.start + self.row}{suffix}"
 
     @property
@@ -110,45 +156,65 @@ class Run:
         return self.decider.name
 
     @property
-    def event_id(self) -> int:
-        return self.events
+    def store(self) -> dict[Any, Any]:
+        """What its mocks' functions keep."""
+        if self._store is None:
+            self._store = {}
+        return self._store
+
+    def count_call(self, task: object) -> int:
+        """Return how often a task has been called before, which is its position in its script."""
+        if self._calls is None:
+            self._calls = {}
+        count = self._calls.get(task, 0)
+        self._calls[task] = count + 1
+        return count
+
+    def next_visit(self, first: CallSite) -> CallSite:
+        """Return the site of the next visit to a state, given that of its first."""
+        if self._visits is None:
+            self._visits = {}
+        last = self._visits.get(first.id)
+        site = self._visits[first.id] = first if last is None else last.revisited()
+        return site
 
     def close(
         self, status: str, site: CallSite | None, output: Json, error: str | None = None, cause: str = ""
     ) -> None:
         """End the execution, which stood at ``site``. Whatever it had open must have been closed."""
-        world = self.world
         self.status = status
-        self.output: Json = output
-        self.ended = ended = world.clock._now
-        note = 0
+        self.output = output
+        self.ended = self.world.clock.now
         if status != SUCCEEDED:
             self.error, self.cause = error, cause
-            note = world.journal.note(status, error)
-        number = parent = root = self.number
-        if self.parent is not None:
-            parent, root = self.parent.number, self.root.number
-            del world.children[number]
-            if self.abandoned or self.parent.abandoned:
-                note = world.journal.note(status, error, -1, None, False, None, True)
-        else:
-            del world.open[number]
-        world.journal.executions += execution_row(
-            number,
-            parent,
-            root,
-            (site or self.decider.outset).id,
+        self.record(self.decider.outset if site is None else site, self.ended)
+        self.world.forget(self)
+        on_close, self.on_close = self.on_close, None  # or the two would be left for the cycle collector
+        if on_close is not None:
+            on_close(self)
+
+    def record(self, site: CallSite, end: float) -> None:
+        journal, parent = self.world.journal, self if self.parent is None else self.parent
+        abandoned = self.abandoned or parent.abandoned
+        is_plain = self.status == SUCCEEDED and not abandoned
+        note = 0 if is_plain else journal.note(self.status, self.error, abandoned=abandoned)
+        journal.add_execution(
+            self.number,
+            parent.number,
+            self.root.number,
+            site.id,
             note,
             self.transitions,
             self.digest,
             self.started,
-            ended,
+            end,
         )
-        world.pending -= 1
-        if self.on_close is not None:
-            self.on_close(self)
 
     def abort(self, status: str, outcome: str, error: str | None = None, cause: str = "") -> None:
         """End the execution from outside, unless it has ended. What it has open is closed with ``outcome``."""
-        if self.ended != self.ended:
+        if self.is_open:
             self.close(status, self.decider.abort(self, outcome), None, error, cause)
+
+    def time_out(self, timeout: float) -> None:
+        if self.is_open:
+            self.abort(TIMED_OUT, ABORTED, self.decider.timeout_error, f"the execution outlasted its {timeout:g} s")

@@ -1,205 +1,252 @@
 """One world: a clock, task lists and faults, and the executions that arrive in it."""
 
-import math
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import Final, Protocol
 
 from fdlsim.common.errors import Problem
 from fdlsim.common.values import Json
+from fdlsim.runtime.attempts import UNLIMITED, Attempt, Capacity
+from fdlsim.runtime.blocks import Block
+from fdlsim.runtime.buckets import TokenBucket
 from fdlsim.runtime.clock import ARRIVAL, EXECUTION_DEADLINE, HORIZON, Alarm, Clock, Deadline
-from fdlsim.runtime.disruptions import Faults
-from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, TIMED_OUT, CallSite, Journal
+from fdlsim.runtime.disruptions import Disruptions
+from fdlsim.runtime.journal import FAILED, RUNNING, CallSite, Journal
 from fdlsim.runtime.runs import Decider, Run, Trace
 from fdlsim.runtime.task_lists import TaskList
-from fdlsim.scenario import draws
-from fdlsim.scenario.plans import origin_of
+from fdlsim.scenario.plans import Plan
 from fdlsim.scenario.scenario import Scenario
 
-if TYPE_CHECKING:
-    from fdlsim.runtime.mocks import Director, MockedAttempt
-
-ACCOUNT_QUOTA = "Sim.AccountQuotaExceeded"
+ACCOUNT_QUOTA: Final = "Sim.AccountQuotaExceeded"
 
 
-class TokenBucket:
-    """Holds ``size`` tokens, or else a second's worth, and refills at ``rate`` a second."""
+class Director(Protocol):
+    """Answers in place of chance. Property tests, ``explore`` and replay are directors."""
 
-    def __init__(self, rate: float, size: float | None = None) -> None:
-        self._interval, self._burst = 1 / rate, (max(size or rate, 1) - 1) / rate
-        self.reset()
+    @property
+    def capacity(self) -> Capacity:
+        """What an attempt asks where the scenario has no workers for it."""
 
-    def reset(self) -> None:
-        self._full_at = 0.0
+    def plan(self, attempt: Attempt, drawn: Plan) -> Plan:
+        """Return what an attempt that has just started does. ``drawn`` is what the scenario and seed would have."""
 
-    def delay(self, now: float) -> float:
-        """Return the seconds until there is a token."""
-        wait = self._full_at - self._burst - now
-        return wait if wait > 1e-9 else 0.0
+    def job(self, run: Run, site: CallSite, drawn: Plan) -> Plan:
+        """Return how long the job takes that is polled at ``site``, with an error if it fails."""
 
-    def take(self, now: float) -> None:
-        self._full_at = max(self._full_at, now) + self._interval
+    def order(self, run: Run, state: str, count: int) -> list[int] | None:
+        """Return the order in which a container's ``count`` branches or items start, or None for their own."""
 
 
 class World:
-    """Runs executions of one decider. Executions that are alone use the same World one after another.
+    """Runs executions of one scenario. Executions that are alone use the same World one after another.
 
     Attributes:
-        pending: What must end before the world may: open executions, late work, and the arrivals still to come.
+        open, children: The arrivals and the child executions that are under way, by number.
+        awaiting: By token, the attempts on which a function may report.
+        guesses: The undocumented choices that its runs have depended on.
+        touched: The positions of the faults that struck something.
+        transitions: The account's quota of them, if that is enforced.
     """
 
-    def __init__(self, scenario: Scenario, *, shared: bool, director: "Director | None" = None) -> None:
-        self.scenario, self.shared, self.director = scenario, shared, director
-        self.clock, self.journal = Clock(), Journal()
-        self.pending = 0
-        self.frozen = False  # the horizon has passed
-        # Arrivals, oldest first. A plain dict is quicker, but slow to find its first entry after many deletions.
-        self.open: dict[int, Run] = OrderedDict() if shared else {}
+    def __init__(
+        self,
+        scenario: Scenario,
+        *,
+        shared: bool,
+        director: Director | None = None,
+        guesses: set[Problem] | None = None,
+        touched: set[int] | None = None,
+    ) -> None:
+        """``guesses`` and ``touched`` are sets to add to, for a caller that collects them from several worlds."""
+        self.scenario = scenario
+        self.director = director
+        self.clock = Clock()
+        self.journal = Journal()
+        self.open: dict[int, Run] = {}
         self.children: dict[int, Run] = {}
-        self.children_started = 0
-        self.awaiting: dict[str, MockedAttempt] = {}  # by callback token
-        self.guesses: set[Problem] = set()
-        self.touched: set[int] = set()  # the faults that struck something
+        self.awaiting: dict[str, Attempt] = {}
+        self.guesses: set[Problem] = set() if guesses is None else guesses
+        self.touched: set[int] = set() if touched is None else touched
 
-        self.task_lists = {
-            name: TaskList(name, 0, workers.queue, workers.overflow) for name, workers in scenario.pools.items()
-        }
-        self.faults = Faults(self)
-        entries = scenario.mocks
-        self.job_starters = {entry.job.started_by for entry in entries if entry.job}
-        self.has_functions = any(entry.has_function for entry in entries)
+        self.task_lists = {name: TaskList(name, pool.queue, pool.overflow) for name, pool in scenario.pools.items()}
+        self.capacities: dict[str, Capacity] = dict(self.task_lists)
+        windows = self.journal.windows if shared else None
+        self.disruptions = Disruptions(scenario, self.clock, self.task_lists, self.touched, windows)
+        self.job_starters = {mock.job.started_by for mock in scenario.mocks if mock.job}
+        self.has_functions = any(mock.has_function for mock in scenario.mocks)
+
         quotas = scenario.quotas
         self.event_limit = quotas.events
         self.transitions = TokenBucket(quotas.transitions_per_second) if quotas.enforce else None
         self._starts = TokenBucket(quotas.start_rate(scenario.flow.mode == "Express")) if quotas.enforce else None
+        self._watchdog = Watchdog(self.clock, self.open)
+        self._children_started = 0
+        self._is_frozen = False  # the horizon has passed
 
-        self._has_state = bool(self.task_lists or scenario.faults or quotas.enforce)
-        self._screens = bool(quotas.enforce or self.faults.stops)
-        self._watchdog: Deadline | None = None
+    def capacity_of(self, list_name: str) -> Capacity:
+        return self.capacities.get(list_name, UNLIMITED if self.director is None else self.director.capacity)
 
     def begin(self, key: int) -> None:
         """Go to second 0, with recurring faults drawn from ``key``."""
         self.clock.rewind()
-        self._watchdog, self.frozen = None, False
-        if self._has_state:
-            self.faults.begin(key)
-            for bucket in (self.transitions, self._starts):
-                if bucket is not None:
-                    bucket.reset()
+        self._watchdog.reset()
+        self._is_frozen = False
+        self.disruptions.begin(key)
+        if self.transitions is not None and self._starts is not None:
+            self.transitions.reset()
+            self._starts.reset()
+
+    def runs_of(self, decider: Decider, block: Block, numbers: Iterable[int], inputs: Iterator[Json]) -> Iterator[Run]:
+        """Yield an arrival for each number. Each is made only as it is taken, which is when it starts."""
+        for number in numbers:
+            yield Run(self, decider, number, next(inputs), block, number - block.start)
 
     def run_alone(self, runs: Iterable[Run], until: float | None) -> None:
         """Run each execution from second 0, until it and its late work are over."""
-        clock, admit = self.clock, self.admit
-        agenda, step, always_afresh = clock._queue, clock.step, self._has_state or until is not None
         for run in runs:
-            # With only the watchdog left on the agenda, the world is as it was when the last execution began.
-            if always_afresh or len(agenda) != 2 or self._watchdog is None or clock._now >= self._watchdog.time:
-                self.begin(run.key)
-                if until is not None:
-                    clock.deadline(until, self._freeze, HORIZON)
-            clock._now = run.started = 0.0
-            admit(run)
-            while self.pending:
-                step()
+            self.begin(run.key)
+            self._set_horizon(until)
+            run.started = 0.0
+            self.admit(run)
+            self.clock.run()
 
-    def run_together(self, times: list[float], runs: Iterator[Run], until: float | None) -> None:
+    def run_together(self, times: Iterator[float], runs: Iterator[Run], until: float | None) -> None:
         """Start one of ``runs`` at each time, and go on until all is over or ``until`` passes."""
-        clock, upcoming = self.clock, iter(times)
-
-        def arrive() -> None:
-            # The next is set first, since starting an execution may move the clock up to it.
-            time = next(upcoming, None)
-            if time is None:
-                self.pending -= 1
-            else:
-                arrival.set(time)
-            self.admit(next(runs))
-
-        arrival = Deadline(clock, arrive, ARRIVAL)
-        if times:
-            self.pending += 1
-            arrival.set(next(upcoming))
-        if until is not None:
-            clock.deadline(until, self._freeze, HORIZON)
-        step = clock.step
-        while self.pending:
-            step()
+        Arrivals(self, times, runs).begin()
+        self._set_horizon(until)
+        self.clock.run()
 
     def admit(self, run: Run) -> None:
         """Start an arrival now."""
-        self.open[run.number] = run
-        self.pending += 1
-        if self._watchdog is None:
-            self._watch(run)
-        if not self._screens or self._screen(run):
-            run.decider.start(run)
+        self.remember(run)
+        self._watchdog.watch(run)
+        if self._starts is not None and self._is_over_quota(self._starts, run):
+            return
+        for stop in self.disruptions.stops:
+            stop.watch(run)
+        run.decider.start(run)
+
+    def _is_over_quota(self, starts: TokenBucket, run: Run) -> bool:
+        """Fail an arrival for which the account has no room."""
+        is_crowded = len(self.open) + len(self.children) > self.scenario.quotas.running_executions
+        if is_crowded or starts.delay(run.started):
+            quota = "running executions" if is_crowded else "starts a second"
+            run.close(FAILED, None, None, ACCOUNT_QUOTA, f"the account's quota of {quota} is used up")
+            return True
+        starts.take(run.started)
+        return False
 
     def open_child(self, parent: Run, site: CallSite, decider: Decider, input: Json) -> Run:
         """Return a child execution that the caller must start. Its draws are keyed by the attempt that starts it."""
-        self.children_started += 1
-        child = Run(self, decider, -self.children_started, input, parent.block, parent.row)
-        child.parent, child.depth, child.salt = parent, parent.depth + 1, _child_salt(site.salt)
-        child.ancestor = parent.root
-        child.origin = _child_salt(origin_of(site))
+        self._children_started += 1
+        child = Run(self, decider, -self._children_started, input, parent.block, parent.row)
+        child.parent, child.ancestor, child.depth = parent, parent.root, parent.depth + 1
+        child.salt, child.origin = site.salts_of_child()
         if parent.trace is not None:
             child.trace = Trace()
             parent.trace.children.append(child)
-        self.children[child.number] = child
-        self.pending += 1
+        self.remember(child)
         return child
 
     def start_child(self, parent: Run, site: CallSite, decider: Decider, input: Json) -> Run:
         """Have a child execution start at this instant."""
         child = self.open_child(parent, site, decider, input)
-        self.clock.at(child.started, Alarm(lambda _: decider.start(child)))
-        self.clock.deadline(
-            child.started + decider.timeout, lambda: time_out(child, decider.timeout), EXECUTION_DEADLINE
-        )
-        if self.frozen:
-            self.clock.deadline(child.started, self._freeze, HORIZON)
+        self.clock.at(child.started, ChildStart(child))
+        ChildDeadline(self, child.number).set(child.started + decider.timeout)
+        if self._is_frozen:
+            self._set_horizon(child.started)
         return child
 
-    def _screen(self, run: Run) -> bool:
-        """Apply what can refuse or stop an arrival, and return whether it starts."""
-        if self._starts is not None:
-            crowded = len(self.open) + len(self.children) > self.scenario.quotas.running_executions
-            if crowded or self._starts.delay(run.started):
-                quota = "running executions" if crowded else "starts a second"
-                run.close(FAILED, None, None, ACCOUNT_QUOTA, f"the account's quota of {quota} is used up")
-                return False
-            self._starts.take(run.started)
-        for stop in self.faults.stops:
-            stop.watch(run)
-        return True
+    def remember(self, run: Run) -> None:
+        (self.open if run.parent is None else self.children)[run.number] = run
+        self.clock.pending += 1
 
-    def _watch(self, oldest: Run) -> None:
-        """Arrivals time out in the order in which they came, so one timer serves them all."""
+    def forget(self, run: Run) -> None:
+        del (self.open if run.parent is None else self.children)[run.number]
+        self.clock.pending -= 1
 
-        def check() -> None:
-            self._watchdog = None
-            while self.open:
-                run = next(iter(self.open.values()))
-                if run.started + run.decider.timeout > deadline:
-                    self._watch(run)
-                    return
-                time_out(run, run.decider.timeout)
-
-        deadline = oldest.started + oldest.decider.timeout
-        self._watchdog = self.clock.deadline(deadline, check, EXECUTION_DEADLINE)
+    def _set_horizon(self, until: float | None) -> None:
+        if until is not None:
+            self.clock.deadline(until, self._freeze, HORIZON)
 
     def _freeze(self) -> None:
         """Record whatever is open as Running. Late work still finishes."""
-        self.frozen = True
+        self._is_frozen = True
         for run in [*self.open.values(), *self.children.values()]:
             run.abort(RUNNING, RUNNING)
 
 
-@lru_cache(maxsize=1024)
-def _child_salt(salt: int) -> int:
-    return draws.salt_of(salt & draws.MASK)
+class Arrivals(Deadline):
+    """Rings for each arrival in turn."""
+
+    def __init__(self, world: World, times: Iterator[float], runs: Iterator[Run]) -> None:
+        super().__init__(world.clock, ARRIVAL)
+        self._world = world
+        self._times = times
+        self._runs = runs
+
+    def begin(self) -> None:
+        self.clock.pending += 1
+        self._await_next()
+
+    def expire(self) -> None:
+        self._await_next()
+        self._world.admit(next(self._runs))
+
+    def _await_next(self) -> None:
+        time = next(self._times, None)
+        if time is None:
+            self.clock.pending -= 1
+        else:
+            self.set(time)
 
 
-def time_out(run: Run, timeout: float) -> None:
-    if math.isnan(run.ended):
-        run.abort(TIMED_OUT, ABORTED, run.decider.timeout_error, f"the execution outlasted its {timeout:g} s")
+class Watchdog(Deadline):
+    """Arrivals time out in the order in which they came, so one alarm serves them all."""
+
+    def __init__(self, clock: Clock, arrivals: dict[int, Run]) -> None:
+        super().__init__(clock, EXECUTION_DEADLINE)
+        self._arrivals = arrivals
+        self._oldest = 0  # no arrival of a lower number is open
+        self._is_set = False
+
+    def reset(self) -> None:
+        self._is_set = False
+
+    def watch(self, run: Run) -> None:
+        if not self._is_set:
+            self._is_set, self._oldest = True, run.number
+            self.set(run.started + run.decider.timeout)
+
+    def expire(self) -> None:
+        self._is_set = False
+        while self._arrivals:
+            run = self._arrivals.get(self._oldest)
+            if run is None:
+                self._oldest += 1
+            elif run.started + run.decider.timeout <= self.time:
+                run.time_out(run.decider.timeout)
+            else:
+                self.watch(run)
+                return
+
+
+class ChildStart(Alarm):
+    def __init__(self, child: Run) -> None:
+        self._child = child
+
+    def ring(self) -> None:
+        self._child.decider.start(self._child)
+
+
+class ChildDeadline(Deadline):
+    """It may stay on the agenda for a year, so it holds the child's number and not the child."""
+
+    def __init__(self, world: World, number: int) -> None:
+        super().__init__(world.clock, EXECUTION_DEADLINE)
+        self._world = world
+        self._number = number
+
+    def expire(self) -> None:
+        child = self._world.children.get(self._number)
+        if child is not None:
+            child.time_out(child.decider.timeout)

@@ -34,8 +34,10 @@ def seconds_at(duration: "float | Distribution", shares: Floats) -> Floats:
 
 def checked_seconds(value: Any) -> float:
     """Return a duration as a float, or raise ValueError."""
-    # A float first, since testing for an abstract class is slow.
-    real = type(value) is float or (isinstance(value, numbers.Real) and not isinstance(value, bool | np.timedelta64))
+    # The usual types first, since testing for an abstract class is slow.
+    real = type(value) in (float, int) or (
+        isinstance(value, numbers.Real) and not isinstance(value, bool | np.timedelta64)
+    )
     if not (real and 0 <= float(value) < math.inf):
         raise ValueError(f"must be a finite number of seconds, 0 or more, not {reprlib.repr(value)}")
     return float(value)

@@ -16,10 +16,10 @@ from fdlsim.fdl.flow import Flow
 from fdlsim.results.execution import Execution
 from fdlsim.results.record import Record
 from fdlsim.results.results import Good, Results
+from fdlsim.runtime.blocks import BLOCK
 from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.scenario.distributions import optional_seconds
 from fdlsim.scenario.evidence import beyond_observed
-from fdlsim.scenario.plans import BLOCK
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.extent import Extent, Growth, extent_of, usual_n

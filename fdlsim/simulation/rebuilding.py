@@ -107,7 +107,7 @@ class Rebuilder:
                 yield run
             yield from runs
 
-        world.run_together(times, starting(), self.until)
+        world.run_together(iter(times), starting(), self.until)
         parts = [part for part in self.record.parts if part.replication == replication]
         own = Record(parts, self.record.labels, self.record.notes)
         if _facts(Record.of([(replication, world.journal.take())])) != _facts(own):

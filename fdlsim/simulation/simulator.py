@@ -5,7 +5,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -17,15 +17,15 @@ from fdlsim.interpreter.decider import FlowDecider
 from fdlsim.results.execution import Execution
 from fdlsim.results.record import Record
 from fdlsim.results.traces import execution_of, family_of
+from fdlsim.runtime.blocks import BLOCK, Block
 from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.runtime.journal import Pages
-from fdlsim.runtime.mocks import Director
 from fdlsim.runtime.runs import Decider, Run, Trace
-from fdlsim.runtime.world import World
+from fdlsim.runtime.world import Director, World
 from fdlsim.scenario import draws
-from fdlsim.scenario.plans import BLOCK, Block
 from fdlsim.scenario.scenario import Scenario, as_input
 from fdlsim.scenario.schema import ScenarioError
+from fdlsim.simulation import regrouping
 from fdlsim.simulation.turns import serve_as_recorded
 
 Progress = Callable[[int], object]
@@ -68,15 +68,16 @@ class Simulator:
         return execution
 
     def trace_alone(
-        self, number: int, replication: int, input: Json = None, until: float | None = None
+        self, number: int, replication: int, input: Json = None, until: float | None = None, trace: Trace | None = None
     ) -> tuple[Run, Pages]:
+        """Return the finished run and its rows. ``trace`` is one to fill, for a caller that follows it as it goes."""
         world, decider = self._take_world()
         if self._last_block is None or self._last_block[0] != (replication, number):
             self._last_block = (replication, number), self._block(replication, [number])
         block = self._last_block[1]
         (given,) = self._inputs(block, [number]) if input is None else [as_input(input)]
         run = Run(world, decider, number, given, block, 0)
-        run.trace = Trace()
+        run.trace = Trace() if trace is None else trace
         world.run_alone([run], until)
         self._idle = world, decider
         return run, world.journal.take()
@@ -101,8 +102,17 @@ class Simulator:
     ) -> BatchResult:
         """Run one replication of a world with arrivals."""
         world, times, runs = self._shared_world(replication, n, until, progress)
-        world.run_together(times, runs, until)
-        return BatchResult(replication, len(times), [world.journal.take()], self.guesses, self.touched)
+        slices: list[Pages] = []
+
+        def in_slices() -> Iterator[Iterator[Run]]:
+            for first in range(0, len(times), regrouping.PART):
+                if first:
+                    slices.append(world.journal.take())
+                yield islice(runs, regrouping.PART)
+
+        world.run_together(iter(times), chain.from_iterable(in_slices()), until)
+        slices.append(world.journal.take())
+        return BatchResult(replication, len(times), regrouping.by_arrival(slices), self.guesses, self.touched)
 
     def trace_apart(self, family: Record, until: float | None) -> tuple[Run, Pages]:
         """Run one arrival of a shared world without the others, giving it workers when its record says it had them."""
@@ -120,7 +130,7 @@ class Simulator:
 
         # A run that strays from its record might otherwise wait a year for a turn that never comes.
         horizon = min(float(arrival["end"].max()) + 1, math.inf if until is None else until)
-        world.run_together([float(arrival["start"][0])], arriving(), horizon)
+        world.run_together(iter([float(arrival["start"][0])]), arriving(), horizon)
         return traced[0], world.journal.take()
 
     def trace_together(self, number: int, replication: int, n: int | None, until: float | None) -> tuple[Run, Pages]:
@@ -138,7 +148,7 @@ class Simulator:
                 yield run
 
         with contextlib.suppress(_Enough):
-            world.run_together(times, tracing(), until)
+            world.run_together(iter(times), tracing(), until)
         return traced[0], world.journal.take()
 
     def _shared_world(
@@ -162,8 +172,7 @@ class Simulator:
         return idle or self._new_world(shared=False)
 
     def _new_world(self, shared: bool, served_as: Record | None = None) -> tuple[World, Decider]:
-        world = World(self.scenario, shared=shared, director=self.director)
-        world.guesses, world.touched = self.guesses, self.touched
+        world = World(self.scenario, shared=shared, director=self.director, guesses=self.guesses, touched=self.touched)
         if served_as is not None:
             serve_as_recorded(world, served_as)
         flow = self.scenario.flow
@@ -175,13 +184,12 @@ class Simulator:
     def _runs(
         self, world: World, decider: Decider, replication: int, numbers: Sequence[int], progress: Progress | None
     ) -> Iterator[Iterator[Run]]:
-        """Yield one block's executions in batches. Each is made only as it is taken, which is when it starts."""
+        """Yield one block's executions in batches."""
         block = self._block(replication, numbers)
         inputs = iter(self._inputs(block, numbers))
         for first in range(0, len(numbers), _PROGRESS_STEP):
             batch = numbers[first : first + _PROGRESS_STEP]
-            rows = [number - block.start for number in batch]
-            yield map(Run, repeat(world), repeat(decider), batch, inputs, repeat(block), rows)
+            yield world.runs_of(decider, block, batch, inputs)
             if progress is not None:
                 progress(len(batch))
 
@@ -220,7 +228,8 @@ class _Enough(Exception):
 
 
 def _is_over(run: Run) -> bool:
-    return not math.isnan(run.ended) and not any(attempt.working for attempt in run.trace.attempts)  # type: ignore[union-attr]
+    assert run.trace is not None
+    return not run.is_open and not any(attempt.working for attempt in run.trace.attempts)
 
 
 def _drawn_input(function: Callable[..., Json], number: int, key: int) -> Json:

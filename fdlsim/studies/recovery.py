@@ -49,10 +49,11 @@ class Stall:
         stalled = scenario.replace(faults=[*lasting, WorkerLoss(self.pool, start=self.start, duration=self.seconds)])
         load = run(stalled, Extent(None, 1, self.until, 0.0, seed)).loads()[0]
         since = self.until - self.watched / 2
-        for name, own in load.lists():
-            times, sizes = load.backlog(own) if name in load.pools else (np.empty(0), np.empty(0))
+        for name in sorted(load.pools):
+            times, sizes = load.backlog(name)
             first, stop = np.searchsorted(times, [since, self.until])
             if first and sizes[first - 1 : stop].min() > 0:
+                own = dict(load.lists())[name]
                 return Collapse(self, name, seed, tuple(_remedies(load, name, own, since, self.until)))
         return None
 

@@ -47,13 +47,14 @@ class DecisionTask:
     """
 
     def __init__(self, task: DecisionTaskState, settings: Mapping[str, Any]) -> None:
-        self._workflow, self._started_id = task.workflow, task.started_id
-        self.events: list[Event] = task.workflow.events[task.previous_id : task.started_id]
-        self.memory, scratch = task.workflow.memory, task.workflow.run.scratch
-        if DecisionTask not in scratch:
-            scratch[DecisionTask] = MappingProxyType(copy.deepcopy(settings))
-        self.settings: Mapping[str, Any] = scratch[DecisionTask]
-        self.workflow_id, self.run_id = task.workflow.workflow_id, task.workflow.run_id
+        workflow = self._workflow = task.workflow
+        self._started_id = task.started_id
+        if workflow.decider_settings is None:
+            workflow.decider_settings = MappingProxyType(copy.deepcopy(settings))
+        self.events: list[Event] = workflow.events[task.previous_id : task.started_id]
+        self.memory = workflow.memory
+        self.settings: Mapping[str, Any] = workflow.decider_settings
+        self.workflow_id, self.run_id = workflow.workflow_id, workflow.run_id
 
     @property
     def history(self) -> list[Event]:
@@ -68,7 +69,7 @@ class DecisionTask:
     @property
     def now(self) -> float:
         """Virtual seconds."""
-        return self._workflow.host.clock._now
+        return self._workflow.host.clock.now
 
 
 @dataclass(frozen=True, eq=False, repr=False)

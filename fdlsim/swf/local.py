@@ -27,11 +27,11 @@ from fdlsim.swf.service import operations
 from fdlsim.swf.service.coordination import Coordinator
 from fdlsim.swf.service.errors import Fault, Members, invalid
 from fdlsim.swf.service.flows import FlowRunner
-from fdlsim.swf.service.mocking import watched_mock
+from fdlsim.swf.service.mocking import new_mock
 from fdlsim.swf.service.paging import Listing, Pager
 from fdlsim.swf.service.polling import PolledHost, ServiceError
 from fdlsim.swf.service.quotas import LONGEST_POLL, MOST_REQUEST_BYTES, RATED_DECISIONS, YEAR, Quotas
-from fdlsim.swf.service.registry import ACTIVITY, WORKFLOW, own_list_activity, run_by
+from fdlsim.swf.service.registry import ACTIVITY, WORKFLOW, Domain, Type, own_list_activity, run_by
 from fdlsim.swf.service.results import ServiceResults
 from fdlsim.swf.service.rules import check_name
 from fdlsim.swf.threads import virtual_time
@@ -90,7 +90,6 @@ class Service:
         # The runtime's world needs a scenario, though all that this one holds is the calendar.
         world = World(Scenario(Decider(lambda task: None)).replace(start=start), shared=True)
         world.begin(0)
-        world.clock.pinned = 1  # the clock is the driver's to move, so an FDL flow may not skip ahead
         self._host = PolledHost(world, quotas or Quotas(), whole_number("seed", seed, 0))
         self._clock, self._pager = world.clock, Pager(world.clock)
         patience = optional_seconds("patience", patience)
@@ -100,7 +99,7 @@ class Service:
     @property
     def now(self) -> float:
         """Virtual seconds since the start."""
-        return self._clock._now
+        return self._clock.now
 
     @property
     def date(self) -> datetime:
@@ -180,34 +179,38 @@ class Service:
             raise ScenarioError(f"version: must be text, such as '1', not {version!r:.60}")
         if not isinstance(task_list, str | Mapping | None):
             raise ScenarioError(f"task_list: must be a name, or a mapping from tasks to names, not {task_list!r:.60}")
-        host = self._host
         lists = dict.fromkeys(flow.requests, task_list) if isinstance(task_list, str) else dict(task_list or {})
         for name in sorted(lists.keys() - flow.requests.keys()):
             raise ScenarioError(f"task_list: {flow.name!r} has no task {name!r}.{did_you_mean(name, flow.requests)}")
-        if isinstance(flow, Flow):
-            types = [run_by(FlowRunner(host, flow, version), version, min(math.ceil(flow.timeout), YEAR), "ABANDON")]
-        else:
-            runners = ((each, Coordinator(host, each.name, each.timeout, each.answer)) for each in flow.family)
-            types = [run_by(runner, version, each.timeout, each.child_policy) for each, runner in runners]
         try:
             with self._scheduler.mutex:
-                home = host.domain(domain)
-                missing = [name for name in flow.requests if (name, version) not in home.types[ACTIVITY]]
-                check_name("version", version)
-                for name in missing:  # or no poll could ever name the list
-                    check_name(f"the task_list of {name!r}", str(lists.get(name, name)))
-                for type in [*types, *(own_list_activity(name, version, lists.get(name)) for name in missing)]:
-                    type.created = self.now
-                    home.register(type, host.quotas.types)
+                return self._register(self._host.domain(domain), flow, version, lists)
         except Fault as fault:
             raise ScenarioError(f"cannot register {flow.name!r}: {fault.code}: {fault.message}") from None
-        return home.find(WORKFLOW, {"name": flow.name, "version": version}).key
+
+    def _register(self, domain: Domain, flow: Flow | Decider, version: str, lists: Mapping[str, str]) -> Members:
+        missing = [name for name in flow.requests if (name, version) not in domain.types[ACTIVITY]]
+        check_name("version", version)
+        for name in missing:  # or no poll could ever name the list
+            check_name(f"the task_list of {name!r}", str(lists.get(name, name)))
+        activities = [own_list_activity(name, version, lists.get(name), self.now) for name in missing]
+        for type in [*self._workflow_types(flow, version), *activities]:
+            domain.register(type, self._host.quotas.types)
+        return domain.find(WORKFLOW, {"name": flow.name, "version": version}).key
+
+    def _workflow_types(self, flow: Flow | Decider, version: str) -> list[Type]:
+        host = self._host
+        if isinstance(flow, Flow):
+            timeout = min(math.ceil(flow.timeout), YEAR)
+            return [run_by(FlowRunner(host, flow, version), version, timeout, "ABANDON", self.now)]
+        runners = ((each, Coordinator(host, each.name, each.timeout, each.answer)) for each in flow.family)
+        return [run_by(runner, version, each.timeout, each.child_policy, self.now) for each, runner in runners]
 
     def add_lambda(self, name: str, mock: Activity) -> None:
         """Say what a Lambda function does when a decision schedules it."""
         if not isinstance(mock, Activity) or mock.flow is not None:
             raise ScenarioError(f"mock: must be an Activity that starts no flow, not {mock!r:.60}")
-        self._host.lambdas[name] = watched_mock(self._host.world, name, mock)
+        self._host.lambdas[name] = new_mock(self._host.world, name, mock)
 
     def close(self) -> None:
         """End the spawned threads, and raise any exception of theirs that has not been. Results can still be read."""
@@ -271,7 +274,7 @@ class Service:
         waiter = Waiter(self._scheduler)
         poll.wake = waiter.wake
         try:
-            if poll.attempt is None:
+            if poll.handout is None:
                 self._scheduler.check_poller()
                 # Last in its instant, so that it takes a task that even a deadline makes ready just then.
                 self._scheduler.wait(LONGEST_POLL, waiter=waiter, rank=HORIZON)
@@ -285,6 +288,7 @@ def _read(body: bytes) -> Members:
     if len(body) > MOST_REQUEST_BYTES:
         raise invalid(f"The request has {len(body):,} bytes, and may have {MOST_REQUEST_BYTES:,}")
     try:
-        return orjson.loads(body)  # type: ignore[no-any-return]
+        request: Members = orjson.loads(body)
     except orjson.JSONDecodeError as error:
         raise Fault("SerializationException", str(error)) from None
+    return request

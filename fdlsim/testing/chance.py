@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fdlsim.runtime.calls import Call
+from fdlsim.runtime.calls import Call, DurationCall
 from fdlsim.scenario.scenario import Scenario
 
 
@@ -24,7 +24,7 @@ class Chance:
         self.possible = True
 
         def watched(call: Call) -> Any:
-            call.__class__ = _WatchedCall
+            call.__class__ = _WatchedDurationCall if isinstance(call, DurationCall) else _WatchedCall
             try:
                 return function(call)
             finally:
@@ -34,8 +34,6 @@ class Chance:
 
 
 class _WatchedCall(Call):
-    __slots__ = ()
-
     @property
     def rng(self) -> np.random.Generator:
         vars(self)["drew"] = True
@@ -49,3 +47,7 @@ class _WatchedCall(Call):
     def execution(self) -> int:
         vars(self)["drew"] = True
         return super().execution
+
+
+class _WatchedDurationCall(_WatchedCall, DurationCall):
+    """Keeps the generator that a ``duration`` function is given."""

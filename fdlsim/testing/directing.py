@@ -9,8 +9,9 @@ import numpy as np
 from fdlsim.common.values import Json
 from fdlsim.fdl.flow import Flow
 from fdlsim.results.execution import Execution
+from fdlsim.runtime.attempts import UNLIMITED, Attempt
 from fdlsim.runtime.journal import CallSite
-from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.runtime.mocks import mock_of
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario.activities import Activity, Job, as_script
 from fdlsim.scenario.distributions import Distribution
@@ -27,7 +28,7 @@ from fdlsim.testing.twists import CallKey, InOrder, Interleaved, JobEnds, Stuck,
 
 Twists = dict[CallKey, Twist]
 # What a run came to, in order: each attempt, each polled job, and for each container how many lanes start together.
-Reached = dict[CallKey, MockedAttempt | Job | int]
+Reached = dict[CallKey, Attempt | Job | int]
 
 MOST_NUMBER = 2**16 - 1
 
@@ -35,7 +36,7 @@ MOST_NUMBER = 2**16 - 1
 class Improviser(Protocol):
     """Makes up a run's twists as it goes."""
 
-    def attempt(self, attempt: MockedAttempt, plain: Plan, so_far: Twists) -> Twist | None: ...
+    def attempt(self, attempt: Attempt, plain: Plan, so_far: Twists) -> Twist | None: ...
 
     def job(self, run: Run, site: CallSite, job: Job) -> Twist: ...
 
@@ -70,7 +71,10 @@ class FaultDirector:
 
     Attributes:
         reached: Of the last run.
+        capacity: Has no limit, so only the scenario's own workers make an attempt wait.
     """
+
+    capacity = UNLIMITED
 
     def __init__(self, scenario: Scenario | Flow) -> None:
         self.scenario = as_scenario(scenario)
@@ -108,13 +112,14 @@ class FaultDirector:
         self._written[id(calm)] = activity
         return calm
 
-    def written(self, attempt: MockedAttempt) -> Activity:
+    def written(self, attempt: Attempt) -> Activity:
         """Return an attempt's mock as the scenario has it, chances included."""
-        return self._written.get(id(attempt.mock.activity), attempt.mock.activity)
+        calm = mock_of(attempt).activity
+        return self._written.get(id(calm), calm)
 
-    def recorded(self, attempt: MockedAttempt) -> list[Json]:
+    def recorded(self, attempt: Attempt) -> list[Json]:
         """Return the ``raw_results`` of an attempt's mock, if it has any. The first is the likeliest."""
-        return self._recorded.get(id(attempt.mock.activity), [])
+        return self._recorded.get(id(mock_of(attempt).activity), [])
 
     def examples(self, number: int) -> list[Json]:
         """Return the scenario's inputs, or the one that its function draws for this number."""
@@ -131,7 +136,7 @@ class FaultDirector:
             bug.add_note(self._circumstances(input, number))
             raise
         for attempt in self.reached.values():
-            if isinstance(attempt, MockedAttempt):
+            if isinstance(attempt, Attempt):
                 attempt.run.trace = None  # it has been read, and its cycles would be left to the slow collector
                 break
         # In the order of the run, and without those that it never came to.
@@ -162,7 +167,7 @@ class FaultDirector:
         self._calls: dict[tuple[str, tuple[int, ...]], int] = {}
         self._pacers: dict[str, Pacer] = {}
 
-    def plan(self, attempt: MockedAttempt, drawn: Plan) -> Plan:
+    def plan(self, attempt: Attempt, drawn: Plan) -> Plan:
         label = attempt.site.label
         if label.kind:  # a decision task
             return drawn

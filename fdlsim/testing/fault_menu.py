@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from fdlsim.fdl.model import TASK_TIMEOUT
-from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.runtime.attempts import Attempt
 from fdlsim.scenario.activities import Activity, ErrorRate, never_ran
 from fdlsim.scenario.faults import Fault, Outage, WorkerLoss
 from fdlsim.scenario.scenario import ANY_TASK, Scenario
@@ -69,13 +69,13 @@ class Rules:
     def of(self, state: str) -> Faults:
         return self._named.get(state, self._default)
 
-    def menu(self, attempt: MockedAttempt, activity: Activity, reach: Reach) -> list[Twist]:
+    def menu(self, attempt: Attempt, activity: Activity, reach: Reach) -> list[Twist]:
         """Return each fault that an attempt may have, the plainest first."""
         task = attempt.site.label.state
-        targets = ANY_TASK, task, attempt.mock.list_name
+        targets = ANY_TASK, task, attempt.route.list_name
         declared = [fault for fault in self._scenario.faults if getattr(fault, "target", None) in targets]
         menu = _Menu(task, self.of(task), activity)
-        menu.add_errors(self._errors(task, activity, attempt.mock.list_name, declared))
+        menu.add_errors(self._errors(task, activity, attempt.route.list_name, declared))
         menu.add_timeouts(reach)
         menu.add_last_moment(reach)
         menu.add_crashes(declared)

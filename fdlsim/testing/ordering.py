@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, permutations
 
-from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.runtime.attempts import Attempt
 from fdlsim.scenario.plans import Plan
 from fdlsim.testing.outline import Container
 from fdlsim.testing.twists import CallKey
@@ -73,7 +73,7 @@ class Pacer:
         self._container = container
         self._called: set[object] = set()
 
-    def pace(self, attempt: MockedAttempt, plan: Plan) -> Plan:
+    def pace(self, attempt: Attempt, plan: Plan) -> Plan:
         state, item = attempt.site.label.state, attempt.site.item
         lane, task = lane_of(self._container, state, item), (attempt.run, state, item)
         # A loop of hurried polls would use up the event quota, so only a task's first call is hurried.
@@ -82,7 +82,7 @@ class Pacer:
         self._called.add(task)
         return self._paced(attempt, plan, lane, (attempt.run, item[: self._container.depth]))
 
-    def _paced(self, attempt: MockedAttempt, plan: Plan, lane: int, fork: object) -> Plan:
+    def _paced(self, attempt: Attempt, plan: Plan, lane: int, fork: object) -> Plan:
         """``fork`` tells apart the instances of a container that is itself inside a Map."""
         raise NotImplementedError
 
@@ -95,7 +95,7 @@ class WholeLanes(Pacer):
         self._ranks = {lane: rank for rank, lane in enumerate(order)}
         self._begun: set[object] = set()
 
-    def _paced(self, attempt: MockedAttempt, plan: Plan, lane: int, fork: object) -> Plan:
+    def _paced(self, attempt: Attempt, plan: Plan, lane: int, fork: object) -> Plan:
         rank = self._ranks.get(lane)
         if rank is None:
             return plan
@@ -115,7 +115,7 @@ class Turns(Pacer):
         self._began: dict[object, float] = {}
         self._taken: Counter[object] = Counter()
 
-    def _paced(self, attempt: MockedAttempt, plan: Plan, lane: int, fork: object) -> Plan:
+    def _paced(self, attempt: Attempt, plan: Plan, lane: int, fork: object) -> Plan:
         own = [turn for turn, each in enumerate(self._turns, 1) if each == lane][self._taken[fork, lane] :]
         if not own:
             return plan

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from fdlsim.common.values import Json
+from fdlsim.runtime.attempts import Attempt
 from fdlsim.runtime.clock import latest
 from fdlsim.runtime.journal import CallSite
-from fdlsim.runtime.mocks import MockedAttempt
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario.activities import Activity, Job
 from fdlsim.scenario.assumptions import Effect, Persistence, Recurrence, at_other_end, open_assumptions
@@ -69,7 +69,7 @@ class Ordinary:
         self._space.director.rehearse(input, twists, number, self)
         return twists
 
-    def attempt(self, attempt: MockedAttempt, plain: Plan, so_far: Twists) -> Twist | None:
+    def attempt(self, attempt: Attempt, plain: Plan, so_far: Twists) -> Twist | None:
         """Return how an attempt differs from the plain one, if it does."""
         task, run, activity = attempt.site.label.state, attempt.run, self._space.director.written(attempt)
         if not activity.has_chance:
@@ -92,7 +92,7 @@ class Ordinary:
         is_full = self._max_faults < math.inf and sum(each.is_fault for each in so_far.values()) >= self._max_faults
         return not is_full and self._space.room(task, so_far) > 0
 
-    def _fault(self, attempt: MockedAttempt, drawn: Plan, plain: Plan) -> Twist | None:
+    def _fault(self, attempt: Attempt, drawn: Plan, plain: Plan) -> Twist | None:
         """Return the fault that was drawn, or the nearest that the test allows, or else None."""
         task, menu = attempt.site.label.state, self._space.faults_of(attempt)
         allowed = self._space.rules.of(task)
@@ -124,7 +124,7 @@ def _rounded(seconds: float) -> float:
     return float(f"{seconds:.4g}")
 
 
-def _overruns(attempt: MockedAttempt, drawn: Plan, plain: Plan) -> bool:
+def _overruns(attempt: Attempt, drawn: Plan, plain: Plan) -> bool:
     """Tell whether it is the draw that takes an attempt past its own timeout, or past ``killed_after``."""
 
     def is_late(plan: Plan) -> bool:

@@ -9,7 +9,8 @@ from fdlsim.checks.reads import Read, reads
 from fdlsim.common import values
 from fdlsim.common.values import Json
 from fdlsim.fdl.flow import Flow
-from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.runtime.attempts import Attempt
+from fdlsim.runtime.mocks import mock_of
 from fdlsim.scenario.activities import Job
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import Path, ScenarioError
@@ -153,13 +154,13 @@ class Space:
             return []
         spot, last = _last_twist(reached, twists)
         attempt = reached[spot]
-        if isinstance(last, Returns) and last.edits and isinstance(attempt, MockedAttempt):
+        if isinstance(last, Returns) and last.edits and isinstance(attempt, Attempt):
             more = list(self._edited_results(attempt, last.edits))
             if more:
                 return [Opening(spot, RESULT, more)]
         return []
 
-    def _attempt_openings(self, spot: CallKey, attempt: MockedAttempt, twists: Twists) -> Iterator[Opening]:
+    def _attempt_openings(self, spot: CallKey, attempt: Attempt, twists: Twists) -> Iterator[Opening]:
         task = spot[0]
         faults, results = self._menus_of(attempt)
         if faults and self.room(task, twists):
@@ -172,10 +173,10 @@ class Space:
         most = self.rules.of(task).most
         return math.inf if most is None else most - sum(t.is_fault and t.state == task for t in twists.values())
 
-    def faults_of(self, attempt: MockedAttempt) -> list[Twist]:
+    def faults_of(self, attempt: Attempt) -> list[Twist]:
         return self._menus_of(attempt)[0]
 
-    def _menus_of(self, attempt: MockedAttempt) -> tuple[list[Twist], list[Twist]]:
+    def _menus_of(self, attempt: Attempt) -> tuple[list[Twist], list[Twist]]:
         reach, site = reach_of(attempt), attempt.site
         opens_loop = site.loops and site.visit == site.attempt == 1
         key = _mock_key(attempt), reach, opens_loop
@@ -185,7 +186,7 @@ class Space:
             self._menus[key] = [*faults, *(self._stuck_answers(attempt, results) if opens_loop else ())], results
         return self._menus[key]
 
-    def _stuck_answers(self, attempt: MockedAttempt, others: list[Twist]) -> list[Twist]:
+    def _stuck_answers(self, attempt: Attempt, others: list[Twist]) -> list[Twist]:
         """Return each answer that a poll may give for ever."""
         task, activity = attempt.site.label.state, self.director.written(attempt)
         if not (self.rules.of(task).stuck and self._results.get(task, self._varies_results)):
@@ -197,13 +198,13 @@ class Space:
             answers.append(Stuck(task, self._plain_result(attempt), raw=True))
         return answers
 
-    def _other_results(self, attempt: MockedAttempt) -> list[Twist]:
+    def _other_results(self, attempt: Attempt) -> list[Twist]:
         task, activity = attempt.site.label.state, self.director.written(attempt)
         given = self._results.get(task, self._varies_results)
         if isinstance(given, list):
             return [Returns(task, value) for value in given]
         # A function or a child flow is the user's own model of what comes back.
-        modelled = activity.job or activity.flow or callable(getattr(activity, attempt.mock.field))
+        modelled = activity.job or activity.flow or callable(getattr(activity, mock_of(attempt).field))
         if not given or activity.error or modelled:
             return []
         recorded = self.director.recorded(attempt)
@@ -215,13 +216,13 @@ class Space:
         self._result_edits[_mock_key(attempt)] = self._edits(task, self._plain_result(attempt))
         return [*(Returns(task, value, raw=True) for value in others), *self._edited_results(attempt, ())]
 
-    def _plain_result(self, attempt: MockedAttempt) -> Json:
-        return (self.director.recorded(attempt) or [attempt.mock.result])[0]
+    def _plain_result(self, attempt: Attempt) -> Json:
+        return (self.director.recorded(attempt) or [mock_of(attempt).result])[0]
 
-    def _edited_results(self, attempt: MockedAttempt, made: tuple[int, ...]) -> Iterator[Twist]:
+    def _edited_results(self, attempt: Attempt, made: tuple[int, ...]) -> Iterator[Twist]:
         task, edits = attempt.site.label.state, self._result_edits[_mock_key(attempt)]
         for numbers, raw in further_edits(self._plain_result(attempt), edits, made):
-            written = mock_giving(self.outline.state(task), raw) if attempt.mock.field == "returns" else {}
+            written = mock_giving(self.outline.state(task), raw) if mock_of(attempt).field == "returns" else {}
             yield Returns(task, written.get("returns", raw), raw="returns" not in written, edits=numbers)
 
     def _orders_of(self, name: str, count: int, reached: Reached) -> list[Twist]:
@@ -266,8 +267,8 @@ def _flow_reads(flows: Iterable[Flow], parent: object) -> Iterator[Read]:
             yield read if flow is parent or read.task else replace(read, certain=False)
 
 
-def _mock_key(attempt: MockedAttempt) -> tuple[str, int]:
-    return attempt.site.label.state, id(attempt.mock.activity)
+def _mock_key(attempt: Attempt) -> tuple[str, int]:
+    return attempt.site.label.state, id(mock_of(attempt).activity)
 
 
 def further_edits(example: Json, edits: list[Edit], made: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Json]]:

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 from fdlsim.common import values
 from fdlsim.common.values import Json
 from fdlsim.results.story import item_text
-from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.runtime.attempts import Attempt
 from fdlsim.scenario.activities import JOB_FAILED
 from fdlsim.scenario.plans import Plan
 from fdlsim.scenario.schema import ScenarioError, as_json
@@ -48,7 +48,7 @@ class Twist:
         vars(moved).update(vars(self), item=spot[1], call=spot[2])
         return moved
 
-    def applied(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+    def applied(self, attempt: Attempt, plain: Plan) -> Plan:
         """Return what the attempt does in place of ``plain``."""
         if self.seconds is not None:
             plain = plain._replace(duration=self.seconds)
@@ -56,7 +56,7 @@ class Twist:
             plain = plain._replace(callback_delay=self.callback_delay)
         return self.plan(attempt, plain)
 
-    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+    def plan(self, attempt: Attempt, plain: Plan) -> Plan:
         """Return the same, given a plan that already has this twist's times."""
         raise NotImplementedError
 
@@ -89,7 +89,7 @@ class Takes(Twist):
 
     seconds: float | None = field()
 
-    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+    def plan(self, attempt: Attempt, plain: Plan) -> Plan:
         return plain
 
     def told(self) -> str:
@@ -114,7 +114,7 @@ class Fails(Twist):
     took_effect: bool = field(default=False, kw_only=True)
     at_once: bool = field(default=False, kw_only=True)
 
-    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+    def plan(self, attempt: Attempt, plain: Plan) -> Plan:
         if self.at_once:
             return Plan(0.0, self.error, CAUSE, self.took_effect)
         return Plan(plain.duration, self.error, CAUSE, self.took_effect, callback_delay=plain.callback_delay)
@@ -133,7 +133,7 @@ class TimesOut(Twist):
     took_effect: bool = field(default=False, kw_only=True)
     late: float = field(default=0, kw_only=True)
 
-    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+    def plan(self, attempt: Attempt, plain: Plan) -> Plan:
         allowed, longest = time_allowed(attempt), longest_work(attempt)
         work = min(plain.duration, allowed, longest)
         stall = min(allowed + self.late, longest) - work if self.late else 0.0
@@ -151,7 +151,7 @@ class Outlasts(Twist):
     took_effect: bool = field(default=False, kw_only=True)
     late: float = field(default=0, kw_only=True)
 
-    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+    def plan(self, attempt: Attempt, plain: Plan) -> Plan:
         left = time_left(attempt)
         if left == math.inf:
             raise ScenarioError(f"{self!r}: the flow declares no timeout to outlast")
@@ -170,7 +170,7 @@ class Outlasts(Twist):
 class JustInTime(Twist):
     """The answer comes exactly at the first of the task's deadline, the flow's, and ``killed_after``."""
 
-    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+    def plan(self, attempt: Attempt, plain: Plan) -> Plan:
         left = time_left(attempt)
         if plain.callback_delay and (allowed := min(time_allowed(attempt), left)) < math.inf:
             work = min(plain.duration, allowed)
@@ -188,7 +188,7 @@ class Crashes(Twist):
 
     took_effect: bool = field(default=False, kw_only=True)
 
-    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+    def plan(self, attempt: Attempt, plain: Plan) -> Plan:
         return Plan(plain.duration, takes_effect=self.took_effect, crashes=True)
 
     def told(self) -> str:
@@ -199,7 +199,7 @@ class Crashes(Twist):
 class LosesAnswer(Twist):
     """The work is done, but its answer or callback never arrives."""
 
-    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+    def plan(self, attempt: Attempt, plain: Plan) -> Plan:
         return plain._replace(lost=True)
 
     def told(self) -> str:
@@ -223,7 +223,7 @@ class Returns(Twist):
         except ValueError as error:
             raise ScenarioError(f"a result of {self.state!r} is {error}: {self.value!r:.80}") from None
 
-    def plan(self, attempt: MockedAttempt, plain: Plan) -> Plan:
+    def plan(self, attempt: Attempt, plain: Plan) -> Plan:
         if self.raw:
             return plain._replace(raw_result=(self.value,))
         return plain._replace(returns=(self.value,), raw_result=None)

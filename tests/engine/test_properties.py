@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,9 @@ from hypothesis import strategies as st
 import fdlsim as fs
 from fdlsim.results import tables
 from fdlsim.results.record import Record
+from fdlsim.runtime.attempts import UNLIMITED
 from fdlsim.runtime.journal import Kind
+from fdlsim.simulation import regrouping
 from fdlsim.simulation.simulator import Simulator
 
 pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.FlowWarning")
@@ -143,7 +146,6 @@ def test_a_seed_repeats_its_history_and_any_execution_can_be_rebuilt(scenario, u
     first, second = (simulate(scenario, 9, seed=3, until=until) for _ in range(2))
     for table in TABLES:
         pd.testing.assert_frame_equal(getattr(first, table), getattr(second, table))
-    # A rebuilt execution makes every attempt in full, where the simulation took shortcuts.
     for row in first.executions.itertuples():
         execution = first.execution(row.execution)
         assert execution.status == row.status
@@ -152,7 +154,9 @@ def test_a_seed_repeats_its_history_and_any_execution_can_be_rebuilt(scenario, u
 
 
 class Bystander:
-    """A director that changes nothing. With any director, every attempt is made in full."""
+    """A director that changes nothing."""
+
+    capacity = UNLIMITED
 
     def plan(self, attempt, drawn):
         return drawn
@@ -161,18 +165,32 @@ class Bystander:
         return None
 
 
-@settings(seeded, max_examples=150)
+@seeded
 @given(worlds() | scenarios(), horizons)
-def test_the_shortcuts_of_routine_attempts_change_no_table(scenario, until):
+def test_a_director_that_changes_nothing_changes_no_table(scenario, until):
     def record(director):
         simulator = Simulator(scenario, 5, director)
-        harvest = simulator.together(0, 12, until) if scenario.arrivals else simulator.alone(0, range(12), until)
-        return Record.of((0, pages) for pages in harvest.pages)
+        batch = simulator.together(0, 12, until) if scenario.arrivals else simulator.alone(0, range(12), until)
+        return Record.of((0, pages) for pages in batch.pages)
 
-    quick, full = record(None), record(Bystander())
+    plain, directed = record(None), record(Bystander())
     decisions = functools.partial(tables.attempts_table, kind=Kind.DECISION)
     for table in [decisions, *(getattr(tables, f"{name}_table") for name in TABLES)]:
-        pd.testing.assert_frame_equal(table(quick), table(full))
+        pd.testing.assert_frame_equal(table(plain), table(directed))
+
+
+@seeded
+@given(worlds(), horizons)
+def test_cutting_a_shared_world_into_parts_changes_nothing(scenario, until):
+    scenario = scenario.replace(arrivals=fs.constant(rate=2))
+    whole = simulate(scenario, 11, until=until)
+    with mock.patch.object(regrouping, "PART", 3):
+        cut = simulate(scenario, 11, until=until)
+    assert (len(whole.record.parts), len(cut.record.parts)) == (1, 4)
+    for table in (*TABLES, "task_lists", "backlog", "faults"):
+        pd.testing.assert_frame_equal(getattr(whole, table), getattr(cut, table))
+    pd.testing.assert_frame_equal(whole.summary(within=3), cut.summary(within=3))
+    assert cut.execution(7).calls() == whole.execution(7).calls()
 
 
 @seeded

@@ -1,10 +1,13 @@
 """Exact timelines of flows with unlimited workers, worked out by hand."""
 
+import dataclasses
+
 import pytest
 from building import catch, distributed, each, flow, items, parallel, retry, rows, simulate, state, task, wait
 
 import fdlsim as fs
 from fdlsim import Activity
+from fdlsim.fdl import model
 
 pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.FlowWarning")
 
@@ -296,3 +299,13 @@ def test_recorded_results_that_fit_apart_may_not_fit_together():
     mock = {"raw_results": [{"weight": 1, "value": {"Body": "x" * 40_000}}]}
     scenario = fs.Scenario(flow(parallel("Both", [task("A")], [task("B")])), activities={"*": mock})
     assert "'Both' is 80,045 bytes" in fs.run(scenario).cause
+
+
+def test_a_kind_of_state_that_has_no_node_is_refused_and_not_run_as_a_pass():
+    class Novel(model.State):
+        pass
+
+    known = flow(state("Pass", "P"))
+    novel = Novel(name="P", type="Novel", place=known.states["P"].place, path=())
+    with pytest.raises(NotImplementedError, match="no node for a Novel state"):
+        fs.run(dataclasses.replace(known, root=model.Scope("P", {"P": novel})))

@@ -1,5 +1,7 @@
+from itertools import pairwise
+
 import pytest
-from fdl.support import choice, machine, mapped, scope, state, step, stepped, task
+from fdl.support import catch, choice, machine, mapped, scope, state, step, stepped, task
 
 import fdlsim as fs
 from fdlsim.simulation.starter.search import reads, starter
@@ -170,3 +172,85 @@ def test_a_flow_that_cannot_succeed_says_why():
     assert starter(fs.loads(machine(task("A"), NO))).failure == "it reaches 'No'"
     growing = state("Pass", "P", OutputConstructor={"a.$": "jsonMerge($Input.a.a, $Input)"}, Next="P")
     assert starter(fs.loads(machine(growing))).failure is not None
+
+
+def guarded(*states):
+    """Return a Parallel of one branch, whose every error leads to the state 'Handle'."""
+    return state("Parallel", "Both", Branches=[scope(*states)], Catch=[catch("Handle")], Next="Ok")
+
+
+def tolerant(*states, items="$Input.rows"):
+    config = {"ExecutionMode": "Standard"}
+    fields = {"ItemsPath": items, "ProcessorConfig": config, "ToleratedFailurePercentage": 100}
+    return state("Map", "Each", **fields, Processor=scope(*states))
+
+
+def states_of(execution):
+    return [visit.state for visit in execution.visits()]
+
+
+@pytest.mark.filterwarnings("ignore::fdlsim.common.errors.FlowWarning")
+def test_a_fail_that_a_catch_handles_is_no_failure():
+    _, execution = succeeds(machine(guarded(NO), task("Handle"), OK))
+    assert states_of(execution) == ["Both", "No", "Handle", "Ok"]
+
+
+@pytest.mark.filterwarnings("ignore::fdlsim.common.errors.FlowWarning")
+def test_the_choices_after_a_catch_are_steered_too():
+    doomed = guarded(choice("Which", "No", Nor="$Input.a == 1"), NO, state("Fail", "Nor", Detail="nor"))
+    handler = [task("Handle"), choice("Mended", "GiveUp", Ok="$Input.Body.tries > 7")]
+    start, _ = succeeds(machine(doomed, *handler, state("Fail", "GiveUp", Detail="no"), OK))
+    assert start.activities["Handle"]["returns"]["tries"] > 7
+
+
+def test_a_way_with_no_error_is_preferred_to_one_that_is_caught():
+    # The way to the Parallel has more tasks ahead, and each Choice of its handler doubles the ways through.
+    names = ["Handle", *(f"C{number}" for number in range(20)), "Last"]
+    handler = [choice(name, after, **{f"Via{name}": f"$Global.{name} == 1"}) for name, after in pairwise(names)]
+    detours = [state("Pass", f"Via{name}", Next=after) for name, after in pairwise(names)]
+    note = state("Pass", "Note", GlobalConstructor={f"{name}.$": f"$Input.{name}" for name in names})
+    first = choice("First", "Ok", Both="$Input.a == 1")
+    _, execution = succeeds(machine(note, first, guarded(NO), *handler, *detours, task("Last"), OK))
+    assert states_of(execution) == ["Note", "First", "Ok"]
+
+
+@pytest.mark.filterwarnings("ignore::fdlsim.common.errors.FlowWarning")
+def test_a_failure_that_a_map_tolerates_is_no_failure():
+    _, execution = succeeds(machine(tolerant(NO)))
+    assert "No" in states_of(execution)
+
+
+def test_a_wait_that_outlasts_the_flow_is_a_failure():
+    flow = fs.loads(machine(state("Wait", "Nap", Seconds=60), Timeout=10))
+    assert starter(flow).failure == "the execution outlasted its 10 s"
+
+
+def test_a_wait_that_outlasts_the_flow_is_avoided():
+    nap = state("Wait", "Nap", Seconds=60)
+    _, execution = succeeds(machine(choice("C", "Ok", Nap="$Input.a == 1"), nap, task("A"), OK, Timeout=10))
+    assert states_of(execution) == ["C", "Ok"]
+
+
+def counting(times, body):
+    begin = state("Pass", "Begin", OutputConstructor={"n": 0})
+    count = {**body, "OutputConstructor": {"n.$": "$Input.n + 1"}}
+    return machine(begin, count, choice("More", "Ok", **{body["Name"]: f"$Input.n < {times}"}), OK)
+
+
+def test_a_loop_may_go_on_for_as_long_as_the_event_quota_allows():
+    _, execution = succeeds(counting(620, state("Pass", "Count")))
+    assert states_of(execution).count("Count") == 620
+
+
+def test_a_loop_that_passes_the_event_quota_is_a_failure():
+    flow = fs.loads(counting(590, task("Count")))
+    start = starter(flow)
+    execution = fs.run(fs.Scenario(flow, input=start.input, activities=start.activities))
+    assert (execution.status, execution.cause) == ("Failed", start.failure)
+    assert "events" in start.failure
+
+
+def test_children_that_each_loop_until_their_own_quota_are_cut_short():
+    rows = state("Pass", "Rows", OutputConstructor={"rows": [{}] * 2000})
+    flow = fs.loads(machine(rows, tolerant(task("Again", Next="Again"))))
+    assert starter(flow).failure == "it is still going after 20,000 states, at 'Again'"

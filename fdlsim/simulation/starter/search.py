@@ -21,13 +21,14 @@ from fdlsim.fdl import graph, integrations
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.model import Choice, Map, Scope, State, Task
 from fdlsim.simulation.starter import samples
-from fdlsim.simulation.starter.rehearsal import Rehearsal
+from fdlsim.simulation.starter.dry_runs import DryRun, DryRunner, Turn, Watch
 
 __all__ = ["Decoded", "Read", "Starter", "mock_giving", "reads", "starter"]
 
-_EFFORT = 400_000  # states rehearsed and values built, before the search settles for what it has
+_EFFORT = 400_000  # states run and values built, before a search settles for what it has
+_EFFORT_OF_A_RUN = 5  # starting one costs about as much as this many states
 _Chosen = Mapping[Slot, Json]
-_Plan = Mapping[tuple[Choice, int], int]  # which option each visit to a Choice is to take
+_Plan = Mapping[Turn, int]  # which option each visit to a Choice is to take
 
 
 @dataclass(frozen=True)
@@ -40,18 +41,26 @@ class Starter:
 def starter(flow: Flow) -> Starter:
     """Make up an input, and a mock for every task and ItemReader.
 
-    At each Choice it prefers to leave a loop, and then the way with the most tasks ahead.
+    At each Choice it prefers to leave a loop, and then the way with the most tasks ahead. It takes a way
+    through a Catch or a tolerated failure only if it finds no other.
     """
     search = _Search(flow)
-    chosen = search.run()
-    rehearsal = search.rehearse(chosen)
-    given, results = search.world(chosen)
-    spare = max(flow.timeout - rehearsal.waited, 0) / (2 * max(rehearsal.calls, 1))
+    chosen = search.run(past_errors=False)
+    if chosen is None and any(map(_handles_errors, flow.root.walk())):
+        chosen = search.run(past_errors=True)
+    outcome = search.dry_run(chosen or {})
+    given, results = search.world(chosen or {})
+    spare = max(flow.timeout - outcome.seconds, 0) / (2 * max(outcome.calls, 1))
     activities = {
         name: {"duration": _duration(state, spare), **mock_giving(state, results[name])}
         for name, state in search.mocked.items()
     }
-    return Starter(given, activities, rehearsal.failure)
+    return Starter(given, activities, outcome.failure)
+
+
+def _handles_errors(state: State) -> bool:
+    tolerates = isinstance(state, Map) and (state.tolerated_count, state.tolerated_percent) != (None, None)
+    return bool(state.catch) or tolerates
 
 
 def _duration(state: State, spare: float) -> float:
@@ -81,6 +90,8 @@ class _Search:
 
     def __init__(self, flow: Flow) -> None:
         self.flow, self.tracer, self.effort = flow, Tracer(flow), 0
+        self.runner = DryRunner(flow)
+        self.past_errors = False
         states = list(flow.root.walk())
         self.mocked = {s.name: s for s in states if isinstance(s, Task) or (isinstance(s, Map) and s.reader)}
         scopes = [flow.root, *(scope for state in states for scope in state.scopes)]
@@ -116,27 +127,29 @@ class _Search:
         given = built[None] if isinstance(built[None], dict) else {}  # whatever the flow expects, input is an object
         return given, {name: built[name] for name in self.mocked}
 
-    def rehearse(self, chosen: _Chosen) -> Rehearsal:
+    def dry_run(self, chosen: _Chosen, watch: Watch | None = None) -> DryRun:
         given, results = self.world(chosen)
         for name, state in self.mocked.items():
             if isinstance(state, Task) and "returns" in (mock := mock_giving(state, results[name])):
                 results[name] = state.request.wrap(mock["returns"])
-        rehearsal = Rehearsal(self.flow, given, results)
-        self.effort += rehearsal.entered
-        return rehearsal
+        outcome = self.runner.run(given, results, watch, past_errors=self.past_errors)
+        self.effort += _EFFORT_OF_A_RUN + outcome.visits
+        return outcome
 
-    def run(self) -> _Chosen:
-        best: _Chosen = {}
+    def run(self, *, past_errors: bool) -> _Chosen | None:
+        """Return values with which the flow succeeds. On the way it may handle errors only with ``past_errors``."""
+        self.past_errors, self.effort = past_errors, 0
+        best: _Chosen | None = None
         stack: list[Iterator[tuple[_Chosen, _Plan]]] = [iter([({}, {})])]
         while stack and self.effort < _EFFORT:
             if (attempt := next(stack[-1], None)) is None:
                 stack.pop()
                 continue
             chosen, plan = attempt
-            rehearsal = self.rehearse(chosen)
+            outcome = self.dry_run(chosen)
             settled = {(choice, taken) for (choice, _), taken in plan.items()}
-            visit = next((v for v, turn in rehearsal.turns.items() if (v[0], turn.taken) not in settled), None)
-            if rehearsal.failure is None:
+            visit = next((turn for turn, taken in outcome.turns.items() if (turn[0], taken) not in settled), None)
+            if outcome.failure is None and (past_errors or not outcome.had_error):
                 best = chosen
                 if visit is None:
                     break
@@ -144,9 +157,13 @@ class _Search:
                 stack.append(self.ways(chosen, plan, visit))
         return best
 
-    def ways(self, chosen: _Chosen, plan: _Plan, visit: tuple[Choice, int]) -> Iterator[tuple[_Chosen, _Plan]]:
+    def ways(self, chosen: _Chosen, plan: _Plan, visit: Turn) -> Iterator[tuple[_Chosen, _Plan]]:
         choice = visit[0]
-        for option in _preferred(choice, self.scopes[choice]):
+        scope = self.scopes[choice]
+        options = _preferred(choice, scope)
+        if self.past_errors and scope is not self.flow.root:  # a state around it may handle the failure of the rest
+            options += [index for index in range(len(choice.options)) if index not in options]
+        for option in options:
             longer = {**plan, visit: option}
             if (steered := self.steer(chosen, longer, choice)) is not None:
                 yield steered, longer
@@ -166,14 +183,19 @@ class _Search:
         return chosen
 
     def distance(self, chosen: _Chosen, plan: _Plan) -> float:
-        turns, total = self.rehearse(chosen).turns, 0.0
-        for (choice, visit), wanted in plan.items():
-            if (turn := turns.get((choice, visit))) is None:
-                return math.inf
-            if turn.taken != wanted:
-                tried = enumerate(option.condition for option in choice.options[: wanted + 1])
-                total += 1 + sum(self.misses(test.tree, k == wanted, turn.frame) for k, test in tried if test)
-        return total
+        gaps: dict[Turn, int] = {}
+
+        def measure(turn: Turn, taken: int, frame: Frame) -> None:
+            if turn in plan:
+                gaps[turn] = 0 if taken == plan[turn] else self.gap(turn[0], plan[turn], frame)
+
+        self.dry_run(chosen, measure)
+        return sum(gaps.get(turn, math.inf) for turn in plan)
+
+    def gap(self, choice: Choice, wanted: int, frame: Frame) -> int:
+        """Return how far a Choice that went another way is from taking this option."""
+        tried = enumerate(option.condition for option in choice.options[: wanted + 1])
+        return 1 + sum(self.misses(test.tree, index == wanted, frame) for index, test in tried if test)
 
     def misses(self, node: tree.Node, wanted: bool, frame: Frame) -> int:
         """Count the comparisons that would have to change for a condition to be as wanted."""

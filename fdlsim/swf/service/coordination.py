@@ -1,12 +1,11 @@
 """The decision-task protocol: a run has at most one started decision task, and one scheduled behind it."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from fdlsim.runtime.attempts import Attempt, Limits
-from fdlsim.runtime.clock import ARRIVAL
+from fdlsim.runtime.attempts import START_TO_CLOSE, Attempt, Limits, Performer
+from fdlsim.runtime.clock import ARRIVAL, NEVER
 from fdlsim.runtime.journal import (
     ABORTED,
     CANCELED,
@@ -22,21 +21,18 @@ from fdlsim.runtime.runs import Run
 from fdlsim.swf.service.errors import Members
 from fdlsim.swf.service.events import decode
 from fdlsim.swf.service.host import Host
-from fdlsim.swf.service.registry import Domain, Type
 from fdlsim.swf.service.response import Response
 from fdlsim.swf.service.rules import seconds_of
 from fdlsim.swf.service.steps import MARKER, Steps, VisitHandle
-from fdlsim.swf.service.workflows import Link, Workflow, workflow_of
-
-if TYPE_CHECKING:
-    from fdlsim.swf.service.tasks import Task
+from fdlsim.swf.service.tasks import ScheduledTask, Task
+from fdlsim.swf.service.workflows import Link, Start, Workflow
 
 # The type of each decision, with its attributes, which have been checked.
 Decisions = Sequence[tuple[str, Members]]
 Decide = Callable[["DecisionTaskState"], Decisions]
 
 
-class DecisionTaskState:
+class DecisionTaskState(ScheduledTask):
     """A decision task as the service knows it."""
 
     def __init__(self, workflow: "Coordinated") -> None:
@@ -44,56 +40,66 @@ class DecisionTaskState:
         self.task_list: Members
         self.to_start: str | None
         self.task_list, self.to_start = workflow.redirect or (settings["taskList"], None)
-        self.started_id = self.previous_id = 0
+        self.previous_id = 0
         self.attempt: Attempt | None = None
-        self.scheduled_id = workflow.add(
+        scheduled_id = workflow.add(
             "DecisionTaskScheduled",
             taskList=self.task_list,
             taskPriority=settings.get("taskPriority"),
             startToCloseTimeout=settings["taskStartToCloseTimeout"],
             scheduleToStartTimeout=self.to_start,
         )
+        super().__init__(scheduled_id)
 
-    def next_site(self) -> CallSite:
-        return self.workflow.steps.next_site("Decision", "(decision)", Kind.DECISION)
+    def new_attempt(self, performer: Performer, limits: Limits) -> Attempt:
+        run, site = self.workflow.run, self.workflow.steps.next_site("Decision", "(decision)", Kind.DECISION)
+        attempt = Attempt(performer, run, run, site, limits)
+        attempt.watcher = self
+        return attempt
 
     def offer(self) -> None:
         """Put it where a decider can take it."""
         workflow = self.workflow
         if not workflow.live:
             return
-        limits = Limits(seconds_of(self.to_start), math.inf, seconds_of(workflow.settings["taskStartToCloseTimeout"]))
+        limits = Limits(seconds_of(self.to_start), NEVER, seconds_of(workflow.settings["taskStartToCloseTimeout"]))
         self.attempt = workflow.host.decision_attempt(self, limits)
         if self.attempt is not None:
             self.attempt.open()
         else:
             # After the rest of this instant, so that what happens together is heard of together.
-            workflow.host.clock.deadline(workflow.host.clock._now, self._decide_at_once, ARRIVAL)
+            workflow.host.clock.deadline(workflow.host.clock.now, self._decide_at_once, ARRIVAL)
 
     def _decide_at_once(self) -> None:
         if self.workflow.live:
-            self.began(None)
-            self.decide()
+            self.began()
+            self._decide()
 
-    def decide(self) -> None:
-        """Have the run's Python decider answer."""
+    def _decide(self) -> None:
+        """Have the run's Python decider answer, if it has one."""
         workflow = self.workflow
         if workflow.live and workflow.decide is not None:
             workflow.respond(self, workflow.decide(self))
 
-    def began(self, identity: str | None) -> None:
+    def began(self, identity: str | None = None) -> None:
         workflow = self.workflow
         workflow.started, workflow.scheduled = self, None
         self.previous_id = workflow.previous_id
         self.started_id = workflow.add("DecisionTaskStarted", identity=identity, scheduledEventId=self.scheduled_id)
 
     def closed(self) -> None:
-        workflow, attempt = self.workflow, self.attempt
-        if not workflow.open or attempt is None or attempt.outcome == SUCCEEDED:
+        if not self.workflow.open or self.attempt is None:
             return
+        if self.attempt.outcome == SUCCEEDED:
+            self._decide()
+        else:
+            self._time_out(self.attempt.timeout or START_TO_CLOSE)
+
+    def _time_out(self, timeout: str) -> None:
+        workflow = self.workflow
         workflow.add(
             "DecisionTaskTimedOut",
-            timeoutType=attempt.timeout or "START_TO_CLOSE",
+            timeoutType=timeout,
             scheduledEventId=self.scheduled_id,
             startedEventId=self.started_id,
         )
@@ -109,8 +115,9 @@ class DecisionTaskState:
 class Coordinated(Workflow):
     """A run whose decider answers decision tasks: a poller, or else ``decide``."""
 
-    def __init__(self, *identity: Any, decide: Decide | None) -> None:
-        super().__init__(*identity)
+    def __init__(self, host: Host, run: Run, start: Start, decide: Decide | None) -> None:
+        super().__init__(host, run, start)
+        run.course = self
         self.decide = decide
         self.steps = Steps(self.run, self.host.sites)
         self.task_steps: dict[Task, VisitHandle] = {}
@@ -119,6 +126,7 @@ class Coordinated(Workflow):
         self.previous_id = 0  # the start of the last decision task that was completed
         self.redirect: tuple[Members, str | None] | None = None
         self.memory: dict[Any, Any] = {}  # a Python decider's own
+        self.decider_settings: Mapping[str, Any] | None = None  # its copy of them, from its first task on
         self._responding = self._woken = False
 
     @property
@@ -170,7 +178,7 @@ class Coordinated(Workflow):
         if self.scheduled is not None:
             self.scheduled.offer()
 
-    def task_closed(self, task: "Task", type: str, attributes: Members) -> None:
+    def task_closed(self, task: Task, type: str, attributes: Members) -> None:
         attempt = task.attempt
         self.add(type, attempt.site, **attributes)
         self.steps.leave(self.task_steps.pop(task), attempt.outcome or "", attempt.result, attempt.error, attempt.cause)
@@ -194,7 +202,8 @@ class Coordinated(Workflow):
 
     def abort(self, outcome: str, status: str | None = None) -> CallSite:
         self.open = False
-        tasks: list[Any] = [*self.activities.values(), *self.lambdas.values(), self.started, self.scheduled]
+        tasks: list[Task | DecisionTaskState | None]
+        tasks = [*self.activities.values(), *self.lambdas.values(), self.started, self.scheduled]
         # Those in a queue leave it, and those that have started work on.
         for task in tasks:
             if task is not None and task.attempt is not None and task.attempt.outcome is None:
@@ -218,19 +227,28 @@ class Coordinated(Workflow):
 
 
 class Coordinator:
-    """The runner of a workflow type whose runs have decision tasks."""
+    """The Runner of a workflow type whose runs have decision tasks. It is their Decider too."""
 
     timeout_error: str | None = None
 
-    def __init__(self, host: Host, name: str, timeout: float = math.inf, decide: Decide | None = None) -> None:
-        self.host, self.name, self.timeout, self.decide = host, name, timeout, decide
+    def __init__(self, host: Host, name: str, timeout: float = NEVER, decide: Decide | None = None) -> None:
+        self.host, self.name, self.timeout, self.decide = host, name, float(timeout), decide
         self.outset = host.sites.end(Label(name, "", ""))
 
-    def workflow(self, run: Run, domain: Domain, type: Type, workflow_id: str, settings: Members) -> Workflow:
-        return Coordinated(self.host, run, domain, type, workflow_id, settings, decide=self.decide)
+    @property
+    def decider(self) -> "Coordinator":
+        return self
+
+    def workflow(self, run: Run, start: Start) -> Workflow:
+        return Coordinated(self.host, run, start, self.decide)
 
     def start(self, run: Run) -> None:
-        workflow_of(run).begin()
+        _workflow_of(run).begin()
 
     def abort(self, run: Run, outcome: str) -> CallSite | None:
-        return workflow_of(run).abort(outcome)
+        return _workflow_of(run).abort(outcome)
+
+
+def _workflow_of(run: Run) -> Coordinated:
+    assert isinstance(run.course, Coordinated)
+    return run.course

@@ -26,6 +26,10 @@ def invalid(message: str) -> Fault:
     return Fault("ValidationException", message)
 
 
+def invalid_token() -> Fault:
+    return invalid("Invalid token")
+
+
 def unknown(message: str) -> Fault:
     return Fault("UnknownResourceFault", message)
 

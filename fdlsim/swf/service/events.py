@@ -1,6 +1,6 @@
 """History events, and the payloads in them."""
 
-from typing import Any
+from typing import Any, cast
 
 import orjson
 
@@ -30,15 +30,15 @@ class Event(dict[str, Any]):
 
     @property
     def type(self) -> str:
-        return self["eventType"]  # type: ignore[no-any-return]
+        return cast(str, self["eventType"])
 
     @property
     def id(self) -> int:
-        return self["eventId"]  # type: ignore[no-any-return]
+        return cast(int, self["eventId"])
 
     @property
     def attributes(self) -> Members:
-        return self[attributes_key(self.type, "Event")]  # type: ignore[no-any-return]
+        return cast(Members, self[attributes_key(self.type, "Event")])
 
     @property
     def payload(self) -> Json:

@@ -4,73 +4,65 @@ from fdlsim.common.values import encode
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.model import TASK_TIMEOUT, Request, State
 from fdlsim.interpreter.decider import FlowDecider
-from fdlsim.runtime.attempts import Route
-from fdlsim.runtime.calls import Call
-from fdlsim.runtime.journal import CANCELED, FAILED, RUNNING, CallSite, span_row
-from fdlsim.runtime.mocks import Mock
+from fdlsim.runtime.attempts import Attempt, Performer, TaskBinding
+from fdlsim.runtime.journal import CANCELED, FAILED, RUNNING, CallSite
+from fdlsim.runtime.outcomes import Error
 from fdlsim.runtime.runs import Run
 from fdlsim.swf.service.errors import Members, Refused
-from fdlsim.swf.service.polling import PolledAttempt, PolledHost, PolledMock
+from fdlsim.swf.service.polling import PolledHost, Pollers
 from fdlsim.swf.service.quotas import MOST_DATA
-from fdlsim.swf.service.registry import ACTIVITY, Domain, Type
-from fdlsim.swf.service.tasks import ACTIVITY_TASK, Task, durations_of, limits_of
-from fdlsim.swf.service.workflows import Workflow, workflow_of
+from fdlsim.swf.service.registry import ACTIVITY
+from fdlsim.swf.service.tasks import ACTIVITY_TASK, TASK_CANCELED, Task, durations_of, limits_of
+from fdlsim.swf.service.workflows import Start, Workflow
 
 NOT_SCHEDULED = "Sim.ScheduleActivityTaskFailed"
 
 
-class FlowRunner(FlowDecider):
+class FlowRunner:
     def __init__(self, host: PolledHost, flow: Flow, version: str) -> None:
-        self.host, self.version = host, version
-        super().__init__(host.world, flow)
+        self._host, self._version = host, version
+        self.decider = FlowDecider(host.world, flow, self._performers)
 
-    def mocks_for(self, state: State, request: Request) -> list[Mock]:
-        mock = _FlowTask(self.world, state.name, request.payload)
-        mock.runner, mock.wrap, mock.attempt_class = self, request.wrap, _FlowAttempt  # type: ignore[assignment]
-        return [mock]
+    def workflow(self, run: Run, start: Start) -> Workflow:
+        return _FlowRun(self._host, run, start)
 
-    def workflow(self, run: Run, domain: Domain, type: Type, workflow_id: str, settings: Members) -> Workflow:
-        return _FlowRun(self.host, run, domain, type, workflow_id, settings)
-
-    def abort(self, run: Run, outcome: str) -> CallSite | None:
-        workflow_of(run).open = False
-        return super().abort(run, outcome)
+    def _performers(self, state: State, request: Request) -> list[Performer]:
+        task = TaskBinding(state.name, request.payload, request.wrap, TASK_TIMEOUT)
+        return [_FlowPollers(self._host, task, self._version)]
 
 
-class _FlowTask(PolledMock):
-    runner: FlowRunner
+class _FlowPollers(Pollers):
+    """Each attempt is scheduled as an activity, whose type in the run's domain gives its task list and timeouts."""
 
+    def __init__(self, host: PolledHost, task: TaskBinding, version: str) -> None:
+        super().__init__(task)
+        self._host = host
+        self._type_key = {"name": task.name, "version": version}
 
-class _FlowAttempt(PolledAttempt):
-    mock: _FlowTask
-    call: Call
-
-    def open(self) -> None:
-        workflow, mock, host = workflow_of(self.run), self.mock, self.mock.runner.host
+    def prepare(self, attempt: Attempt) -> Error | None:
+        workflow = self._host.workflows[attempt.run.number]
         # An id has no room for the state's name, which may hold characters that SWF forbids there.
-        asked = {
-            "activityType": {"name": mock.task, "version": mock.runner.version},
-            "activityId": str(len(workflow.events) + 1),
-            "decisionTaskCompletedEventId": 0,
-        }
-        text = encode(self.call.input).decode()
+        activity_id = str(len(workflow.events) + 1)
+        asked: Members = {"activityType": self._type_key, "activityId": activity_id, "decisionTaskCompletedEventId": 0}
         try:
-            settings = workflow.domain.usable(ACTIVITY, asked["activityType"]).settle({})  # type: ignore[arg-type]
+            settings = workflow.domain.usable(ACTIVITY, self._type_key).settle({})
         except Refused as refusal:
-            workflow.add("ScheduleActivityTaskFailed", self.site, cause=refusal.cause, **asked)
-            self.close(FAILED, NOT_SCHEDULED, refusal.cause)
-            return
+            workflow.add("ScheduleActivityTaskFailed", attempt.site, cause=refusal.cause, **asked)
+            return Error(NOT_SCHEDULED, refusal.cause)
+        text = encode(attempt.payload).decode()
         if len(text) > MOST_DATA:
-            self.close(FAILED, NOT_SCHEDULED, f"its input has {len(text):,} characters, and SWF takes {MOST_DATA:,}")
-            return
-        task_list = host.task_list(workflow.domain, ACTIVITY, settings["taskList"])
-        self.route = Route(task_list, task_list.name, int(settings.get("taskPriority", 0)))
-        self.route.timeout_error = TASK_TIMEOUT
-        limits = limits_of(settings, self.limits)
-        self.limits = limits._replace(schedule_to_close=min(limits.schedule_to_close, self.limits.schedule_to_close))
-        attributes = asked | settings | durations_of(self.limits) | {"input": text}
-        Task(workflow, ACTIVITY_TASK, str(asked["activityId"]), self, attributes)
-        super().open()
+            return Error(NOT_SCHEDULED, f"its input has {len(text):,} characters, and SWF takes {MOST_DATA:,}")
+        attempt.route = self._host.task_list(workflow.domain, ACTIVITY, settings["taskList"]).route(settings)
+        attempt.limits = limits_of(settings, attempt.limits).within(attempt.limits.schedule_to_close)
+        attributes = asked | settings | durations_of(attempt.limits) | {"input": text}
+        Task(workflow, ACTIVITY_TASK, activity_id, attempt, attributes)
+        return None
+
+    def complete(self, attempt: Attempt, result: str | None) -> None:
+        super().complete(attempt, result or "{}")
+
+    def cancel(self, attempt: Attempt, details: str) -> None:
+        attempt.answer(Error(TASK_CANCELED, details))
 
 
 class _FlowRun(Workflow):
@@ -96,6 +88,7 @@ class _FlowRun(Workflow):
         self.finish(CANCELED, decisionTaskCompletedEventId=0)
 
     def abort(self, outcome: str, status: str | None = None) -> CallSite | None:
+        self.open = False
         return self.run.decider.abort(self.run, outcome)
 
     def standing(self) -> CallSite:
@@ -110,7 +103,5 @@ class _FlowRun(Workflow):
         for attempt in run.trace.attempts:
             site = attempt.site
             if site.attempt == 1 and site.label.implied and (site.label.state, site.item, site.visit) not in over:
-                times = attempt.scheduled, self.host.clock._now
-                journal.spans += span_row(
-                    run.number, site.id, attempt.opened, run.events, *times, journal.note(RUNNING)
-                )
+                now, note = self.host.clock.now, journal.note(RUNNING)
+                journal.add_span(run.number, site.id, attempt.opened, run.events, attempt.scheduled, now, note)

@@ -5,9 +5,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from fdlsim.runtime.attempts import Attempt, Limits
-from fdlsim.runtime.mocks import Mock
-from fdlsim.runtime.world import TokenBucket, World
+from fdlsim.runtime.attempts import Attempt, Limits, Performer
+from fdlsim.runtime.buckets import TokenBucket
+from fdlsim.runtime.runs import Run
+from fdlsim.runtime.world import World
 from fdlsim.swf.service.errors import Members, Refused
 from fdlsim.swf.service.quotas import Quotas
 from fdlsim.swf.service.registry import Domain, Type
@@ -15,7 +16,7 @@ from fdlsim.swf.service.steps import Sites
 
 if TYPE_CHECKING:
     from fdlsim.swf.service.coordination import DecisionTaskState
-    from fdlsim.swf.service.workflows import Workflow
+    from fdlsim.swf.service.workflows import Start, Workflow
 
 
 class Host(ABC):
@@ -55,23 +56,26 @@ class Host(ABC):
         """Take a token for an operation or a decision, or raise Refused."""
         bucket = self._buckets.get(name)
         if bucket is not None:
-            if bucket.delay(self.clock._now):
+            if bucket.delay(self.clock.now):
                 raise Refused(cause, "ThrottlingException", "Rate exceeded")
-            bucket.take(self.clock._now)
+            bucket.take(self.clock.now)
 
     def usable_type(self, domain: Domain, kind: str, key: Members) -> Type:
         return domain.usable(kind, key)
+
+    def new_workflow(self, run: Run, start: "Start") -> "Workflow":
+        return start.runner.workflow(run, start)
 
     @abstractmethod
     def descend(self, origin: "Workflow", new: "Workflow") -> None:
         """Raise if runs keep starting runs without end. ``new`` is a child or a continuation of ``origin``."""
 
     @abstractmethod
-    def activity_mock(self, workflow: "Workflow", type: Type, asked: Members) -> tuple[Mock, Members]:
-        """Return who does an activity, and its settings. Timeouts that those leave out are the mock's."""
+    def activity_performer(self, workflow: "Workflow", type: Type, asked: Members) -> tuple[Performer, Members]:
+        """Return who does an activity, and its settings. Timeouts that those leave out are the performer's."""
 
     @abstractmethod
-    def lambda_mock(self, workflow: "Workflow", name: str) -> Mock: ...
+    def lambda_performer(self, workflow: "Workflow", name: str) -> Performer: ...
 
     @abstractmethod
     def decision_attempt(self, task: "DecisionTaskState", limits: Limits) -> Attempt | None:

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
-from fdlsim.runtime.journal import ABORTED, FAILED, SUCCEEDED
+from fdlsim.runtime.journal import SUCCEEDED
+from fdlsim.runtime.outcomes import Error
 from fdlsim.swf.service import registration, visibility
-from fdlsim.swf.service.errors import Fault, Members, present, unknown
-from fdlsim.swf.service.events import decode
+from fdlsim.swf.service.coordination import DecisionTaskState
+from fdlsim.swf.service.errors import Fault, Members, invalid_token, present, unknown
 from fdlsim.swf.service.paging import Listing
-from fdlsim.swf.service.polling import Poll, PolledAttempt, PolledHost
+from fdlsim.swf.service.polling import Handout, Poll, PolledHost
 from fdlsim.swf.service.registry import ACTIVITY, WORKFLOW, unknown_run
 from fdlsim.swf.service.response import DECISIONS
 from fdlsim.swf.service.rules import attributes_key, check_decision, check_members, check_order
 from fdlsim.swf.service.shapes import check_request
-from fdlsim.swf.service.tasks import TASK_CANCELED, ignore
-from fdlsim.swf.service.workflows import Workflow, check_room, settle_run
+from fdlsim.swf.service.tasks import Task
+from fdlsim.swf.service.workflows import Start, Workflow, check_room, settle_run
 
 
 def start(host: PolledHost, request: Members) -> Members:
@@ -26,7 +26,7 @@ def start(host: PolledHost, request: Members) -> Members:
         raise Fault("WorkflowExecutionAlreadyStartedFault", "Already Started")
     settings = settle_run(type, request)
     check_room(host, domain)
-    return {"runId": host.start(domain, type, request["workflowId"], settings).run_id}
+    return {"runId": host.start(Start(domain, type, request["workflowId"], settings)).run_id}
 
 
 def _open_run(host: PolledHost, request: Members) -> Workflow:
@@ -63,13 +63,13 @@ class LongPoll(Poll):
         self._list.leave(self._number)
 
     def response(self) -> Members | Listing:
-        if self.attempt is None:
+        if self.handout is None:
             return {"startedEventId": 0} | ({"previousStartedEventId": 0} if self._kind == WORKFLOW else {})
-        task = self.attempt.watcher
-        workflow: Workflow = task.workflow
-        head = {"taskToken": self.attempt.token, "startedEventId": task.started_id}
+        task = self.handout.task
+        workflow = task.workflow
+        head = {"taskToken": self.handout.token, "startedEventId": task.started_id}
         head["workflowExecution"] = workflow.execution
-        if self._kind == ACTIVITY:
+        if isinstance(task, Task):
             return head | present(
                 **{name: task.attributes.get(name) for name in ("activityId", "activityType", "input")}
             )
@@ -78,46 +78,60 @@ class LongPoll(Poll):
         return Listing("events", workflow.events[first : task.started_id], head)
 
 
-def _check_open(host: PolledHost, attempt: PolledAttempt, noun: str) -> None:
-    workflow = attempt.watcher.workflow
-    if not workflow.open:
-        raise unknown_run(workflow.workflow_id, workflow.run_id)
-    if attempt.outcome is not None:
-        raise unknown(f"Unknown {noun}, scheduledEventId = {attempt.watcher.scheduled_id}")
-    host.ties += attempt.at_deadline
+def _activity(host: PolledHost, request: Members) -> tuple[Handout, Task]:
+    handout = host.handout(request["taskToken"])
+    if not isinstance(handout.task, Task):
+        raise invalid_token()
+    return handout, handout.task
 
 
-def _answered(host: PolledHost, request: Members, *, decision: bool, took_effect: bool) -> PolledAttempt:
-    """Return the attempt that a response closes. Its work is over even if the response comes too late."""
-    attempt = host.attempt_of(request["taskToken"], decision=decision)
-    if attempt.working:
-        attempt.took_effect = took_effect and not (decision and attempt.outcome)
-        attempt.end_work()
-    _check_open(host, attempt, "decision task" if decision else "activity")
-    return attempt
+def _check_open(host: PolledHost, handout: Handout) -> None:
+    task = handout.task
+    if not task.workflow.open:
+        raise unknown_run(task.workflow.workflow_id, task.workflow.run_id)
+    if handout.attempt.outcome is not None:
+        noun = "activity" if isinstance(task, Task) else "decision task"
+        raise unknown(f"Unknown {noun}, scheduledEventId = {task.scheduled_id}")
+    host.note_tie(handout.attempt)
+
+
+def _accept_response(host: PolledHost, handout: Handout, *, took_effect: bool) -> None:
+    """Raise if the response comes too late. The work is over all the same."""
+    if handout.attempt.working:
+        handout.attempt.took_effect = took_effect
+        handout.attempt.end_work()
+    _check_open(host, handout)
 
 
 def heartbeat(host: PolledHost, request: Members) -> Members:
-    attempt = host.attempt_of(request["taskToken"], decision=False)
-    _check_open(host, attempt, "activity")
-    task = attempt.watcher
+    handout, task = _activity(host, request)
+    _check_open(host, handout)
     task.details = request.get("details")
-    task.workflow.latest["latestActivityTaskTimestamp"] = host.timestamp(host.clock._now)
-    attempt.beat()
+    task.workflow.latest["latestActivityTaskTimestamp"] = host.timestamp(host.clock.now)
+    handout.attempt.watch(host.clock.now)
     return {"cancelRequested": bool(task.cancel_id)}
 
 
-def respond_activity(outcome: str, host: PolledHost, request: Members) -> None:
-    attempt: Any = _answered(host, request, decision=False, took_effect=outcome == SUCCEEDED)
-    attempt.watcher.answer = {name: value for name, value in request.items() if name != "taskToken"}
-    error, in_flow = None, attempt.on_close is not ignore
-    if outcome == SUCCEEDED:
-        attempt.result = attempt.mock.wrap(decode(request.get("result") or ("{}" if in_flow else None)))
-    elif outcome == FAILED:
-        error = request.get("reason") or "Sim.TaskFailed"
-    elif in_flow:
-        outcome, error = FAILED, TASK_CANCELED
-    attempt.answer(outcome, error, request.get("details", ""))
+def _answered_activity(host: PolledHost, request: Members, *, took_effect: bool) -> Handout:
+    handout, task = _activity(host, request)
+    _accept_response(host, handout, took_effect=took_effect)
+    task.answer = {name: value for name, value in request.items() if name != "taskToken"}
+    return handout
+
+
+def complete_activity(host: PolledHost, request: Members) -> None:
+    handout = _answered_activity(host, request, took_effect=True)
+    handout.pollers.complete(handout.attempt, request.get("result"))
+
+
+def fail_activity(host: PolledHost, request: Members) -> None:
+    handout = _answered_activity(host, request, took_effect=False)
+    handout.attempt.answer(Error(request.get("reason") or "Sim.TaskFailed", request.get("details") or ""))
+
+
+def cancel_activity(host: PolledHost, request: Members) -> None:
+    handout = _answered_activity(host, request, took_effect=False)
+    handout.pollers.cancel(handout.attempt, request.get("details") or "")
 
 
 def respond_decision(host: PolledHost, request: Members) -> None:
@@ -128,9 +142,13 @@ def respond_decision(host: PolledHost, request: Members) -> None:
     ]
     for kind, attributes in decisions:
         check_decision(kind, attributes)
-    attempt = _answered(host, request, decision=True, took_effect=True)
+    handout = host.handout(request["taskToken"])
+    task, attempt = handout.task, handout.attempt
+    if not isinstance(task, DecisionTaskState):
+        raise invalid_token()
+    _accept_response(host, handout, took_effect=attempt.outcome is None)  # late decisions are not carried out
     attempt.close(SUCCEEDED)
-    attempt.watcher.workflow.respond(attempt.watcher, decisions, request)
+    task.workflow.respond(task, decisions, request)
 
 
 def check(operation: str, request: Members) -> None:
@@ -158,8 +176,8 @@ OPERATIONS: dict[str, Callable[[PolledHost, Members], Members | Listing | LongPo
     "PollForActivityTask": partial(LongPoll, ACTIVITY),
     "PollForDecisionTask": partial(LongPoll, WORKFLOW),
     "RecordActivityTaskHeartbeat": heartbeat,
-    "RespondActivityTaskCompleted": partial(respond_activity, SUCCEEDED),
-    "RespondActivityTaskFailed": partial(respond_activity, FAILED),
-    "RespondActivityTaskCanceled": partial(respond_activity, ABORTED),
+    "RespondActivityTaskCompleted": complete_activity,
+    "RespondActivityTaskFailed": fail_activity,
+    "RespondActivityTaskCanceled": cancel_activity,
     "RespondDecisionTaskCompleted": respond_decision,
 }

@@ -50,12 +50,12 @@ class Pager:
             self._expire()
             self._issued += 1
             token = page["nextPageToken"] = base64.b64encode(draws.entropy(self._issued, "page", 24)).decode()
-            self._bookmarks[token] = _Bookmark((operation, request.get("domain")), listing, end, self._clock._now)
+            self._bookmarks[token] = _Bookmark((operation, request.get("domain")), listing, end, self._clock.now)
         return page
 
     def _expire(self) -> None:
         while self._bookmarks:
             token, bookmark = next(iter(self._bookmarks.items()))
-            if bookmark.issued + _LIFE >= self._clock._now:
+            if bookmark.issued + _LIFE >= self._clock.now:
                 return
             del self._bookmarks[token]

@@ -40,7 +40,7 @@ def deprecate_domain(host: PolledHost, request: Members) -> None:
     for types in domain.types.values():
         for type in types.values():
             if type.deprecated is None:
-                type.deprecated = host.clock._now
+                type.deprecated = host.clock.now
 
 
 def undeprecate_domain(host: PolledHost, request: Members) -> None:
@@ -101,7 +101,7 @@ def register_type(kind: str, host: PolledHost, request: Members) -> None:
     check_name("version", request["version"])
     check_members(request)
     defaults = {member: value for member, value in request.items() if member.startswith("default")}
-    type = Type(kind, request["name"], request["version"], defaults, host.clock._now, request.get("description"))
+    type = Type(kind, request["name"], request["version"], defaults, host.clock.now, request.get("description"))
     if kind == WORKFLOW:
         type.runner = Coordinator(host, type.name)
     host.domain(request["domain"]).register(type, host.quotas.types)
@@ -112,7 +112,7 @@ def _member(kind: str) -> str:
 
 
 def deprecate_type(kind: str, host: PolledHost, request: Members) -> None:
-    host.domain(request["domain"]).usable(kind, request[_member(kind)]).deprecated = host.clock._now
+    host.domain(request["domain"]).usable(kind, request[_member(kind)]).deprecated = host.clock.now
 
 
 def undeprecate_type(kind: str, host: PolledHost, request: Members) -> None:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fdlsim.swf.service.errors import Fault, Members, Refused, unknown
 
@@ -63,22 +63,23 @@ class Type:
         return f"{self.kind}Type=[name={self.name}, version={self.version}]"
 
 
-def own_list_activity(name: str, version: str, task_list: str | None = None) -> Type:
+def own_list_activity(name: str, version: str, task_list: str | None, created: float) -> Type:
     """Return an activity type that has no timeouts, and a task list of its own name unless one is given."""
     defaults: Members = {default: "NONE" for default, _ in _SETTINGS[ACTIVITY].values() if default.endswith("Timeout")}
-    return Type(ACTIVITY, name, version, defaults | {"defaultTaskList": {"name": task_list or name}})
+    return Type(ACTIVITY, name, version, defaults | {"defaultTaskList": {"name": task_list or name}}, created)
 
 
-def run_by(runner: "Runner", version: str, timeout: int, child_policy: str) -> Type:
+def run_by(runner: "Runner", version: str, timeout: int, child_policy: str, created: float = 0.0) -> Type:
     """Return the workflow type of a flow or a Python decider, which can be started with no further settings."""
+    name = runner.decider.name
     defaults = {
         "defaultExecutionStartToCloseTimeout": str(timeout),
-        "defaultTaskList": {"name": runner.name},
+        "defaultTaskList": {"name": name},
         "defaultTaskStartToCloseTimeout": "NONE",
         "defaultChildPolicy": child_policy,
         "defaultLambdaRole": "simulated",
     }
-    return Type(WORKFLOW, runner.name, version, defaults, runner=runner)
+    return Type(WORKFLOW, name, version, defaults, created, runner=runner)
 
 
 @dataclass(eq=False)
@@ -92,7 +93,6 @@ class Domain:
     types: dict[str, dict[tuple[str, str], Type]] = field(default_factory=lambda: {WORKFLOW: {}, ACTIVITY: {}})
     open: dict[str, "Workflow"] = field(default_factory=dict)  # by workflow id
     runs: dict[str, "Workflow"] = field(default_factory=dict)  # open or retained, by run id, oldest first
-    task_lists: dict[tuple[str, str], Any] = field(default_factory=dict)  # by kind of type, and name
     _closed: deque["Workflow"] = field(default_factory=deque)
 
     def find(self, kind: str, key: Members) -> Type:

@@ -2,19 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from fdlsim.runtime.attempts import Limits
-from fdlsim.runtime.calls import Call
-from fdlsim.runtime.clock import Alarm
+from fdlsim.runtime.attempts import Attempt, Limits, Performer
 from fdlsim.runtime.journal import ABORTED, CANCELED, CONTINUED_AS_NEW, FAILED, SUCCEEDED
-from fdlsim.runtime.mocks import Mock
 from fdlsim.swf.service.errors import Members, Refused, present
 from fdlsim.swf.service.events import decode
-from fdlsim.swf.service.registry import ACTIVITY, WORKFLOW, Type
+from fdlsim.swf.service.registry import ACTIVITY, WORKFLOW
 from fdlsim.swf.service.steps import CHILD, MARKER, TIMER
-from fdlsim.swf.service.tasks import ACTIVITY_TASK, LAMBDA_FUNCTION, Task, durations_of, ignore, limits_of
-from fdlsim.swf.service.workflows import Link, Workflow, check_room, offspring, settle_run
+from fdlsim.swf.service.tasks import ACTIVITY_TASK, LAMBDA_FUNCTION, Task, durations_of, limits_of
+from fdlsim.swf.service.workflows import Link, Start, Workflow, check_room, offspring, settle_run
 
 if TYPE_CHECKING:
     from fdlsim.swf.service.coordination import Coordinated, Decisions
@@ -55,10 +52,10 @@ class Response:
         type = host.usable_type(workflow.domain, ACTIVITY, asked["activityType"])
         _require(asked["activityId"] not in workflow.activities, "ACTIVITY_ID_ALREADY_IN_USE")
         _require(len(workflow.activities) < host.quotas.open_activities, "OPEN_ACTIVITIES_LIMIT_EXCEEDED")
-        mock, settings = host.activity_mock(workflow, type, asked)
+        performer, settings = host.activity_performer(workflow, type, asked)
         host.spend("ScheduleActivityTask", "ACTIVITY_CREATION_RATE_EXCEEDED")
-        limits = limits_of(settings, mock.limits)
-        self._schedule(ACTIVITY_TASK, asked["activityId"], mock, limits, asked | durations_of(limits) | settings)
+        limits = limits_of(settings, performer.limits)
+        self._schedule(ACTIVITY_TASK, asked["activityId"], performer, limits, asked | durations_of(limits) | settings)
 
     def schedule_lambda(self, asked: Members) -> None:
         workflow, host = self.workflow, self.host
@@ -68,7 +65,7 @@ class Response:
         asked = asked | {"startToCloseTimeout": asked.get("startToCloseTimeout") or "900"}
         if "lambdaRole" in workflow.settings:
             limits = Limits(start_to_close=float(asked["startToCloseTimeout"]))
-            self._schedule(LAMBDA_FUNCTION, asked["id"], host.lambda_mock(workflow, asked["name"]), limits, asked)
+            self._schedule(LAMBDA_FUNCTION, asked["id"], host.lambda_performer(workflow, asked["name"]), limits, asked)
             return
         workflow.tell(
             "StartLambdaFunctionFailed",
@@ -78,11 +75,10 @@ class Response:
             message="The workflow execution has no lambdaRole",
         )
 
-    def _schedule(self, kind: str, task_id: str, mock: Mock, limits: Limits, attributes: Members) -> None:
+    def _schedule(self, kind: str, task_id: str, performer: Performer, limits: Limits, attributes: Members) -> None:
         workflow, run = self.workflow, self.workflow.run
-        step = self.steps.enter_task(mock.task, task_id, decode(attributes.get("input")))
-        attempt = mock.attempt(run, run, Call(mock, run, step.site, attributes, None), limits.schedule_to_close, ignore)
-        attempt.limits = limits
+        step = self.steps.enter_task(performer.task, task_id, decode(attributes.get("input")))
+        attempt = Attempt(performer, run, run, step.site, limits, parameters=attributes)
         task = Task(workflow, kind, task_id, attempt, attributes | self.origin)
         workflow.task_steps[task] = step
         self._tasks.append(task)
@@ -105,12 +101,12 @@ class Response:
         step = self.steps.enter(TIMER, timer_id)
         started_id = workflow.add("TimerStarted", step.site, **asked, **self.origin)
 
-        def fire(_: object) -> None:
+        def fire() -> None:
             del workflow.timers[timer_id]
             self.steps.leave(step)
             workflow.tell("TimerFired", step.site, timerId=timer_id, startedEventId=started_id)
 
-        alarm = clock.at(clock._now + int(asked["startToFireTimeout"]), Alarm(fire))
+        alarm = clock.call_at(clock.now + int(asked["startToFireTimeout"]), fire)
         workflow.timers[timer_id] = started_id, step, alarm
 
     def cancel_timer(self, asked: Members) -> None:
@@ -136,9 +132,9 @@ class Response:
         type = self.host.usable_type(old.domain, WORKFLOW, key)
         settings = settle_run(type, asked)
         self.host.spend("ContinueAsNewWorkflowExecution", "CONTINUE_AS_NEW_WORKFLOW_EXECUTION_RATE_EXCEEDED")
+        start = Start(old.domain, type, old.workflow_id, settings, link=old.link, first=old.first)
         # Under the first run, not the last, or a long line of them would nest without limit.
-        new = offspring(old, old.first.run, self.steps.next_site("Continuation", ""), type, old.workflow_id, settings)
-        new.first, new.link = old.first, old.link
+        new = offspring(old, old.first.run, self.steps.next_site("Continuation", ""), start)
         old.finish(CONTINUED_AS_NEW, **settings, workflowType=type.key, newExecutionRunId=new.run_id, **self.origin)
         if new.link is not None:
             new.link.child = new
@@ -156,23 +152,23 @@ class Response:
         named = present(workflowId=asked["workflowId"], workflowType=type.key, control=asked.get("control"))
         event_id = workflow.add("StartChildWorkflowExecutionInitiated", step.site, **settings, **named, **self.origin)
         link = workflow.children[event_id] = Link(workflow, step, event_id)
-        host.then(partial(self._begin_child, link, type, asked, settings))
+        start = Start(workflow.domain, type, asked["workflowId"], settings, link=link)
+        host.then(partial(self._begin_child, link, start, asked))
 
-    def _begin_child(self, link: Link, type: Type, asked: Members, settings: Members) -> None:
-        workflow, workflow_id = self.workflow, asked["workflowId"]
-        if workflow_id in workflow.domain.open:
+    def _begin_child(self, link: Link, start: Start, asked: Members) -> None:
+        workflow = self.workflow
+        if start.workflow_id in workflow.domain.open:
             del workflow.children[link.initiated_id]
             if workflow.open:
                 self.steps.leave(link.step, FAILED, None, "WORKFLOW_ALREADY_RUNNING")
             self._fail("StartChildWorkflowExecution", asked, "WORKFLOW_ALREADY_RUNNING", link.initiated_id)
             return
-        child = link.child = offspring(workflow, workflow.run, link.step.site, type, workflow_id, settings)
-        child.link = link
+        child = link.child = offspring(workflow, workflow.run, link.step.site, start)
         link.started_id = workflow.tell(
             "ChildWorkflowExecutionStarted",
             link.step.site,
             workflowExecution=child.execution,
-            workflowType=type.key,
+            workflowType=start.type.key,
             initiatedEventId=link.initiated_id,
         )
         child.begin()
@@ -216,7 +212,7 @@ def _require(condition: bool, cause: str) -> None:
 _EXTERNAL = ("workflowId", "runId", "control")
 
 # For each decision: what carries it out, and the members that its failure event repeats.
-DECISIONS: dict[str, tuple[Callable[[Response, Members], Any], tuple[str, ...]]] = {
+DECISIONS: dict[str, tuple[Callable[[Response, Members], None], tuple[str, ...]]] = {
     "ScheduleActivityTask": (Response.schedule_activity, ("activityType", "activityId")),
     "RequestCancelActivityTask": (Response.cancel_activity, ("activityId",)),
     "StartTimer": (Response.start_timer, ("timerId",)),

@@ -1,19 +1,17 @@
 """A Service's runs so far, as Results. Looking changes nothing, so the runs can go on."""
 
-import math
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fdlsim.results.execution import Execution
 from fdlsim.results.record import Record
 from fdlsim.results.results import Results
 from fdlsim.results.traces import execution_of, family_of, member_of
 from fdlsim.runtime.attempts import Attempt
-from fdlsim.runtime.journal import RUNNING, Pages, execution_row
+from fdlsim.runtime.journal import Pages
 from fdlsim.runtime.runs import Run
 from fdlsim.swf.service.polling import PolledHost
-from fdlsim.swf.service.workflows import workflow_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +23,7 @@ class ServiceResults(Results):
     def __init__(self, host: PolledHost) -> None:
         record = Record.of([(0, _pages(host))])
         self._runs, self._roots = host.runs[:], list(range(len(host.runs)))
+        self._workflows = host.workflows
         self._builders: list[Callable[[], Execution]] = []
         for root, run in enumerate(host.runs):
             family = list(family_of(run))
@@ -32,14 +31,9 @@ class ServiceResults(Results):
             self._runs += sorted(family[1:], key=lambda child: -child.number)
             self._roots += [root] * (len(family) - 1)
             # What can still change is copied now, and the rest only if someone asks.
-            changing = any(math.isnan(each.ended) or any(_unrecorded(each)) for each in family)
+            changing = any(each.is_open or any(_unrecorded(each)) for each in family)
             self._builders.append(partial(_same, build()) if changing else build)
-        tie = (
-            f"{host.ties:,} of the calls came exactly at a task's deadline, and counted as in time. "
-            "On the real service that is a race."
-        )
-        notes = [tie] * bool(host.ties) + [*map(str, sorted(host.world.guesses))]
-        super().__init__(record, self._execution, seed=host.seed, shared=True, until=host.clock._now, notes=notes)
+        super().__init__(record, self._execution, seed=host.seed, shared=True, until=host.clock.now, notes=_notes(host))
 
     def _execution(self, number: int, replication: int) -> Execution:
         return member_of(self._builders[self._roots[number]](), number)
@@ -47,18 +41,29 @@ class ServiceResults(Results):
     @cached_property
     def executions(self) -> "pd.DataFrame":
         """The usual table, with each run's ``domain``, ``workflow_id`` and ``run_id``."""
-        workflows = [*map(workflow_of, self._runs)]
-        table = self._tables().executions_table(self.record)
+        workflows = [self._workflows[run.number] for run in self._runs]
+        table: pd.DataFrame = self._tables().executions_table(self.record)
         table = table.assign(
             domain=[each.domain.name for each in workflows],
             workflow_id=[each.workflow_id for each in workflows],
             run_id=[each.run_id for each in workflows],
         )
-        return table.astype({"domain": "category", "workflow_id": str, "run_id": str})  # type: ignore[no-any-return]
+        return table.astype({"domain": "category", "workflow_id": str, "run_id": str})
 
     @property
     def _on_cloudflow(self) -> bool:
         return False
+
+
+def _notes(host: PolledHost) -> list[str]:
+    guesses = [str(guess) for guess in sorted(host.world.guesses)]
+    if not host.ties:
+        return guesses
+    tie = (
+        f"{host.ties:,} of the calls came exactly at a task's deadline, and counted as in time. "
+        "On the real service that is a race."
+    )
+    return [tie, *guesses]
 
 
 def _same(execution: Execution) -> Execution:
@@ -73,29 +78,14 @@ def _unrecorded(run: Run) -> Iterator[Attempt]:
 
 def _pages(host: PolledHost) -> Pages:
     """Return a copy of the journal, with rows for all that is unfinished."""
-    world, now = host.world, host.clock._now
-    journal = world.journal
-    tables = journal.executions, journal.spans, journal.attempts
-    sizes = [len(rows) for rows in tables]
-    # Any attempt is in its run's trace, has been handed out, or is a decision task that waits.
-    attempts: dict[Any, None] = dict.fromkeys(each for each in host.attempts.values() if each.working)
-    for run in (each for root in host.runs for each in family_of(root)):
-        attempts |= dict.fromkeys(_unrecorded(run))
-        if math.isnan(run.ended):
-            workflow = workflow_of(run)
+    journal = host.world.journal
+    position = journal.position()
+    for workflow in host.workflows.values():
+        if workflow.run.is_open:
             workflow.write_open_visits()
-            waiting = getattr(getattr(workflow, "scheduled", None), "attempt", None)
-            attempts |= dict.fromkeys([waiting] if waiting else [])
-            numbers = run.number, (run.parent or run).number, run.root.number, workflow.standing().id
-            journal.executions += execution_row(*numbers, journal.note(RUNNING), run.transitions, 0, run.started, now)
-    for attempt in attempts:
-        if attempt.outcome is None:
-            attempt.outcome, attempt.ended, attempt.closed = RUNNING, now, attempt.counter.events
+            workflow.run.record(workflow.standing(), host.clock.now)
+        for attempt in _unrecorded(workflow.run):
             attempt.record()
-            attempt.outcome, attempt.ended = None, math.nan
-        else:
-            attempt.record()
-    pages = Pages(tables[0][:], tables[1][:], tables[2][:], journal.labels[:], journal.notes[:], [], journal.events[:])
-    for rows, size in zip(tables, sizes, strict=True):
-        del rows[size:]
-    return pages
+    pages = journal.pages()
+    journal.go_back(position)
+    return pages._replace(labels=pages.labels.copy(), notes=pages.notes.copy())  # the journal's own go on growing

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fdlsim.common.values import Json
 from fdlsim.common.visits import Visit
-from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED, TIMED_OUT, CallSite, Journal, Kind, Label, span_row
+from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED, TIMED_OUT, CallSite, Journal, Kind, Label
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
 
@@ -65,7 +65,7 @@ class Steps:
             state=name,
             type=type,
             visit=site.label.visit,
-            entered=run.world.clock._now,
+            entered=run.world.clock.now,
             outcome="",
             input=input,
             order=run.events,
@@ -95,19 +95,19 @@ class Steps:
     ) -> None:
         visit = step.visit
         visit.outcome, visit.output, visit.error, visit.cause = outcome, output, error, cause
-        visit.end_order, visit.exited = self._run.events, self._run.world.clock._now
+        visit.end_order, visit.exited = self._run.events, self._run.world.clock.now
 
     def write(self, unfinished: str = RUNNING) -> None:
         """Journal every visit. That waits for the run's end, since until then a failed task may be retried."""
         run = self._run
-        journal, now = run.world.journal, run.world.clock._now
+        journal, now = run.world.journal, run.world.clock.now
         traced = []
         for step in self.all:
             visit = step.visit
             closed, exited = (visit.end_order, visit.exited) if visit.outcome else (run.events, now)
             outcome = visit.outcome or unfinished
             note = 0 if outcome == SUCCEEDED else journal.note(outcome, visit.error)
-            journal.spans += span_row(run.number, step.first_site.id, visit.order, closed, visit.entered, exited, note)
+            journal.add_span(run.number, step.first_site.id, visit.order, closed, visit.entered, exited, note)
             if run.trace is not None:
                 # A copy, since a run that is still open goes on changing its own.
                 traced.append(visit._replace(exited=exited, outcome=outcome))

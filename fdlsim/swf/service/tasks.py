@@ -1,13 +1,23 @@
 """Activity and Lambda tasks: the events that a runtime Attempt leaves in a history."""
 
 import math
-from typing import TYPE_CHECKING, Any, Protocol
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
 
 from fdlsim.common.values import Json, encode
-from fdlsim.runtime.attempts import HEARTBEAT, SCHEDULE_TO_CLOSE, SCHEDULE_TO_START, START_TO_CLOSE, Attempt, Limits
-from fdlsim.runtime.clock import TASK_DEADLINE, Alarm, latest
+from fdlsim.fdl.integrations import unwrapped
+from fdlsim.runtime.attempts import (
+    HEARTBEAT,
+    SCHEDULE_TO_CLOSE,
+    SCHEDULE_TO_START,
+    START_TO_CLOSE,
+    Attempt,
+    Limits,
+    TaskBinding,
+)
+from fdlsim.runtime.clock import NEVER, TASK_DEADLINE, latest
 from fdlsim.runtime.journal import ABORTED, FAILED, SUCCEEDED, TIMED_OUT
-from fdlsim.runtime.mocks import MockedAttempt
+from fdlsim.runtime.mocks import Mock, mock_of
 from fdlsim.swf.service.errors import Members
 from fdlsim.swf.service.events import decode
 from fdlsim.swf.service.quotas import MOST_DATA
@@ -18,47 +28,27 @@ if TYPE_CHECKING:
 
 ACTIVITY_TASK, LAMBDA_FUNCTION = "ActivityTask", "LambdaFunction"
 TASK_CANCELED = "Sim.TaskCanceled"  # what an FDL flow sees if a worker cancels a task that it still wants
-_TIMEOUTS = ("scheduleToStartTimeout", "scheduleToCloseTimeout", "startToCloseTimeout", "heartbeatTimeout")
 _CLOCKS = (SCHEDULE_TO_START, SCHEDULE_TO_CLOSE, START_TO_CLOSE, HEARTBEAT)
 
 
-class Watcher(Protocol):
-    """Hears what becomes of an attempt."""
+class ScheduledTask(ABC):
+    """A task of any kind that a history has. As its attempt's Watcher, it writes the events of that."""
 
-    scheduled_id: int
+    def __init__(self, scheduled_id: int) -> None:
+        self.scheduled_id = scheduled_id
+        self.started_id = 0
 
-    def began(self, identity: str | None) -> None: ...
+    @abstractmethod
+    def began(self, identity: str | None = None) -> None:
+        """A worker has taken it. Only a poller has an ``identity``."""
 
+    @abstractmethod
     def closed(self) -> None: ...
 
-
-class WatchedAttempt(Attempt):
-    watcher: Any = None  # a Watcher, unless the task could not be scheduled
-
-    def arm(self, time: float, kind: str = "") -> None:
+    def rank_of(self, timeout: str) -> float:
         """Of the deadlines of one instant, the earlier kind of clock goes first, and then the lower event id."""
-        super().arm(math.inf)
-        if time != math.inf:
-            place = _CLOCKS.index(kind) + self.watcher.scheduled_id / (self.watcher.scheduled_id + 1)
-            rank: Any = TASK_DEADLINE + place / len(_CLOCKS)
-            self._timer = self.clock.deadline(time, lambda: self._expire(kind), rank)
-
-    def close(self, outcome: str, error: str | None = None, cause: str = "") -> None:
-        super().close(outcome, error, cause)
-        if self.watcher is not None:
-            self.watcher.closed()
-
-
-class WatchedMockAttempt(WatchedAttempt, MockedAttempt):
-    watcher: Watcher
-
-    def work(self) -> None:
-        self.watcher.began(None)
-        super().work()
-
-
-def ignore(_: object) -> None:
-    """The ``on_close`` of an attempt whose watcher does all that is needed."""
+        place = _CLOCKS.index(timeout) + self.scheduled_id / (self.scheduled_id + 1)
+        return TASK_DEADLINE + place / len(_CLOCKS)
 
 
 def payload_of(parameters: Json, _: Json) -> Json:
@@ -66,19 +56,32 @@ def payload_of(parameters: Json, _: Json) -> Json:
     return decode(parameters.get("input"))
 
 
+def binding_of(name: str) -> TaskBinding:
+    """Return how a decider hands a task over. It takes the result as it is."""
+    return TaskBinding(name, payload_of, unwrapped)
+
+
 def limits_of(settings: Members, otherwise: Limits) -> Limits:
     """Return the timeouts that the settings give, and for the rest those of ``otherwise``."""
-    pairs = zip(_TIMEOUTS, otherwise, strict=True)
+    pairs = _by_member(otherwise).items()
     return Limits(*(seconds_of(settings[name]) if name in settings else limit for name, limit in pairs))
 
 
 def durations_of(limits: Limits) -> Members:
     """Return timeouts as an event shows them, in whole seconds."""
-    pairs = zip(_TIMEOUTS, limits, strict=True)
-    return {name: "NONE" if limit == math.inf else str(math.ceil(limit)) for name, limit in pairs}
+    return {name: "NONE" if limit == NEVER else str(math.ceil(limit)) for name, limit in _by_member(limits).items()}
 
 
-class Task:
+def _by_member(limits: Limits) -> dict[str, float]:
+    return {
+        "scheduleToStartTimeout": limits.schedule_to_start,
+        "scheduleToCloseTimeout": limits.schedule_to_close,
+        "startToCloseTimeout": limits.start_to_close,
+        "heartbeatTimeout": limits.heartbeat,
+    }
+
+
+class Task(ScheduledTask):
     """An activity or a Lambda function, from its ...Scheduled event on. The caller opens the attempt.
 
     Attributes:
@@ -86,19 +89,20 @@ class Task:
         answer: The attributes that a polling worker gave as it closed the task.
     """
 
-    def __init__(self, workflow: "Workflow", kind: str, task_id: str, attempt: Any, attributes: Members) -> None:
+    def __init__(self, workflow: "Workflow", kind: str, task_id: str, attempt: Attempt, attributes: Members) -> None:
+        super().__init__(workflow.add(f"{kind}Scheduled", attempt.site, **attributes))
         self.workflow, self.kind, self.id, self.attributes = workflow, kind, task_id, attributes
-        self.attempt: Attempt = attempt
-        self.started_id = self.cancel_id = 0
+        self.attempt = attempt
+        self.cancel_id = 0
         self.details: str | None = None  # of the last heartbeat
         self.answer: Members | None = None
         self._open = workflow.activities if kind == ACTIVITY_TASK else workflow.lambdas
-        self._open[task_id], attempt.watcher = self, self
-        self.scheduled_id = workflow.add(f"{kind}Scheduled", attempt.site, **attributes)
+        self._open[task_id] = self
+        attempt.watcher = self
         if kind == ACTIVITY_TASK:
             workflow.latest["latestActivityTaskTimestamp"] = workflow.host.timestamp(attempt.scheduled)
 
-    def began(self, identity: str | None) -> None:
+    def began(self, identity: str | None = None) -> None:
         self.started_id = self.workflow.add(
             f"{self.kind}Started", self.attempt.site, identity=identity, scheduledEventId=self.scheduled_id
         )
@@ -112,10 +116,10 @@ class Task:
             return
         if not self.started_id:
             attempt.close(ABORTED)
-        elif isinstance(attempt, MockedAttempt) and attempt.mock.activity.cancellable:
-            attempt.clock.at(_next_beat(attempt), Alarm(self._obey))
+        elif isinstance(attempt.performer, Mock) and attempt.performer.activity.cancellable:
+            attempt.clock.call_at(_next_beat(attempt), self._obey)
 
-    def _obey(self, _: object) -> None:
+    def _obey(self) -> None:
         if self.attempt.working and self.attempt.outcome is None:
             self.attempt.close(ABORTED)
 
@@ -145,18 +149,18 @@ class Task:
         }
 
     def _mocked_result(self) -> str:
-        attempt: Any = self.attempt
-        text = encode(attempt.result).decode()
+        text = encode(self.attempt.result).decode()
         if len(text) > MOST_DATA:
             message = f"gave {len(text):,} characters of JSON, but SWF takes at most {MOST_DATA:,}"
-            raise attempt.mock.refusal(attempt.mock.field, message, attempt.call)
+            mock = mock_of(self.attempt)
+            raise mock.refusal(mock.field, message, self.attempt)
         return text
 
 
-def _next_beat(attempt: MockedAttempt) -> float:
+def _next_beat(attempt: Attempt) -> float:
     """Return when a mocked worker hears of a cancellation. One that has no heartbeat is taken to hear at once."""
-    now, every = attempt.clock._now, attempt.mock.activity.heartbeat_every
+    now, every = attempt.clock.now, mock_of(attempt).activity.heartbeat_every
     if not every:
         return now
-    resumed = attempt.started + attempt.plan.stall
+    resumed = attempt.started + attempt.fate.stall
     return resumed + every * max(1, math.floor((latest(now) - resumed) / every) + 1)

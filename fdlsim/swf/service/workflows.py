@@ -3,15 +3,14 @@
 import base64
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from zlib import crc32
 
-from fdlsim.common.values import encode
+from fdlsim.common.values import Json, encode
 from fdlsim.runtime import journal
 from fdlsim.runtime.clock import EXECUTION_DEADLINE, Alarm
 from fdlsim.runtime.journal import ABORTED, RUNNING, STOPPED, SUCCEEDED, CallSite, StoredEvent
 from fdlsim.runtime.runs import Decider, Run
-from fdlsim.runtime.world import time_out
 from fdlsim.scenario import draws
 from fdlsim.swf.service.errors import Members, Refused, present
 from fdlsim.swf.service.events import Event, decode
@@ -34,10 +33,14 @@ CLOSINGS = {
 }
 
 
-class Runner(Decider, Protocol):
-    """The runtime's Decider for the runs of one workflow type."""
+class Runner(Protocol):
+    """Makes the runs of one workflow type."""
 
-    def workflow(self, run: Run, domain: Domain, type: Type, workflow_id: str, settings: Members) -> "Workflow": ...
+    @property
+    def decider(self) -> Decider:
+        """What the runtime knows them by."""
+
+    def workflow(self, run: Run, start: "Start") -> "Workflow": ...
 
 
 @dataclass(eq=False)
@@ -51,25 +54,52 @@ class Link:
     child: "Workflow | None" = None
 
 
+class Start(NamedTuple):
+    """All that a run begins with.
+
+    Attributes:
+        settings: As settled, with ``input`` and ``tagList``.
+        first: The first of the runs that it continues.
+        hasty_ancestors: How many in a row started at this same instant.
+    """
+
+    domain: Domain
+    type: Type
+    workflow_id: str
+    settings: Members
+    link: Link | None = None
+    first: "Workflow | None" = None
+    hasty_ancestors: int = 0
+
+    @property
+    def runner(self) -> Runner:
+        assert self.type.runner is not None
+        return self.type.runner
+
+    @property
+    def input(self) -> Json:
+        return decode(self.settings.get("input"))
+
+
 class Workflow:
     """A subclass says what a waking event leads to.
 
     Attributes:
-        settings: As settled at the start, with ``input`` and ``tagList``.
         open: False from the moment that it begins to close, after which only the closing event is written.
         full: Its history has room only for the termination, which comes before time moves on.
     """
 
-    def __init__(self, host: Host, run: Run, domain: Domain, type: Type, workflow_id: str, settings: Members) -> None:
-        self.host, self.run, self.domain, self.type, self.settings = host, run, domain, type, settings
-        self.workflow_id = workflow_id
+    def __init__(self, host: Host, run: Run, start: Start) -> None:
+        self.host, self.run = host, run
+        self.domain, self.type, self.settings = start.domain, start.type, start.settings
+        self.workflow_id = start.workflow_id
         self.run_id = base64.b64encode(draws.entropy(run.key + run.salt, "run", 33), b"-_").decode()
-        self.execution = {"workflowId": workflow_id, "runId": self.run_id}
+        self.execution = {"workflowId": self.workflow_id, "runId": self.run_id}
         self.events: list[Event] = []
         self.open, self.full, self.cancel_requested = True, False, False
-        self.link: Link | None = None
-        self.first = self  # of the runs that continue one another
-        self.hasty_ancestors = 0  # how many in a row started at this same instant
+        self.link = start.link
+        self.first: Workflow = start.first or self
+        self.hasty_ancestors = start.hasty_ancestors
         self.activities: dict[str, Task] = {}
         self.lambdas: dict[str, Task] = {}
         self.timers: dict[str, tuple[int, VisitHandle, Alarm]] = {}
@@ -77,7 +107,7 @@ class Workflow:
         self.latest: Members = {}  # the members of that name in its description
         self._ending: Members | None = None
         self._deadline: Alarm | None = None
-        run.output, run.on_close, run.scratch[Workflow] = None, self._closed, self
+        run.on_close = self._closed
 
     @property
     def live(self) -> bool:
@@ -92,9 +122,7 @@ class Workflow:
         host, run, link = self.host, self.run, self.link
         self.domain.open[self.workflow_id] = self.domain.runs[self.run_id] = self
         if not watched:
-            self._deadline = host.clock.deadline(
-                run.started + self.timeout, lambda: time_out(run, self.timeout), EXECUTION_DEADLINE
-            )
+            self._deadline = host.clock.deadline(run.started + self.timeout, self._time_out, EXECUTION_DEADLINE)
         self.add(
             "WorkflowExecutionStarted",
             **self.settings,
@@ -108,6 +136,10 @@ class Workflow:
     @property
     def timeout(self) -> float:
         return float(self.settings["executionStartToCloseTimeout"])
+
+    def _time_out(self) -> None:
+        self.open = False  # first, so that its open tasks get no closing events
+        self.run.time_out(self.timeout)
 
     def proceed(self) -> None:
         self.wake()
@@ -123,7 +155,7 @@ class Workflow:
         if event_id >= self.host.quotas.events - 1:
             self.full = True
             self.host.full.append(self)
-            self.host.clock.first_at(self.host.clock._now, Alarm(lambda _: self.host.terminate_full()))
+            self.host.clock.call_first_at(self.host.clock.now, self.host.terminate_full)
         return event_id
 
     def tell(self, type: str, about: CallSite | str | None = None, /, **attributes: Any) -> int:
@@ -134,7 +166,7 @@ class Workflow:
 
     def _append(self, type: str, about: CallSite | str | None, attributes: Members) -> int:
         host, event_id = self.host, len(self.events) + 1
-        now = host.clock._now
+        now = host.clock.now
         event = Event(eventId=event_id, eventType=type, eventTimestamp=host.timestamp(now))
         event[attributes_key(type, "Event")] = {name: value for name, value in attributes.items() if value is not None}
         event.name, site = (about.label.state, about.id) if isinstance(about, CallSite) else (about, -1)
@@ -213,10 +245,6 @@ class Workflow:
         raise NotImplementedError
 
 
-def workflow_of(run: Run) -> Workflow:
-    return run.scratch[Workflow]  # type: ignore[no-any-return]
-
-
 def _sent_by(sender: Workflow | None, initiated_id: int) -> Members:
     return {"externalWorkflowExecution": sender and sender.execution, "externalInitiatedEventId": initiated_id}
 
@@ -240,15 +268,12 @@ def check_room(host: Host, domain: Domain, promised: int = 0) -> None:
         raise Refused("OPEN_WORKFLOWS_LIMIT_EXCEEDED", "LimitExceededFault", message)
 
 
-def offspring(
-    origin: Workflow, parent: Run, site: CallSite, type: Type, workflow_id: str, settings: Members
-) -> Workflow:
+def offspring(origin: Workflow, parent: Run, site: CallSite, start: Start) -> Workflow:
     """Return a child or a continuation of ``origin`` that has yet to begin. The tables show it under ``parent``."""
     host = origin.host
-    runner = type.runner
-    assert runner is not None
-    run = host.world.open_child(parent, site, runner, decode(settings.get("input")))
-    workflow = runner.workflow(run, origin.domain, type, workflow_id, settings)
-    workflow.hasty_ancestors = origin.hasty_ancestors + 1 if origin.run.started == run.started else 0
+    run = host.world.open_child(parent, site, start.runner.decider, start.input)
+    if origin.run.started == run.started:
+        start = start._replace(hasty_ancestors=origin.hasty_ancestors + 1)
+    workflow = host.new_workflow(run, start)
     host.descend(origin, workflow)
     return workflow

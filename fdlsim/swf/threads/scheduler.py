@@ -21,7 +21,7 @@ from fdlsim.swf.service.polling import ServiceError
 
 Condition = Callable[[], object]
 
-_DRIVER: Any = ARRIVAL + 0.5  # after the threads that wake at the same instant, and still before deadlines
+_DRIVER = ARRIVAL + 0.5  # after the threads that wake at the same instant, and still before deadlines
 _MOST_IGNORED = 100
 _local = threading.local()
 
@@ -85,7 +85,7 @@ class Spawned:
             self._error = ServiceError(f"{self.name} was ended before it returned")
         except BaseException as error:
             if not isinstance(error, SystemExit) or error.code:
-                error.add_note(f"Raised by {self.name}, at {self.scheduler.clock._now:g} virtual seconds.")
+                error.add_note(f"Raised by {self.name}, at {self.scheduler.clock.now:g} virtual seconds.")
                 self._error = error
                 self.scheduler.errors.append(error)
         finally:
@@ -159,7 +159,7 @@ class Scheduler:
 
     def note_activity(self, name: str, detail: object) -> None:
         """Raise if the very same call keeps coming while nothing changes, since time stands still for a busy loop."""
-        moment = self.clock._now, len(self._events)
+        moment = self.clock.now, len(self._events)
         if moment != self._moment:
             self._moment = moment
             self._repeats.clear()
@@ -179,7 +179,7 @@ class Scheduler:
         return spawned if spawned is not None and spawned.scheduler is self else None
 
     def wait(
-        self, seconds: float, until: Condition | None = None, waiter: "Waiter | None" = None, rank: int = ARRIVAL
+        self, seconds: float, until: Condition | None = None, waiter: "Waiter | None" = None, rank: float = ARRIVAL
     ) -> bool:
         """Let time pass, but only until ``until`` holds or ``waiter`` is woken. Return whether ``until`` holds.
 
@@ -190,7 +190,7 @@ class Scheduler:
             rank = _DRIVER
         with self.mutex:
             self.note_activity("sleep", waiter.spawned)
-            alarm = self.clock.deadline(self.clock._now + seconds, waiter.wake, rank) if seconds < math.inf else None
+            alarm = self.clock.deadline(self.clock.now + seconds, waiter.wake, rank) if seconds < math.inf else None
             if until is not None:
                 self._conditions[waiter] = until
         try:

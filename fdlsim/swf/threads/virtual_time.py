@@ -59,7 +59,7 @@ def _sleep(spawned: Spawned, seconds: float) -> None:
 
 
 def _elapsed(spawned: Spawned) -> float:
-    return spawned.scheduler.clock._now
+    return spawned.scheduler.clock.now
 
 
 def _calendar(spawned: Spawned) -> float:

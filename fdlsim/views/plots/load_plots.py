@@ -43,7 +43,7 @@ class _Worlds:
         """Yield each list that can have a queue: its world's name and load, its own name and attempts, and a label."""
         for world, load in self.loads.items():
             for name, own in load.lists():
-                if name in load.pools or (load.scenario is None and len(load.backlog(own)[0])):
+                if name in load.pools or (load.scenario is None and len(load.backlog(name)[0])):
                     yield world, load, name, own, f"{printable(world, 18)}: {name}" if world else name
 
     def finish(self, ax: Axes, entries: Entries, title: str, y: str, note: str) -> Axes:
@@ -144,9 +144,9 @@ def backlog(results: Several, *, replication: int = 0, step: float | None = None
     """Plot the most tasks that waited for a worker in each ``step`` of seconds. ``results`` may be a dict by name."""
     worlds, ax = _Worlds(results, replication, step, 500), style.axes(ax)
     entries: Entries = []
-    for world, load, _, own, name in worlds.limited_lists():
+    for world, load, task_list, _, name in worlds.limited_lists():
         edges = worlds.edges(world)
-        peaks = _peaks(*load.backlog(own), edges)
+        peaks = _peaks(*load.backlog(task_list), edges)
         entries.append((ax.stairs(peaks, edges, baseline=None, **style.line_style(len(entries))), name))
     return worlds.finish(ax, entries, "Backlog", "tasks waiting", "The peak of each")
 

@@ -1,4 +1,4 @@
-"""What `simulate` gives where it makes no full attempt. `run` always makes one, so its tests do not reach these."""
+"""The edges of an attempt's life, as `simulate` journals them: late work, aborts, queues and faults."""
 
 import pytest
 from building import catch, distributed, flow, items, parallel, retry, rows, simulate, state, task, wait
