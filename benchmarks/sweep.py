@@ -21,9 +21,16 @@ GRID = {
     "states.Charge.Retry[0].MaxAttempts": [0, 1, 2, 3, 4],
     "states.Pack.Timeout": [6, 10],
 }
-# A refund ends the saga's execution in success, but is not what the customer asked for.
-QUESTION = {"within": 15, "good": ["Ship", "Done"], "progress": False}
+QUESTION = {"within": 15, "progress": False}
 TARGET = 0.99
+
+
+def saga():
+    """Return the saga with nothing for tune to pass over, so that it and the sweep answer the same question."""
+    stated = {"activities.Charge.persistence": 0, "activities.Charge.idempotent": True}
+    # A refund is not what the customer asked for, so here it ends the execution in failure.
+    refund = workloads.lognormal(0.5, 0.5, error="Refunded")
+    return workloads.saga().vary(stated | {"activities.Refund": refund})
 
 
 def by_hand(n, charge_timeout, retries, pack_timeout):
@@ -57,8 +64,8 @@ def timed(function):
 
 
 def speed(n):
-    two, table = timed(lambda: fs.sweep(workloads.saga(), GRID, n, jobs=2, **QUESTION).table)
-    one, _ = timed(lambda: fs.sweep(workloads.saga(), GRID, n, jobs=1, **QUESTION))
+    two, table = timed(lambda: fs.sweep(saga(), GRID, n, jobs=2, **QUESTION).table)
+    one, _ = timed(lambda: fs.sweep(saga(), GRID, n, jobs=1, **QUESTION))
     hand, rows = timed(lambda: [by_hand(n, *settings) for settings in itertools.product(*GRID.values())])
     if (table["on_time"] - [on_time for on_time, _ in rows]).abs().max() > 4 / n**0.5:
         sys.exit("the two models disagree")
@@ -68,11 +75,11 @@ def speed(n):
 
 
 def tune(n):
-    table = fs.sweep(workloads.saga(), GRID, n, jobs=2, **QUESTION).table
+    table = fs.sweep(saga(), GRID, n, jobs=2, **QUESTION).table
     met, passed = table[table["on_time_low"] >= TARGET], True
     for minimize in ("states.Charge.Timeout", "attempts", "p99"):
         answer = met.sort_values([minimize, "on_time", "success_rate"], ascending=[True, False, False]).iloc[0]
-        best = fs.tune(workloads.saga(), GRID, n, target=TARGET, minimize=minimize, **QUESTION)
+        best = fs.tune(saga(), GRID, n, target=TARGET, minimize=minimize, **QUESTION)
         found = table[(table[list(GRID)] == list(best.settings.values())).all(axis=1)].iloc[0]
         # What the sweep itself cannot tell from its best is the same answer.
         same = found.name in met.index and found[minimize] <= answer.get(f"{minimize}_high", answer[minimize])
