@@ -12,6 +12,8 @@ build = runpy.run_path("fdlsim/common/build.py")
 
 # Compiled classes lose their docstrings and cannot be patched, and users hold a Call.
 NEVER_COMPILED = {"__init__.py", "calls.py", "collector.py"}
+# These hold dataclasses, or run only while a flow is loaded.
+NEVER_COMPILED |= {"compiler.py", "formula.py", "location.py", "parser.py", "tree.py"}
 # Of the dependencies only NumPy is installed while this runs, so only the core's own types are checked.
 MYPY_OPTIONS = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
 

@@ -11,7 +11,7 @@ from importlib.machinery import EXTENSION_SUFFIXES, SOURCE_SUFFIXES, FileFinder,
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
-COMPILED = ("runtime", "interpreter")
+COMPILED = ("expressions", "runtime", "interpreter")
 # Compiled code has the constants and field positions of whatever it imports built in.
 _BUILT_IN = ("common", "expressions", "fdl", "scenario", *COMPILED)
 

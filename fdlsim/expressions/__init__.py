@@ -1,1 +1,5 @@
-"""Expression text to closures: the parser, the compiler, operators and built-in functions."""
+"""Expression text to objects that evaluate it: the parser, the compiler, operators and built-in functions."""
+
+from fdlsim.common.build import choose_build
+
+choose_build(list(__path__))

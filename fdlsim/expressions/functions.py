@@ -1,42 +1,80 @@
-"""The built-in functions."""
+"""The built-in functions, and the expression that calls one."""
 
 import base64
 import hashlib
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, Final
 
 import orjson
 
 from fdlsim.common import limits
 from fdlsim.common.errors import EvaluationError
-from fdlsim.common.values import Json, equal, fits, is_number, kind, show, unique
+from fdlsim.common.values import Json, equal, fits, kind, show, unique
+from fdlsim.expressions.expression import Expression
+from fdlsim.expressions.formula import Frame
+from fdlsim.expressions.location import Location
 
-_ALGORITHMS = {"MD5": "md5", "SHA-1": "sha1", "SHA-256": "sha256", "SHA-512": "sha512"}
 ANY, STRING, ARRAY, OBJECT, INTEGER = "anything", "a string", "an array", "an object", "an integer"
-EXACT_TYPES = {STRING: str, ARRAY: list, OBJECT: dict, INTEGER: int}
+_TYPES: Final[Mapping[str, type]] = {STRING: str, ARRAY: list, OBJECT: dict, INTEGER: int}
+_ALGORITHMS: Final = {"MD5": "md5", "SHA-1": "sha1", "SHA-256": "sha256", "SHA-512": "sha512"}
+_SORTS_KEYS: Final = "puts keys in sorted order"
 
 
-@dataclass(frozen=True)
 class Builtin:
-    run: Callable[..., Json]
-    takes: tuple[str, ...]  # the kind of each argument
-    gives: str
-    variadic: bool = False  # any number of further arguments
-    random: bool = False  # `run` is first given 128 random bits
-    guess: str = ""  # what fdlsim had to choose...
-    guesses: Callable[..., bool] = lambda *arguments: True  # ...and whether these arguments depend on it
+    """A function. To add one, write a subclass and enter it in ``BUILTINS``."""
 
-    def checked(self, name: str, arguments: list[Json]) -> list[Json]:
-        """Return the arguments, with whole numbers as ints where integers are wanted."""
-        for position, wanted in enumerate(self.takes):
-            value = arguments[position]
-            if wanted == INTEGER and is_number(value) and value == int(value):
-                arguments[position] = int(value)
-            elif wanted != ANY and kind(value) != wanted:
-                raise EvaluationError(f"argument {position + 1} of {name} must be {wanted}, but is {show(value)}")
-        return arguments
+    variadic = False  # it takes any number of further arguments
+    random = False  # its arguments are followed by 128 random bits
+    guess = ""  # what fdlsim had to choose, where Alibaba does not say
+
+    def __init__(self, takes: tuple[str, ...], gives: str) -> None:
+        self.takes = takes  # the kind of each argument
+        self.gives = gives
+
+    def run(self, arguments: list[Json]) -> Json:
+        """Return the result for arguments of the right kinds, or raise EvaluationError."""
+        raise NotImplementedError
+
+    def depends_on_guess(self, arguments: list[Json]) -> bool:
+        """Tell whether ``guess``, if there is one, matters to the result for these arguments."""
+        return True
+
+
+class FunctionCall(Expression):
+    """A call of a built-in function, with a number of arguments that it can take."""
+
+    def __init__(self, name: str, operands: list[Expression], site: Location) -> None:
+        builtin = BUILTINS[name]
+        self._name = name
+        self._builtin = builtin
+        self._operands = operands
+        self._types = [_TYPES.get(wanted) for wanted in builtin.takes]  # None where anything will do
+        self._site = site
+        self._guess = site.guess(f"{name} {builtin.guess}") if builtin.guess else None
+        self._purpose = site.purpose() if builtin.random else None
+
+    def evaluate(self, frame: Frame) -> Json:
+        arguments = [operand.evaluate(frame) for operand in self._operands]
+        for position, wanted in enumerate(self._types):
+            if wanted is not None and type(arguments[position]) is not wanted:
+                arguments[position] = self._converted(position, arguments[position])
+        if self._purpose is not None:
+            arguments.append(frame.entropy(self._purpose))
+        try:
+            result = self._builtin.run(arguments)
+        except EvaluationError as error:
+            raise self._site.error(error.cause) from None
+        if self._guess is not None and self._builtin.depends_on_guess(arguments):
+            frame.guessed(self._guess)
+        return result
+
+    def _converted(self, position: int, value: Json) -> int:
+        """Return a number such as 2.0 as the integer that is wanted. Any other wrong type is an error."""
+        wanted = self._builtin.takes[position]
+        if wanted == INTEGER and _is_whole(value):
+            return int(value)
+        raise self._site.error(f"argument {position + 1} of {self._name} must be {wanted}, but is {show(value)}")
 
 
 def to_json(value: Json, options: int = orjson.OPT_SORT_KEYS) -> str:
@@ -52,7 +90,7 @@ def bounded(text: str) -> str:
     return text
 
 
-def in_range(number: float) -> float:
+def in_range(number: Json) -> Json:
     if not fits(number):
         raise EvaluationError("the result is not a number that JSON can hold")
     return number
@@ -68,7 +106,7 @@ def element(container: Json, key: Json) -> Json:
     """Return one member of an object, or null if it has none, or one element of an array."""
     if isinstance(container, dict) and isinstance(key, str):
         return container.get(key)
-    if isinstance(container, list) and is_number(key) and key == int(key):
+    if isinstance(container, list) and _is_whole(key):
         if 0 <= key < len(container):
             return container[int(key)]
         raise EvaluationError(f"index {key} is outside an array of {len(container)}")
@@ -80,43 +118,167 @@ def lacks(container: Json, key: Json) -> bool:
 
 
 def _is_whole(value: Json) -> bool:
-    return is_number(value) and value == int(value) and abs(value) < 2**64
+    return type(value) is int or (isinstance(value, float) and value.is_integer())
 
 
-def _format(template: str, *values: Json) -> str:
-    first, *rest = template.split("{}")
-    if len(rest) != len(values):
-        raise EvaluationError(f"format has {len(rest)} {{}} in {show(template)}, but {len(values)} values for them")
-    texts = (v if isinstance(v, str) else str(int(v)) if _is_whole(v) else to_json(v) for v in values)
-    return bounded(first + "".join(text + after for text, after in zip(texts, rest, strict=True)))
+class _ArrayContains(Builtin):
+    def run(self, arguments: list[Json]) -> Json:
+        array, value = arguments
+        return contains(array, value)
 
 
-def _from_base64(text: str) -> str:
-    try:
-        return base64.b64decode(text.replace("\n", "").replace("\r", ""), validate=True).decode()
-    except ValueError:
-        raise EvaluationError(f"fromBase64 needs UTF-8 text in Base64, but has {show(text)}") from None
+class _ArrayUnique(Builtin):
+    def run(self, arguments: list[Json]) -> Json:
+        return unique(arguments[0])
 
 
-def _from_json(text: str) -> Json:
-    try:
-        value = orjson.loads(text)
-        orjson.dumps(value)  # it reads deeper than it writes
-    except (orjson.JSONDecodeError, TypeError):
-        raise EvaluationError(f"stringToJson needs JSON text, but has {show(text)}") from None
-    return value
+class _Format(Builtin):
+    variadic = True
+    guess = "writes a value that is neither text nor a whole number as compact JSON"
+
+    def run(self, arguments: list[Json]) -> Json:
+        template = arguments[0]
+        pieces = _split_template(template)
+        if len(pieces) != len(arguments):
+            gaps, values = len(pieces) - 1, len(arguments) - 1
+            raise EvaluationError(f"format has {gaps} {{}} in {show(template)}, but {values} values for them")
+        texts = [pieces[0]]
+        for position in range(1, len(pieces)):
+            texts.append(_as_text(arguments[position]))
+            texts.append(pieces[position])
+        return bounded("".join(texts))
+
+    def depends_on_guess(self, arguments: list[Json]) -> bool:
+        return any(_needs_json(value) for value in arguments)
 
 
-def _hash(text: str, algorithm: str) -> str:
-    if algorithm not in _ALGORITHMS:
-        raise EvaluationError(f"hash knows {', '.join(_ALGORITHMS)}, but not {show(algorithm)}")
-    return hashlib.new(_ALGORITHMS[algorithm], text.encode(), usedforsecurity=False).hexdigest()
+@lru_cache(maxsize=256)
+def _split_template(template: str) -> list[str]:
+    return template.split("{}")
 
 
-def _length(value: Json) -> int:
-    if not isinstance(value, (str, list, dict)):
-        raise EvaluationError(f"length needs an array, an object or a string, but has {show(value)}")
-    return len(value)
+def _as_text(value: Json) -> str:
+    if _needs_json(value):
+        return to_json(value)
+    return str(int(value)) if type(value) is float else str(value)
+
+
+def _needs_json(value: Json) -> bool:
+    """Tell whether a value is neither text nor a whole number of up to 64 bits."""
+    if type(value) is float:
+        return not (_is_whole(value) and abs(value) < 2.0**64)
+    return type(value) is not str and type(value) is not int
+
+
+class _FromBase64(Builtin):
+    def run(self, arguments: list[Json]) -> Json:
+        text = arguments[0]
+        try:
+            return base64.b64decode(text.replace("\n", "").replace("\r", ""), validate=True).decode()
+        except ValueError:
+            raise EvaluationError(f"fromBase64 needs UTF-8 text in Base64, but has {show(text)}") from None
+
+
+class _Get(Builtin):
+    guess = "gives null for a missing key"
+
+    def run(self, arguments: list[Json]) -> Json:
+        container, key = arguments
+        return element(container, key)
+
+    def depends_on_guess(self, arguments: list[Json]) -> bool:
+        container, key = arguments
+        return lacks(container, key)
+
+
+class _Hash(Builtin):
+    def run(self, arguments: list[Json]) -> Json:
+        text, algorithm = arguments
+        if algorithm not in _ALGORITHMS:
+            raise EvaluationError(f"hash knows {', '.join(_ALGORITHMS)}, but not {show(algorithm)}")
+        return hashlib.new(_ALGORITHMS[algorithm], text.encode(), usedforsecurity=False).hexdigest()
+
+
+class _IntAdd(Builtin):
+    def run(self, arguments: list[Json]) -> Json:
+        first, second = arguments
+        return in_range(first + second)
+
+
+class _JsonMerge(Builtin):
+    guess = "lets the second object's value replace the first's whole"
+
+    def run(self, arguments: list[Json]) -> Json:
+        first, second = arguments
+        return first | second
+
+    def depends_on_guess(self, arguments: list[Json]) -> bool:
+        first, second = arguments
+        return any(key in first and not equal(first[key], second[key]) for key in second)
+
+
+class _JsonToString(Builtin):
+    guess = _SORTS_KEYS
+
+    def run(self, arguments: list[Json]) -> Json:
+        return to_json(arguments[0])
+
+    def depends_on_guess(self, arguments: list[Json]) -> bool:
+        # `run` has refused any value so deep that this could exhaust the stack.
+        return _several_keys(arguments[0])
+
+
+def _several_keys(value: Json) -> bool:
+    if isinstance(value, dict):
+        return len(value) > 1 or any(map(_several_keys, value.values()))
+    return isinstance(value, list) and any(map(_several_keys, value))
+
+
+class _Length(Builtin):
+    guess = "counts characters, not bytes"
+
+    def run(self, arguments: list[Json]) -> Json:
+        value = arguments[0]
+        if not isinstance(value, (str, list, dict)):
+            raise EvaluationError(f"length needs an array, an object or a string, but has {show(value)}")
+        return len(value)
+
+    def depends_on_guess(self, arguments: list[Json]) -> bool:
+        value = arguments[0]
+        return isinstance(value, str) and not value.isascii()
+
+
+class _MapKeys(Builtin):
+    guess = _SORTS_KEYS
+
+    def run(self, arguments: list[Json]) -> Json:
+        return sorted(arguments[0])
+
+    def depends_on_guess(self, arguments: list[Json]) -> bool:
+        return len(arguments[0]) > 1
+
+
+class _MapValues(_MapKeys):
+    def run(self, arguments: list[Json]) -> Json:
+        members = arguments[0]
+        return [members[key] for key in sorted(members)]
+
+
+class _RandomInt(Builtin):
+    random = True
+    guess = "never gives its upper bound"
+
+    def run(self, arguments: list[Json]) -> Json:
+        low, high, bits = arguments
+        if high < low:
+            raise EvaluationError(f"randomInt's range is empty: {low} to {high}")
+        return in_range(low + bits % max(high - low, 1))
+
+
+class _RegexMatchString(Builtin):
+    def run(self, arguments: list[Json]) -> Json:
+        pattern, text = arguments
+        return bool(_pattern(pattern).search(text))
 
 
 @lru_cache(maxsize=256)
@@ -132,68 +294,63 @@ def _pattern(pattern: str) -> Any:
         raise EvaluationError(f"regexMatchString cannot use {show(pattern)}: it is not RE2 syntax") from None
 
 
-def _uuid(bits: int) -> str:
-    digits = f"{bits:032x}"
-    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{'89ab'[bits >> 60 & 3]}{digits[17:20]}-{digits[20:]}"
+class _Split(Builtin):
+    def run(self, arguments: list[Json]) -> Json:
+        text, mark = arguments
+        return text.split(mark) if mark else list(text)
 
 
-def _random_int(bits: int, low: int, high: int) -> float:
-    if high < low:
-        raise EvaluationError(f"randomInt's range is empty: {low} to {high}")
-    return in_range(low + bits % max(high - low, 1))
+class _StringToJson(Builtin):
+    def run(self, arguments: list[Json]) -> Json:
+        text = arguments[0]
+        try:
+            value = orjson.loads(text)
+            orjson.dumps(value)  # it reads deeper than it writes
+        except (orjson.JSONDecodeError, TypeError):
+            raise EvaluationError(f"stringToJson needs JSON text, but has {show(text)}") from None
+        return value
 
 
-def _several_keys(value: Json) -> bool:
-    if isinstance(value, dict):
-        return len(value) > 1 or any(map(_several_keys, value.values()))
-    return isinstance(value, list) and any(map(_several_keys, value))
+class _ToArray(Builtin):
+    variadic = True
+
+    def run(self, arguments: list[Json]) -> Json:
+        return arguments
 
 
-_SORTED = "puts keys in sorted order"
-BUILTINS: Mapping[str, Builtin] = {
-    "arrayContains": Builtin(contains, (ARRAY, ANY), "a boolean"),
-    "arrayUnique": Builtin(unique, (ARRAY,), ARRAY),
-    "format": Builtin(
-        _format,
-        (STRING,),
-        STRING,
-        variadic=True,
-        guess="writes a value that is neither text nor a whole number as compact JSON",
-        guesses=lambda *values: not all(isinstance(value, str) or _is_whole(value) for value in values),
-    ),
-    "fromBase64": Builtin(_from_base64, (STRING,), STRING),
-    "fromJSON": Builtin(_from_json, (STRING,), ANY),
-    "get": Builtin(element, (ANY, ANY), ANY, guess="gives null for a missing key", guesses=lacks),
-    "hash": Builtin(_hash, (STRING, STRING), STRING),
-    "intAdd": Builtin(lambda a, b: in_range(a + b), (INTEGER, INTEGER), INTEGER),
-    "jsonMerge": Builtin(
-        lambda first, second: {**first, **second},
-        (OBJECT, OBJECT),
-        OBJECT,
-        guess="lets the second object's value replace the first's whole",
-        guesses=lambda first, second: any(key in first and not equal(first[key], second[key]) for key in second),
-    ),
-    "jsonToString": Builtin(to_json, (ANY,), STRING, guess=_SORTED, guesses=_several_keys),
-    "length": Builtin(
-        _length,
-        (ANY,),
-        INTEGER,
-        guess="counts characters, not bytes",
-        guesses=lambda value: isinstance(value, str) and not value.isascii(),
-    ),
-    "mapKeys": Builtin(sorted, (OBJECT,), ARRAY, guess=_SORTED, guesses=lambda value: len(value) > 1),
-    "mapValues": Builtin(
-        lambda value: [value[key] for key in sorted(value)],
-        (OBJECT,),
-        ARRAY,
-        guess=_SORTED,
-        guesses=lambda value: len(value) > 1,
-    ),
-    "randomInt": Builtin(_random_int, (INTEGER, INTEGER), INTEGER, random=True, guess="never gives its upper bound"),
-    "regexMatchString": Builtin(lambda pattern, text: bool(_pattern(pattern).search(text)), (STRING,) * 2, "a boolean"),
-    "split": Builtin(lambda text, mark: text.split(mark) if mark else list(text), (STRING, STRING), ARRAY),
-    "stringToJson": Builtin(_from_json, (STRING,), ANY),
-    "toArray": Builtin(lambda *values: list(values), (), ARRAY, variadic=True),
-    "toBase64": Builtin(lambda text: bounded(base64.b64encode(text.encode()).decode()), (STRING,), STRING),
-    "uuid": Builtin(_uuid, (), STRING, random=True),
+class _ToBase64(Builtin):
+    def run(self, arguments: list[Json]) -> Json:
+        return bounded(base64.b64encode(arguments[0].encode()).decode())
+
+
+class _Uuid(Builtin):
+    random = True
+
+    def run(self, arguments: list[Json]) -> Json:
+        bits = arguments[0]
+        digits = f"{bits:032x}"
+        return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{'89ab'[bits >> 60 & 3]}{digits[17:20]}-{digits[20:]}"
+
+
+BUILTINS: Final[Mapping[str, Builtin]] = {
+    "arrayContains": _ArrayContains((ARRAY, ANY), gives="a boolean"),
+    "arrayUnique": _ArrayUnique((ARRAY,), gives=ARRAY),
+    "format": _Format((STRING,), gives=STRING),
+    "fromBase64": _FromBase64((STRING,), gives=STRING),
+    "fromJSON": _StringToJson((STRING,), gives=ANY),
+    "get": _Get((ANY, ANY), gives=ANY),
+    "hash": _Hash((STRING, STRING), gives=STRING),
+    "intAdd": _IntAdd((INTEGER, INTEGER), gives=INTEGER),
+    "jsonMerge": _JsonMerge((OBJECT, OBJECT), gives=OBJECT),
+    "jsonToString": _JsonToString((ANY,), gives=STRING),
+    "length": _Length((ANY,), gives=INTEGER),
+    "mapKeys": _MapKeys((OBJECT,), gives=ARRAY),
+    "mapValues": _MapValues((OBJECT,), gives=ARRAY),
+    "randomInt": _RandomInt((INTEGER, INTEGER), gives=INTEGER),
+    "regexMatchString": _RegexMatchString((STRING, STRING), gives="a boolean"),
+    "split": _Split((STRING, STRING), gives=ARRAY),
+    "stringToJson": _StringToJson((STRING,), gives=ANY),
+    "toArray": _ToArray((), gives=ARRAY),
+    "toBase64": _ToBase64((STRING,), gives=STRING),
+    "uuid": _Uuid((), gives=STRING),
 }

@@ -1,13 +1,8 @@
 """The place where an expression is written, which its errors, guesses and random draws are named after."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from fdlsim.common.errors import EvaluationError, Place, Problem
-from fdlsim.common.values import Json
-from fdlsim.expressions.formula import Frame
-
-Evaluate = Callable[[Frame], Json]
 
 
 @dataclass

@@ -1,15 +1,15 @@
-"""Closures for the operators."""
+"""The expressions that apply operators."""
 
 import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 from fdlsim.common.errors import EvaluationError
-from fdlsim.common.values import Json, equal, is_number, kind, show
-from fdlsim.expressions.formula import Formula, Frame
+from fdlsim.common.values import Json, equal, fits, show
+from fdlsim.expressions.expression import Expression
+from fdlsim.expressions.formula import Frame
 from fdlsim.expressions.functions import bounded, contains, element, in_range, lacks
-from fdlsim.expressions.location import Evaluate, Location
-from fdlsim.expressions.tree import Literal, Operation
+from fdlsim.expressions.location import Location
 
 ORDERINGS: Mapping[str, Callable[[Json, Json], bool]] = {
     "<": operator.lt,
@@ -17,7 +17,6 @@ ORDERINGS: Mapping[str, Callable[[Json, Json], bool]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_BOOLEAN = {*ORDERINGS, "==", "!=", "in", "!", "&&", "||"}
 _ARITHMETIC: Mapping[str, Callable[[Json, Json], Json]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -28,157 +27,175 @@ _ARITHMETIC: Mapping[str, Callable[[Json, Json], Json]] = {
 }
 
 
-def operate(name: str, operands: Sequence[Formula], site: Location) -> Evaluate:
-    if name in ("&&", "||"):
-        return _logic(name == "||", [truth(operand, site).evaluate for operand in operands])
-    if name == "!":
-        test = truth(operands[0], site).evaluate
-        return lambda frame: not test(frame)
-    if name == "neg":
-        return _negative(operands[0].evaluate, site)
-    left, right = operands
-    if name in ("==", "!="):
-        return _equality(name == "==", *((right, left) if left.constant else (left, right)), site)
-    if name in ORDERINGS:
-        return _ordering(name, left.evaluate, right.evaluate, site)
-    if name == "in":
-        return _membership(left.evaluate, right.evaluate, site)
-    if name == "[]":
-        return _index(left.evaluate, right.evaluate, site)
-    return _arithmetic(name, left.evaluate, right.evaluate, site)
+class Truth(Expression):
+    """Any value, where a boolean is needed."""
 
+    def __init__(self, operand: Expression, site: Location) -> None:
+        self._operand = operand
+        self._site = site
+        self._guess = site.guess("a value that is not a boolean is taken as false")
 
-def truth(formula: Formula, site: Location) -> Formula:
-    """Return a formula that is sure to give a boolean."""
-    node, evaluate = formula.tree, formula.evaluate
-    if isinstance(node, Operation) and node.name in _BOOLEAN:
-        return formula
-    if isinstance(node, Literal) and isinstance(node.value, bool):
-        return formula
-    guess = site.guess("a value that is not a boolean is taken as false")
-
-    def test(frame: Frame) -> Json:
-        value = evaluate(frame)
-        if value is True or value is False:
+    def evaluate(self, frame: Frame) -> Json:
+        value = self._operand.evaluate(frame)
+        if isinstance(value, bool):
             return value
-        if not site.steps:
-            raise site.error(f"true or false is needed, but this gives {show(value)}")
+        if not self._site.steps:
+            raise self._site.error(f"true or false is needed, but this gives {show(value)}")
         if value is not None:
-            frame.guessed(guess)
+            frame.guessed(self._guess)
         return False
 
-    return Formula(test, node)
+
+class Not(Expression):
+    def __init__(self, test: Expression) -> None:
+        self._test = test
+
+    def evaluate(self, frame: Frame) -> Json:
+        return not self._test.evaluate(frame)
 
 
-def _logic(decisive: bool, tests: list[Evaluate]) -> Evaluate:
-    def evaluate(frame: Frame) -> bool:
-        for test in tests:
-            if test(frame) == decisive:
-                return decisive
-        return not decisive
+class Logic(Expression):
+    """``&&`` or ``||``, which stops at the first test that decides it."""
 
-    return evaluate
+    def __init__(self, name: str, tests: list[Expression]) -> None:
+        self._decisive = name == "||"
+        self._tests = tests
 
-
-def _equality(same: bool, first: Formula, second: Formula, site: Location) -> Evaluate:
-    left, right = first.evaluate, second.evaluate
-    guess = site.guess("values of different types are taken as unequal")
-
-    def compare(frame: Frame, a: Json, b: Json) -> bool:
-        if a is not None and b is not None and kind(a) != kind(b):
-            frame.guessed(guess)
-        return equal(a, b) is same
-
-    if not isinstance(second.tree, Literal) or isinstance(second.tree.value, dict | list):
-        return lambda frame: compare(frame, left(frame), right(frame))
-    literal = second.tree.value
-    literal_type = type(literal)
-
-    def evaluate(frame: Frame) -> Json:
-        value = left(frame)
-        if type(value) is literal_type:
-            return (value == literal) is same
-        return compare(frame, value, literal)
-
-    return evaluate
+    def evaluate(self, frame: Frame) -> Json:
+        for test in self._tests:
+            if test.evaluate(frame) is self._decisive:
+                return self._decisive
+        return not self._decisive
 
 
-def _ordering(name: str, left: Evaluate, right: Evaluate, site: Location) -> Evaluate:
-    holds = ORDERINGS[name]
-    guess = site.guess(f"{name} between values that have no order is taken as false")
+class Negative(Expression):
+    def __init__(self, operand: Expression, site: Location) -> None:
+        self._operand = operand
+        self._site = site
 
-    def evaluate(frame: Frame) -> bool:
-        a, b = left(frame), right(frame)
-        if type(a) is int is type(b) or (is_number(a) and is_number(b)) or (isinstance(a, str) and isinstance(b, str)):
-            return holds(a, b)
-        if not site.steps:
-            raise site.error(f"{name} needs two numbers or two strings, but has {show(a)} and {show(b)}")
-        if a is not None and b is not None:
-            frame.guessed(guess)
+    def evaluate(self, frame: Frame) -> Json:
+        value = self._operand.evaluate(frame)
+        if _is_number(value) and fits(-value):
+            return -value
+        if self._site.steps and value is None:
+            return None
+        raise self._site.error(f"cannot negate {show(value)}")
+
+
+class Binary(Expression):
+    """An operator that needs the values on both its sides."""
+
+    def __init__(self, left: Expression, right: Expression, site: Location) -> None:
+        self._left = left
+        self._right = right
+        self._site = site
+
+    def evaluate(self, frame: Frame) -> Json:
+        return self.combine(frame, self._left.evaluate(frame), self._right.evaluate(frame))
+
+    def combine(self, frame: Frame, left: Json, right: Json) -> Json:
+        raise NotImplementedError
+
+
+class Equality(Binary):
+    def __init__(self, name: str, left: Expression, right: Expression, site: Location) -> None:
+        super().__init__(left, right, site)
+        self._when_equal = name == "=="
+        self._guess = site.guess("values of different types are taken as unequal")
+
+    def combine(self, frame: Frame, left: Json, right: Json) -> Json:
+        if _are_same_kind(left, right):
+            are_equal = equal(left, right) if isinstance(left, (dict, list)) else left == right
+            return are_equal is self._when_equal
+        if left is not None and right is not None:
+            frame.guessed(self._guess)
+        return not self._when_equal
+
+
+def _are_same_kind(left: Json, right: Json) -> bool:
+    return type(left) is type(right) or _both_numbers(left, right)
+
+
+class Ordering(Binary):
+    def __init__(self, name: str, left: Expression, right: Expression, site: Location) -> None:
+        super().__init__(left, right, site)
+        self._name = name
+        self._holds = ORDERINGS[name]
+        self._guess = site.guess(f"{name} between values that have no order is taken as false")
+
+    def combine(self, frame: Frame, left: Json, right: Json) -> Json:
+        if _both_numbers(left, right) or _both_strings(left, right):
+            return self._holds(left, right)
+        if not self._site.steps:
+            found = f"{show(left)} and {show(right)}"
+            raise self._site.error(f"{self._name} needs two numbers or two strings, but has {found}")
+        if left is not None and right is not None:
+            frame.guessed(self._guess)
         return False
 
-    return evaluate
 
+class Membership(Binary):
+    """``in``, which looks among an array's elements or an object's keys."""
 
-def _membership(left: Evaluate, right: Evaluate, site: Location) -> Evaluate:
-    guess = site.guess("'in' something that is neither an array nor an object is taken as false")
+    def __init__(self, left: Expression, right: Expression, site: Location) -> None:
+        super().__init__(left, right, site)
+        self._guess = site.guess("'in' something that is neither an array nor an object is taken as false")
 
-    def evaluate(frame: Frame) -> bool:
-        value, container = left(frame), right(frame)
-        if isinstance(container, list):
-            return contains(container, value)
-        if isinstance(container, dict):
-            return isinstance(value, str) and value in container
-        if not site.steps:
-            raise site.error(f"'in' needs an array or an object on its right, but has {show(container)}")
-        frame.guessed(guess)
+    def combine(self, frame: Frame, left: Json, right: Json) -> Json:
+        if isinstance(right, list):
+            return contains(right, left)
+        if isinstance(right, dict):
+            return isinstance(left, str) and left in right
+        if not self._site.steps:
+            raise self._site.error(f"'in' needs an array or an object on its right, but has {show(right)}")
+        frame.guessed(self._guess)
         return False
 
-    return evaluate
 
+class Index(Binary):
+    """``left[right]``, where the key or index is computed."""
 
-def _index(left: Evaluate, right: Evaluate, site: Location) -> Evaluate:
-    guess = site.guess("a missing key is taken as null")
+    def __init__(self, left: Expression, right: Expression, site: Location) -> None:
+        super().__init__(left, right, site)
+        self._guess = site.guess("a missing key is taken as null")
 
-    def evaluate(frame: Frame) -> Json:
-        container, key = left(frame), right(frame)
+    def combine(self, frame: Frame, left: Json, right: Json) -> Json:
         try:
-            value = element(container, key)
+            value = element(left, right)
         except EvaluationError as error:
-            raise site.error(error.cause) from None
-        if lacks(container, key):
-            frame.guessed(guess)
+            raise self._site.error(error.cause) from None
+        if lacks(left, right):
+            frame.guessed(self._guess)
         return value
 
-    return evaluate
 
+class Arithmetic(Binary):
+    def __init__(self, name: str, left: Expression, right: Expression, site: Location) -> None:
+        super().__init__(left, right, site)
+        self._name = name
+        self._calculate = _ARITHMETIC[name]
 
-def _negative(operand: Evaluate, site: Location) -> Evaluate:
-    def evaluate(frame: Frame) -> Json:
-        value = operand(frame)
-        if is_number(value) and (isinstance(value, float) or value <= 2**63):
-            return -value
-        if site.steps and value is None:
-            return None
-        raise site.error(f"cannot negate {show(value)}")
-
-    return evaluate
-
-
-def _arithmetic(name: str, left: Evaluate, right: Evaluate, site: Location) -> Evaluate:
-    apply = _ARITHMETIC[name]
-
-    def evaluate(frame: Frame) -> Json:
-        a, b = left(frame), right(frame)
+    def combine(self, frame: Frame, left: Json, right: Json) -> Json:
         try:
-            if is_number(a) and is_number(b):
-                return in_range(apply(a, b))
-            if name == "+" and isinstance(a, str) and isinstance(b, str):
-                return bounded(a + b)
+            if _both_numbers(left, right):
+                return in_range(self._calculate(left, right))
+            if self._name == "+" and _both_strings(left, right):
+                return bounded(left + right)
         except ZeroDivisionError:
-            raise site.error("division by zero") from None
+            raise self._site.error("division by zero") from None
         except EvaluationError as error:
-            raise site.error(error.cause) from None
-        raise site.error(f"cannot apply {name} to {show(a)} and {show(b)}")
+            raise self._site.error(error.cause) from None
+        raise self._site.error(f"cannot apply {self._name} to {show(left)} and {show(right)}")
 
-    return evaluate
+
+def _is_number(value: Json) -> bool:
+    # Not `values.is_number`, which is not compiled and would take longer than the rest of a comparison.
+    return type(value) is int or type(value) is float
+
+
+def _both_numbers(left: Json, right: Json) -> bool:
+    return _is_number(left) and _is_number(right)
+
+
+def _both_strings(left: Json, right: Json) -> bool:
+    return isinstance(left, str) and isinstance(right, str)

@@ -1,136 +1,119 @@
-"""Closures that read variables and follow paths."""
+"""The expressions that read variables and follow paths."""
 
-from operator import attrgetter
+import sys
 
-from fdlsim.common.errors import EvaluationError
+from fdlsim.common.errors import EvaluationError, Problem
 from fdlsim.common.values import Json, kind
 from fdlsim.expressions import tree
-from fdlsim.expressions.formula import Formula, Frame
+from fdlsim.expressions.expression import Expression
+from fdlsim.expressions.formula import Frame
 from fdlsim.expressions.functions import element, lacks
-from fdlsim.expressions.location import Evaluate, Location
-
-# The rest can change while a task is under way, so they cannot be read late.
-_STEADY = (
-    *(tree.INPUT, tree.INCOMING, tree.OUTPUT, tree.SCOPE_INPUT),
-    *(tree.EXECUTION_INPUT, tree.EXECUTION_NAME, tree.FLOW_NAME, tree.TOKEN, tree.RETRY_COUNT),
-)
+from fdlsim.expressions.location import Location
 
 
-def variable(node: tree.Variable, site: Location) -> Formula:
-    if node not in (tree.ERROR_CODE, tree.ERROR_CAUSE):
-        return Formula(attrgetter(node.name), node, inert=node in _STEADY)
-    part = 0 if node == tree.ERROR_CODE else 1
-    guess = site.guess("no error is being handled, so its fields are taken as null")
+class FrameField(Expression):
+    """A variable that the frame holds, such as the state's input."""
 
-    def read(frame: Frame) -> Json:
+    def __init__(self, name: str) -> None:
+        self._name = sys.intern(name)  # Python finds an attribute sooner by an interned name
+
+    def evaluate(self, frame: Frame) -> Json:
+        return getattr(frame, self._name)
+
+
+class ContextField(FrameField):
+    """A variable that the whole execution shares, such as its globals."""
+
+    def evaluate(self, frame: Frame) -> Json:
+        return getattr(frame.context, self._name)
+
+
+class ErrorField(Expression):
+    """The code or the cause of the error that is being retried or caught."""
+
+    def __init__(self, variable: tree.Variable, site: Location) -> None:
+        self._is_code = variable == tree.ERROR_CODE
+        self._guess = site.guess("no error is being handled, so its fields are taken as null")
+
+    def evaluate(self, frame: Frame) -> Json:
         if frame.error is None:
-            frame.guessed(guess)
+            frame.guessed(self._guess)
             return None
-        return frame.error[part]
-
-    return Formula(read, node)
-
-
-def follow(path: tree.Path, base: Evaluate, site: Location, *, quiet: bool = False) -> Evaluate:
-    """Return the closure for a path. ``quiet`` is for the one use of a missing key that Alibaba documents."""
-    careful = _forgiving(path, base, site, quiet) if site.steps else _strict(path, base, site)
-    # Only an object can be subscripted by text, so a path of keys needs no checks until it fails.
-    match path.steps:
-        case (str(a),) if path.base == tree.INPUT:
-
-            def read(frame: Frame) -> Json:
-                try:
-                    return frame.input[a]
-                except (KeyError, TypeError):
-                    return careful(frame)
-
-        case (str(a), str(b)) if path.base == tree.INPUT:
-
-            def read(frame: Frame) -> Json:
-                try:
-                    return frame.input[a][b]
-                except (KeyError, TypeError):
-                    return careful(frame)
-
-        case (str(a),):
-
-            def read(frame: Frame) -> Json:
-                try:
-                    return base(frame)[a]
-                except (KeyError, TypeError):
-                    return careful(frame)
-
-        case (str(a), str(b)):
-
-            def read(frame: Frame) -> Json:
-                try:
-                    return base(frame)[a][b]
-                except (KeyError, TypeError):
-                    return careful(frame)
-
-        case steps if all(isinstance(step, str) or (step is not None and step >= 0) for step in steps):
-
-            def read(frame: Frame) -> Json:
-                value = base(frame)
-                try:
-                    for step in steps:
-                        if type(value) is str:
-                            return careful(frame)
-                        value = value[step]
-                except (LookupError, TypeError):
-                    return careful(frame)
-                return value
-
-        case _:
-            return careful
-    # Starting again is cheap only from a variable; under nested paths it would double the work at each level.
-    return read if isinstance(path.base, tree.Variable) else careful
+        code, cause = frame.error
+        return code if self._is_code else cause
 
 
-def _strict(path: tree.Path, base: Evaluate, site: Location) -> Evaluate:
-    guess = site.guess(f"{path.text()} is missing, and is taken as null")
-    last = len(path.steps) - 1
+class StrictPath(Expression):
+    """A path in a state machine. A missing last key gives null, and anything else that is missing is an error."""
 
-    def read(frame: Frame) -> Json:
-        value = base(frame)
-        for position, step in enumerate(path.steps):
-            if lacks(value, step) and isinstance(step, str):
-                if position < last:
-                    raise site.error(f"cannot read {path.text()}, because {path.text(position)} has no key {step!r}")
-                frame.guessed(guess)
+    def __init__(self, path: tree.Path, base: Expression, site: Location) -> None:
+        self._path = path
+        self._steps: list[Json] = list(path.steps)
+        self._base = base
+        self._site = site
+        self._guess = site.guess(f"{path.text()} is missing, and is taken as null")
+
+    def evaluate(self, frame: Frame) -> Json:
+        value = self._base.evaluate(frame)
+        for position, step in enumerate(self._steps):
+            holder = value
             try:
-                value = element(value, step)
+                value = element(holder, step)
             except EvaluationError as error:
-                why = error.cause if isinstance(value, list) else f"{path.text(position)} is {kind(value)}"
-                raise site.error(f"cannot read {path.text()}, because {why}") from None
+                why = error.cause if isinstance(holder, list) else f"{self._path.text(position)} is {kind(holder)}"
+                raise self._cannot_read(why) from None
+            if value is None and lacks(holder, step):
+                if position < len(self._steps) - 1:
+                    raise self._cannot_read(f"{self._path.text(position)} has no key {step!r}")
+                frame.guessed(self._guess)
         return value
 
-    return read
+    def _cannot_read(self, why: str) -> EvaluationError:
+        return self._site.error(f"cannot read {self._path.text()}, because {why}")
 
 
-def _forgiving(path: tree.Path, base: Evaluate, site: Location, quiet: bool) -> Evaluate:
-    missing = site.guess(f"{path.text()} finds nothing, and is taken as null")
-    left_out = site.guess(f"elements that lack part of {path.text()} are left out")
+class ForgivingPath(Expression):
+    """A path in the step dialect, which gives null where it finds nothing.
 
-    def read(frame: Frame) -> Json:
-        found, spread = [base(frame)], False
-        holders: list[Json]
-        for step in path.steps:
+    ``quiet`` is for the one use of a missing key that Alibaba documents, which is therefore no guess.
+    """
+
+    def __init__(self, path: tree.Path, base: Expression, site: Location, *, quiet: bool) -> None:
+        self._steps = list(path.steps)
+        self._base = base
+        self._quiet = quiet
+        self._missing = site.guess(f"{path.text()} finds nothing, and is taken as null")
+        self._left_out = site.guess(f"elements that lack part of {path.text()} are left out")
+
+    def evaluate(self, frame: Frame) -> Json:
+        value = self._base.evaluate(frame)
+        for position, step in enumerate(self._steps):
+            if not _can_take(value, step):
+                self._note(frame, self._missing)
+                return None
             if step is None:
-                holders = [value for value in found if isinstance(value, list)]
-            elif isinstance(step, str):
-                holders = [value for value in found if isinstance(value, dict) and step in value]
-            else:
-                holders = [value for value in found if isinstance(value, list) and step < len(value)]
-            if len(holders) < len(found):
-                if not quiet:
-                    frame.guessed(left_out if spread else missing)
-                if not spread:
-                    return None
-            if step is None:
-                found, spread = [each for value in holders for each in value], True
-            else:
-                found = [value[step] for value in holders]
-        return found if spread else found[0]
+                return self._follow_each(frame, value, self._steps[position + 1 :])
+            value = value[step]
+        return value
 
-    return read
+    def _follow_each(self, frame: Frame, values: list[Json], steps: list[tree.Step]) -> list[Json]:
+        """Take the steps that come after a ``[*]`` from every element. A further ``[*]`` flattens the result."""
+        for step in steps:
+            holders = [value for value in values if _can_take(value, step)]
+            if len(holders) < len(values):
+                self._note(frame, self._left_out)
+            if step is None:
+                values = [each for holder in holders for each in holder]
+            else:
+                values = [holder[step] for holder in holders]
+        return values
+
+    def _note(self, frame: Frame, guess: Problem) -> None:
+        if not self._quiet:
+            frame.guessed(guess)
+
+
+def _can_take(value: Json, step: tree.Step) -> bool:
+    if isinstance(step, str):
+        return isinstance(value, dict) and step in value
+    return isinstance(value, list) and (step is None or step < len(value))

@@ -7,6 +7,7 @@ from functools import lru_cache
 from fdlsim.common.errors import did_you_mean
 from fdlsim.common.values import Json, show
 from fdlsim.expressions import compiler, tree
+from fdlsim.expressions.compiler import Term
 from fdlsim.expressions.formula import Formula
 from fdlsim.expressions.parser import BadExpression, parse
 from fdlsim.fdl.fields import Fields
@@ -89,7 +90,7 @@ def _field_advice(field: object, known: tuple[str, ...]) -> str:
     return did_you_mean(field, known) or f" It has {', '.join(known)}."
 
 
-def expression(fields: Fields, keys: tuple[str | int, ...], text: Json, bindings: Bindings) -> Formula:
+def expression(fields: Fields, keys: tuple[str | int, ...], text: Json, bindings: Bindings) -> Term:
     """Compile the expression written under ``keys``. A bad one is reported, and stands as null."""
     try:
         if not isinstance(text, str):
@@ -114,7 +115,7 @@ def constructor(fields: Fields, key: str, bindings: Bindings) -> Formula | None:
     return _template(fields, (key,), fields.value[key], bindings)
 
 
-def _template(fields: Fields, keys: tuple[str | int, ...], value: Json, bindings: Bindings) -> Formula:
+def _template(fields: Fields, keys: tuple[str | int, ...], value: Json, bindings: Bindings) -> Term:
     if isinstance(value, list):
         items = [_template(fields, (*keys, index), item, bindings) for index, item in enumerate(value)]
         return compiler.array_of(items)

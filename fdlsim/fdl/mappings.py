@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from fdlsim.common.errors import EvaluationError
 from fdlsim.common.values import Json, show
-from fdlsim.expressions import compiler, operators, tree
+from fdlsim.expressions import compiler, tree
+from fdlsim.expressions.compiler import Term
 from fdlsim.expressions.formula import Formula, Frame
 from fdlsim.expressions.parser import BadExpression, parse, parse_path
 from fdlsim.fdl.constructors import bind
@@ -37,7 +38,7 @@ def is_path(value: Json) -> bool:
     return isinstance(value, str) and (value.rstrip() == "$" or value.startswith(("$.", "$[")))
 
 
-def _path(fields: Fields, keys: tuple[str, ...], text: str, variables: Mapping[str, tree.Node]) -> Formula:
+def _path(fields: Fields, keys: tuple[str, ...], text: str, variables: Mapping[str, tree.Node]) -> Term:
     try:
         bound = bind(parse_path(text.strip()), variables, closed=text.startswith("$context"))
     except BadExpression as error:
@@ -64,7 +65,7 @@ def mappings(fields: Fields, key: str, step: str, given: tree.Node, local: tree.
     return compiler.object_of(built) if built else None
 
 
-def _source(entry: Fields, step: str, given: tree.Node, local: tree.Node) -> Formula:
+def _source(entry: Fields, step: str, given: tree.Node, local: tree.Node) -> Term:
     """Compile a mapping's source, which is a path or else a constant."""
     source = entry.value.get("source")
     if is_path(source):
@@ -80,7 +81,7 @@ def _source(entry: Fields, step: str, given: tree.Node, local: tree.Node) -> For
     return compiler.constant(source)
 
 
-def service_parameters(fields: Fields, step_input: tree.Node) -> dict[str, Formula]:
+def service_parameters(fields: Fields, step_input: tree.Node) -> dict[str, Term]:
     given = fields.mapping("serviceParams")
     built = {}
     for key, value in given.value.items() if given else ():
@@ -107,7 +108,7 @@ def condition(fields: Fields) -> tuple[Formula, str]:
         return compiler.constant(False), text
     for doubt in parsed.doubts:
         fields.doubt("condition", doubt)
-    return operators.truth(formula, site), text
+    return compiler.truth(formula, site), text
 
 
 def result_as_output(owner: str) -> Formula:

@@ -83,7 +83,7 @@ def computed_seconds(formula: Formula, site: Location, low: float, high: float, 
             raise site.error(f"seconds from {low:g} to {high:g} are needed, but this gives {show(value)}")
         return seconds or zero
 
-    return compiler.fold(evaluate, formula.tree, [formula])
+    return compiler.fold(Formula(evaluate, formula.tree), [formula])
 
 
 def declared_names(entries: list[Fields], key: str, noun: str) -> list[str]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, cast, get_args
 
 from fdlsim.common.values import Json, show
-from fdlsim.expressions import compiler, operators, tree
+from fdlsim.expressions import compiler, tree
 from fdlsim.expressions.formula import Formula, Frame
 from fdlsim.fdl import attributes, integrations, maps, model, rules
 from fdlsim.fdl.attributes import FOREIGN
@@ -151,7 +151,7 @@ class _Compiler:
             branch.require("Condition", "Next")
             written = branch.value.get("Condition")
             text = show(bool(written)) if written is None or isinstance(written, bool) else written
-            condition = operators.truth(expression(branch, ("Condition",), text, bindings), branch.site("Condition"))
+            condition = compiler.truth(expression(branch, ("Condition",), text, bindings), branch.site("Condition"))
             target = self.target(branch, "Next", siblings)
             options.append(model.Option(condition=condition, text=text, place=branch.place("Condition"), next=target))
         default = self.target(fields, "Default", siblings)

@@ -167,7 +167,8 @@ class _Compiler:
 
     def foreach(self, fields: Fields, common: dict[str, Any]) -> State:
         fields.require("iterationMapping", "steps")
-        items, item, index = _EMPTY, "", None
+        items: Formula = _EMPTY
+        item, index = "", None
         if iteration := fields.mapping("iterationMapping"):
             iteration.allow(("collection", "item", "index"))
             iteration.require("collection", "item")
@@ -243,6 +244,7 @@ def _request(fields: Fields, shape_input: Formula, mode: Mode) -> model.Request:
     parameters = mappings.service_parameters(fields, shape_input.tree if fresh else tree.INPUT)
     key = _PAYLOAD_KEYS.get(service) if "resourceArn" in fields or service == "FNF" else None
     if fresh and key:
+        assert isinstance(shape_input, compiler.Term)  # only mappings can read the token
         parameters.setdefault(key, shape_input)
     return model.Request(
         action=action,

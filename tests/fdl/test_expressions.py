@@ -1,8 +1,11 @@
+import copy
+import pickle
 import uuid
 
 import pytest
 from fdl.support import Frame, machine, refusal, state
 
+from fdlsim.common import limits
 from fdlsim.common.errors import EvaluationError
 from fdlsim.common.values import equal
 from fdlsim.fdl.loading import loads
@@ -186,3 +189,36 @@ def test_constructors_keep_their_order_and_reach_into_lists():
     built = loads(machine(state("Pass", "P", InputConstructor=written))).states["P"].shape_input
     expected = {"a": 3, "text": "$Input.n", "list": [{"b": "abc"}, 1], "z": True}
     assert list(built.evaluate(Frame(incoming=DATA)).items()) == list(expected.items())
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("$Input.n + 1", "4"),
+        ("$Input.n * 1.0", "3.0"),
+        ("-$Input.n", "-3"),
+        ("intAdd($Input.n, 2.0)", "5"),
+        ("intAdd($Input.n, 9223372036854775808)", "9223372036854775811"),
+        ("randomInt($Input.n, 4)", "3"),
+        ("get([true, 1.0], $Input.n - 3)", "True"),
+    ],
+)
+def test_numbers_keep_their_type_and_every_digit(text, written):
+    assert repr(evaluate(text)[0]) == written
+
+
+def test_the_deepest_expression_in_a_deep_constructor_is_evaluated():
+    levels = limits.NESTING - 10
+    written = {"x.$": "!" * (limits.EXPRESSION_DEPTH - 2) + "$Input.yes"}
+    for _ in range(levels):
+        written = {"x": written}
+    value = loads(machine(state("Pass", "P", OutputConstructor=written))).states["P"].shape_output.evaluate(Frame(DATA))
+    for _ in range(levels):
+        value = value["x"]
+    assert value == {"x": True}
+
+
+def test_a_flow_can_be_pickled_and_its_states_copied():
+    flow = loads(definition("intAdd($Input.n, 1)"))
+    for each in (pickle.loads(pickle.dumps(flow)).states["P"], copy.deepcopy(flow.states["P"])):
+        assert each.shape_output.evaluate(Frame(DATA)) == {"x": 4}
