@@ -13,7 +13,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1]
 COMPILED = ("expressions", "runtime", "interpreter")
 # Compiled code has the constants and field positions of whatever it imports built in.
-_BUILT_IN = ("common", "expressions", "fdl", "scenario", *COMPILED)
+_BUILT_IN = ("common", "fdl", "scenario", *COMPILED)
 
 
 def library_name() -> str:

@@ -119,7 +119,11 @@ class _Compiler:
                 return self.map(fields, common, during, mode)
             case "Fail":
                 return _fail(fields, common)
-        return model.Pass(**common) if kind == "Pass" else model.Succeed(**common)
+            case "Pass":
+                return model.Pass(**common)
+            case "Succeed":
+                return model.Succeed(**common)
+        raise NotImplementedError(f"a {kind} state has its keys listed, but nothing reads it")
 
     def next(self, fields: Fields, kind: str, siblings: Collection[str]) -> str | None:
         ends = fields.flag("End")

@@ -125,22 +125,13 @@ class Replayer:
         if attempt.site.label.kind == Kind.DECISION:
             return Plan(self.overheads[place]) if place in self.overheads and number == 1 else drawn
         calls = self.visits.get(place)
-        if calls is None:
-            return drawn
-        call = calls.get(number)
-        # Whichever attempt succeeds now gives what the one that succeeded then gave.
-        result = next((each.result for each in calls.values() if each.result is not None), None)
-        drawn = drawn if result is None else drawn._replace(raw_result=(result,))
+        return drawn if calls is None else self._as_recorded(attempt, calls, _with_result(drawn, calls))
+
+    def _as_recorded(self, attempt: Attempt, calls: dict[int, CallRecord], drawn: Plan) -> Plan:
+        """Return the plan of an attempt of a visit that is on record, whether or not the attempt itself is."""
+        call = calls.get(attempt.site.attempt)
         if call is not None and call.outcome in (SUCCEEDED, FAILED):
-            seconds = 0.0 if math.isnan(call.started) else call.ended - call.started
-            allowed = min(
-                attempt.scheduled + attempt.limits.schedule_to_close - attempt.started, attempt.limits.start_to_close
-            )
-            seconds = allowed if allowed < seconds <= allowed + SLACK else seconds  # it was in time, but for rounding
-            error = call.error or "" if call.outcome == FAILED else None
-            wait = min(seconds, call.ended - call.work_ended) if call.work_ended < call.ended else 0.0  # for a callback
-            plan = Plan(seconds - wait, error, call.cause, call.took_effect or error is None, callback_delay=wait)
-            return self._disturbed(attempt, plan._replace(raw_result=drawn.raw_result))
+            return self._disturbed(attempt, _answered(attempt, call)._replace(raw_result=drawn.raw_result))
         if call is None or math.isnan(call.started):
             if (drawn.error and not drawn.duration) or (again := self._retry(attempt, calls)) is None:
                 return drawn
@@ -222,3 +213,21 @@ def _share(attempt: Attempt, number: int, purpose: str) -> float:
     """Return a uniform draw that is fixed for the attempt of that number in this attempt's visit."""
     key = attempt.run.key + attempt.site.salt + (number - attempt.site.attempt) * draws.PER_ATTEMPT
     return (int.from_bytes(draws.entropy(key, ("replay", purpose), 6)) + 0.5) / 2**48
+
+
+def _with_result(drawn: Plan, calls: dict[int, CallRecord]) -> Plan:
+    """Whichever attempt succeeds now gives what the one that succeeded then gave."""
+    result = next((each.result for each in calls.values() if each.result is not None), None)
+    return drawn if result is None else drawn._replace(raw_result=(result,))
+
+
+def _answered(attempt: Attempt, call: CallRecord) -> Plan:
+    """Return the plan of a recorded attempt that succeeded or failed."""
+    seconds = 0.0 if math.isnan(call.started) else call.ended - call.started
+    limits = attempt.limits
+    allowed = min(attempt.scheduled + limits.schedule_to_close - attempt.started, limits.start_to_close)
+    if allowed < seconds <= allowed + SLACK:  # it was in time, but for rounding
+        seconds = allowed
+    error = (call.error or "") if call.outcome == FAILED else None
+    delay = min(seconds, call.ended - call.work_ended) if call.work_ended < call.ended else 0.0
+    return Plan(seconds - delay, error, call.cause, call.took_effect or error is None, callback_delay=delay)

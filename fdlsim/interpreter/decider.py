@@ -21,8 +21,6 @@ from fdlsim.runtime.runs import NOTHING, Run
 from fdlsim.runtime.world import World
 from fdlsim.scenario.activities import Activity
 
-__all__ = ["FlowDecider", "decision_mock"]
-
 
 class FlowDecider(ScopeOwner):
     """One flow in one world. ``performers`` says who does its tasks, if not the scenario's mocks."""

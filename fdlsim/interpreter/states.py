@@ -1,4 +1,4 @@
-"""The kinds of state that hold no others but for a Choice's steps. Parallel and Map are in ``containers``."""
+"""A node for each kind of state. Those for Parallel and Map are in ``containers``."""
 
 from fdlsim.common.values import Json
 from fdlsim.fdl import model

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from heapq import heappush
-from typing import Any, Final, cast
+from typing import Final, cast
 
 import simpy
 
@@ -123,7 +123,7 @@ class Clock:
     """
 
     def __init__(self) -> None:
-        self.env: Any = simpy.Environment(0.0)
+        self.env = simpy.Environment(0.0)
         self.now = 0.0
         self.pending = 0
         # One last entry stays at infinity, so that there is always a next event to look at.
@@ -171,7 +171,7 @@ class Clock:
         return cast(float, cast(tuple[object, ...], self._agenda[0])[0])
 
     def next_rank(self) -> float:
-        return float(cast(tuple[Any, ...], self._agenda[0])[1])
+        return cast(float, cast(tuple[object, ...], self._agenda[0])[1])
 
     def step(self) -> None:
         """Move on to the next event, and process it."""

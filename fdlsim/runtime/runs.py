@@ -162,6 +162,16 @@ class Run(Context):
             self._store = {}
         return self._store
 
+    def child_at(self, site: CallSite, decider: Decider, number: int, input: Json) -> "Run":
+        """Return a child execution, which is traced if this one is."""
+        child = Run(self.world, decider, number, input, self.block, self.row)
+        child.parent, child.ancestor, child.depth = self, self.root, self.depth + 1
+        child.salt, child.origin = site.salts_of_child()
+        if self.trace is not None:
+            child.trace = Trace()
+            self.trace.children.append(child)
+        return child
+
     def count_call(self, task: object) -> int:
         """Return how often a task has been called before, which is its position in its script."""
         if self._calls is None:

@@ -11,7 +11,7 @@ from fdlsim.runtime.buckets import TokenBucket
 from fdlsim.runtime.clock import ARRIVAL, EXECUTION_DEADLINE, HORIZON, Alarm, Clock, Deadline
 from fdlsim.runtime.disruptions import Disruptions
 from fdlsim.runtime.journal import FAILED, RUNNING, CallSite, Journal
-from fdlsim.runtime.runs import Decider, Run, Trace
+from fdlsim.runtime.runs import Decider, Run
 from fdlsim.runtime.task_lists import TaskList
 from fdlsim.scenario.plans import Plan
 from fdlsim.scenario.scenario import Scenario
@@ -138,12 +138,7 @@ class World:
     def open_child(self, parent: Run, site: CallSite, decider: Decider, input: Json) -> Run:
         """Return a child execution that the caller must start. Its draws are keyed by the attempt that starts it."""
         self._children_started += 1
-        child = Run(self, decider, -self._children_started, input, parent.block, parent.row)
-        child.parent, child.ancestor, child.depth = parent, parent.root, parent.depth + 1
-        child.salt, child.origin = site.salts_of_child()
-        if parent.trace is not None:
-            child.trace = Trace()
-            parent.trace.children.append(child)
+        child = parent.child_at(site, decider, -self._children_started, input)
         self.remember(child)
         return child
 

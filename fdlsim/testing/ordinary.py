@@ -94,19 +94,28 @@ class Ordinary:
 
     def _fault(self, attempt: Attempt, drawn: Plan, plain: Plan) -> Twist | None:
         """Return the fault that was drawn, or the nearest that the test allows, or else None."""
-        task, menu = attempt.site.label.state, self._space.faults_of(attempt)
+        task = attempt.site.label.state
         allowed = self._space.rules.of(task)
-        if drawn.crashes or (drawn.lost and not drawn.takes_effect):
-            return Crashes(task) if (allowed.crashes if drawn.crashes else allowed.lost) is not False else None
+        if drawn.crashes:
+            return None if allowed.crashes is False else Crashes(task)
+        if drawn.lost and allowed.lost is False:
+            return None
         if drawn.lost:
-            return LosesAnswer(task) if allowed.lost is not False else None
-        if drawn.error != plain.error:
-            listed = [each for each in menu if isinstance(each, Fails) and each.error == drawn.error]
-            same = [each for each in listed if each.took_effect == drawn.takes_effect]
-            return next((replace(each, at_once=not drawn.duration) for each in [*same, *listed]), None)
+            return LosesAnswer(task) if drawn.takes_effect else Crashes(task)
+        return self._failure(attempt, drawn) if drawn.error != plain.error else self._overrun(attempt)
+
+    def _failure(self, attempt: Attempt, drawn: Plan) -> Twist | None:
+        menu = self._space.faults_of(attempt)
+        listed = [each for each in menu if isinstance(each, Fails) and each.error == drawn.error]
+        same = [each for each in listed if each.took_effect == drawn.takes_effect]
+        return replace((same or listed)[0], at_once=not drawn.duration) if listed else None
+
+    def _overrun(self, attempt: Attempt) -> Twist | None:
+        task = attempt.site.label.state
+        allowed = self._space.rules.of(task)
         if not allowed.timeouts:
             return None
-        expiries = [each for each in menu if isinstance(each, TimesOut)]
+        expiries = [each for each in self._space.faults_of(attempt) if isinstance(each, TimesOut)]
         is_narrowed = expiries and (allowed.no_effect or not allowed.late) and not expiries[-1].late
         return expiries[-1] if is_narrowed else Overruns(task, None)
 

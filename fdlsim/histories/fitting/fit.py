@@ -129,17 +129,23 @@ class _Fitter:
             return Activity(**self.made_up.activities.get(task, {}), placeholder=True, observed={})
         doubts: list[str] = []
         script = script or (self._recorded(task, seen, doubts),)
-        workers = self.base.workers.get(script[0].task_list or task)
-        errors, on_errors = seen.errors(workers.overflow if workers and workers.queue is not None else None)
-        for code, rate in errors.items():
-            effect = script[0].effect_of(code)
-            rate |= {} if effect is None or (not effect and never_ran(code)) else {"took_effect": effect}
-        doubts += [*on_errors, *seen.drift(), *(() if workers else _on_queueing(seen))]
+        errors = self._errors(task, seen, script[0], doubts)
         fields = self._duration(task, seen, doubts) | ({"errors": errors} if errors else {})
         if seen.killed:
             fields["killed_after"], fields["killed_error"] = seen.killed
         entries = tuple(entry.replace(**_MEASURED | fields) for entry in script)
         return entries if len(entries) > 1 else entries[0]
+
+    def _errors(self, task: str, seen: Observations, mock: Activity, doubts: list[str]) -> dict[str, dict[str, Any]]:
+        """Return the rate of each error, with the effect that the mock states for it."""
+        workers = self.base.workers.get(mock.task_list or task)
+        errors, on_errors = seen.errors(workers.overflow if workers and workers.queue is not None else None)
+        for code, rate in errors.items():
+            effect = mock.effect_of(code)
+            if effect or (effect is not None and not never_ran(code)):
+                rate["took_effect"] = effect
+        doubts += [*on_errors, *seen.drift(), *(() if workers else _on_queueing(seen))]
+        return errors
 
     def _recorded(self, task: str, seen: Observations, doubts: list[str]) -> Activity:
         """Return a mock that gives the task's results, on its task list."""

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 
 import orjson
@@ -40,18 +40,40 @@ def first_value(asked: list[Use]) -> Json:
 def other_values(asked: list[Use], nearby: list[Json]) -> list[Json]:
     """Return values that may change the outcome of a condition. ``nearby`` are that condition's own constants."""
     first = first_value(asked)
-    values = boundaries(value for use in asked for value in use.compared)
+    compared = [value for use in asked for value in use.compared]
+    values = boundaries(compared)
     for use in asked:
-        values += [[TEXT] * size for size in boundaries(use.lengths) if 0 <= size <= LONGEST and use.likely == ARRAY]
-        values += [[member] for member in use.members] + [[]] * bool(use.members)
+        values += _arrays_for(use)
         values += map(matching, use.patterns)
-    numbers = sorted(value for use in asked for value in use.compared if is_number(value))
-    values += [low / 2 + high / 2 for low, high in pairwise(numbers) if high - low <= 1]
-    values += [[member for use in asked for member in use.members]] * any(use.members for use in asked)
-    values += [value for value in boundaries(nearby) if kind(value) == kind(first)]
+    values += _midpoints(compared)
+    if members := [member for use in asked for member in use.members]:
+        values.append(members)
+    values += _like(first, asked, nearby)
+    return unique(values)
+
+
+def _sizes_for(use: Use) -> list[int]:
+    return [size for size in boundaries(use.lengths) if 0 <= size <= LONGEST]
+
+
+def _arrays_for(use: Use) -> list[Json]:
+    """Return arrays of each length that matters, and with and without each member that is looked for."""
+    arrays: list[Json] = [[TEXT] * size for size in _sizes_for(use)] if use.likely == ARRAY else []
+    return [*arrays, *([member] for member in use.members), []] if use.members else arrays
+
+
+def _midpoints(compared: list[Json]) -> list[Json]:
+    """Return a number between each two that are too close to have a whole one between them."""
+    numbers = sorted(filter(is_number, compared))
+    return [low / 2 + high / 2 for low, high in pairwise(numbers) if high - low <= 1]
+
+
+def _like(first: Json, asked: list[Use], nearby: list[Json]) -> list[Json]:
+    """Return further values of the same kind as the first."""
+    values = [value for value in boundaries(nearby) if kind(value) == kind(first)]
     if isinstance(first, str):
-        values += ["x" * size for use in asked for size in boundaries(use.lengths) if 0 <= size <= LONGEST]
-    return unique([*values, *_ALTERNATIVES.get(kind(first), [[]] if isinstance(first, list) else [])])
+        values += ["x" * size for use in asked for size in _sizes_for(use)]
+    return values + _ALTERNATIVES.get(kind(first), [[]] if isinstance(first, list) else [])
 
 
 def matching(pattern: str) -> str:
@@ -68,11 +90,8 @@ def build(leaves: Mapping[Steps, Json], chosen: Mapping[Steps, Json], arrays: in
         return own
 
     def part(*wanted: object) -> Json:
-        below = [
-            {path[1:]: value for path, value in each.items() if path[:1] and path[0] in wanted}
-            for each in (leaves, chosen)
-        ]
-        return build(below[0], below[1], arrays + (None in wanted)) if any(below) else TEXT
+        own_leaves, own_chosen = _below(leaves, wanted), _below(chosen, wanted)
+        return build(own_leaves, own_chosen, arrays + (None in wanted)) if own_leaves or own_chosen else TEXT
 
     if Decoded.JSON in steps:
         return orjson.dumps(part(Decoded.JSON)).decode()
@@ -80,9 +99,26 @@ def build(leaves: Mapping[Steps, Json], chosen: Mapping[Steps, Json], arrays: in
         return base64.b64encode(str(part(Decoded.BASE64)).encode()).decode()
     members = own if () in chosen and isinstance(own, list) else None
     if keys := [step for step in steps if isinstance(step, str)]:
-        return {**{key: TEXT for key in members or () if isinstance(key, str)}, **{key: part(key) for key in keys}}
+        return _object(keys, members or [], part)
+    return _array(_length(steps, arrays), members, part)
+
+
+def _below(values: Mapping[Steps, Json], steps: tuple[object, ...]) -> dict[Steps, Json]:
+    """Return the values whose paths begin with one of these steps, by the rest of their paths."""
+    return {path[1:]: value for path, value in values.items() if path and path[0] in steps}
+
+
+def _object(keys: list[str], members: list[Json], part: Callable[..., Json]) -> Json:
+    return {key: TEXT for key in members if isinstance(key, str)} | {key: part(key) for key in keys}
+
+
+def _length(steps: Sequence[object], arrays: int) -> int:
     # Two elements show that a Map repeats, but would double at every level of nesting.
-    size = max(step + 1 if isinstance(step, int) else 2 if arrays < 2 else 1 for step in steps)
-    if members is not None:
-        return [part(None, index) if member == TEXT else member for index, member in enumerate(members)]
-    return [part(None, index) for index in range(min(size, LONGEST))]
+    for_each = 2 if arrays < 2 else 1
+    return min(max(step + 1 if isinstance(step, int) else for_each for step in steps), LONGEST)
+
+
+def _array(length: int, members: list[Json] | None, part: Callable[..., Json]) -> Json:
+    if members is None:
+        return [part(None, index) for index in range(length)]
+    return [part(None, index) if member == TEXT else member for index, member in enumerate(members)]

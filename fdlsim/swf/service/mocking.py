@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from fdlsim.common.errors import did_you_mean
 from fdlsim.common.values import encode
 from fdlsim.interpreter.children import MOST_DESCENDANTS, MOST_GENERATIONS
-from fdlsim.interpreter.decider import decision_mock
+from fdlsim.interpreter.overhead import decision_mock
 from fdlsim.runtime.attempts import Attempt, Limits, Performer
 from fdlsim.runtime.mocks import Mock, mock_class
 from fdlsim.runtime.runs import Run

@@ -57,19 +57,27 @@ class _Sheet:
             for piece in pieces(visit):
                 self.bar("lost attempt" if piece.part == "lost" else piece.part, piece.start, piece.end, above, below)
                 self.rows[piece.source] = top, height
-            own = leaves(visit)
-            for leaf in own:
-                if leaf.work_ended > leaf.end:
-                    # Under the row, since a retry may be running at the same time.
-                    self.bar("late work", leaf.end, leaf.work_ended, *((above, below) if thin else (below, top + 0.98)))
-                if leaf.kind == "attempt" and leaf.note.took_effect and leaf.note.outcome not in (SUCCEEDED, RUNNING):
-                    when = leaf.end if math.isnan(leaf.work_ended) else leaf.work_ended
-                    self.signs["took effect anyway", thin].append((when - self.origin, middle if thin else top + 0.84))
-            # A visit's own ending is marked unless its last attempt's already is, in the same place.
-            told = own[-1:] == [visit] or any(each.end == visit.end and each.note.outcome != SUCCEEDED for each in own)
-            for each in own if told else [*own, visit]:
-                if sign := _sign(each, thin):
-                    self.signs[sign, thin].append((each.end - self.origin, (above + below) / 2))
+            for leaf in leaves(visit):
+                self._late_work(leaf, top, height)
+            self._endings(visit, thin, (above + below) / 2)
+
+    def _late_work(self, leaf: TreeNode, top: float, height: float) -> None:
+        """Draw it under the row where there is room, since a retry may be running at the same time."""
+        thin = height < 1
+        above, below = (top, top + height) if thin else (top + 0.7, top + 0.98)
+        if leaf.work_ended > leaf.end:
+            self.bar("late work", leaf.end, leaf.work_ended, above, below)
+        if leaf.kind == "attempt" and leaf.note.took_effect and leaf.note.outcome not in (SUCCEEDED, RUNNING):
+            when = leaf.end if math.isnan(leaf.work_ended) else leaf.work_ended
+            self.signs["took effect anyway", thin].append((when - self.origin, (above + below) / 2))
+
+    def _endings(self, visit: TreeNode, thin: bool, level: float) -> None:
+        own = leaves(visit)
+        # A visit's own ending is marked unless its last attempt's already is, in the same place.
+        told = own[-1:] == [visit] or any(each.end == visit.end and each.note.outcome != SUCCEEDED for each in own)
+        for each in own if told else [*own, visit]:
+            if sign := _sign(each, thin):
+                self.signs[sign, thin].append((each.end - self.origin, level))
 
     def draw(self, ax: Axes) -> list[tuple[Any, str]]:
         entries: list[tuple[Any, str]] = []
