@@ -87,15 +87,15 @@ class Performer:
         reads_request: It looks at the parameters or the payload, so they must be there.
     """
 
-    def __init__(self, task: TaskBinding) -> None:
+    def __init__(self, task: TaskBinding, route: "Route | None" = None, limits: Limits | None = None) -> None:
         self.task = task.name
         self.payload = task.payload
         self.wrap = task.wrap
         self.timeout_error = task.timeout_error
         self.reads_request = True
         self.build_request = task.build_request
-        self.limits = Limits()
-        self.route = Route(UNLIMITED, task.name, 0)
+        self.limits = Limits() if limits is None else limits
+        self.route = Route(UNLIMITED, task.name, 0) if route is None else route
         self._last_timeout = NEVER
         self._last_limits = self.limits
 

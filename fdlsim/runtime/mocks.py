@@ -39,12 +39,14 @@ class Mock(Performer):
 
     def __init__(self, world: "World", task: TaskBinding, activity: Activity) -> None:
         self.field = result_field(activity)
-        super().__init__(task if self.field == "returns" else task._replace(wrap=unwrapped))
+        list_name = activity.task_list or task.name
+        super().__init__(
+            task if self.field == "returns" else task._replace(wrap=unwrapped),
+            Route(world.capacity_of(list_name), list_name, activity.priority),
+            _limits_of(activity.timeouts or Timeouts()),
+        )
         self.world = world
         self.activity = activity
-        list_name = activity.task_list or task.name
-        self.route = Route(world.capacity_of(list_name), list_name, activity.priority)
-        self.limits = _limits_of(activity.timeouts or Timeouts())
         self.reads_request = activity.has_function or world.director is not None
         self.takes_reports = task.takes_reports
         self.disturbances = world.disruptions.disturbing(task.name, list_name)
@@ -109,7 +111,7 @@ class Mock(Performer):
             bug.add_note(f"Raised by the duration function of {call}.")
             raise
         if isinstance(seconds, float) and 0 <= seconds < NEVER:
-            return seconds
+            return float(seconds)
         try:
             return checked_seconds(seconds)
         except ValueError as error:
@@ -255,7 +257,7 @@ class FunctionMock(Mock):
         try:
             returned = self._function(call)
         except Failure as failure:
-            return Error(failure.code, failure.cause, failure.took_effect)
+            return _error_of(failure)
         except Exception as bug:
             bug.add_note(f"Raised by the mock of {call}.")
             raise
@@ -308,6 +310,12 @@ def result_field(activity: Activity) -> str:
     # None is both raw_result's default and JSON's null, which it means if it is all that was given.
     is_null = activity.model_fields_set.intersection(activity.alternatives) == {"raw_result"}
     return "raw_result" if activity.raw_result is not None or is_null else "returns"
+
+
+def _error_of(failure: Failure) -> Error:
+    # Made again, since a subclass may have set its fields to anything. By name, or mypyc would check their types first.
+    checked = Failure(*[getattr(failure, name) for name in ("code", "cause", "took_effect")])
+    return Error(checked.code, checked.cause, checked.took_effect)
 
 
 def _limits_of(timeouts: Timeouts) -> Limits:

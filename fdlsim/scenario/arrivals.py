@@ -60,7 +60,9 @@ class Arrivals(Spec):
             times = self.first(wanted, key, start)
             if wanted == count or len(times) < wanted or (until is not None and times[-1] >= until):
                 return times if until is None else times[times < until]
-            if until is not None and count is None and times[-1] * MOST_ARRIVALS < until * wanted / 100:
+            # Times that are all 0 are one burst, which says nothing of the rate.
+            is_endless = count is None and not self.finite
+            if until is not None and is_endless and 0 < times[-1] * MOST_ARRIVALS < until * wanted / 100:
                 wanted = MOST_ARRIVALS  # hopeless, so do not fill the memory to prove it
             if wanted >= MOST_ARRIVALS:
                 raise ScenarioError(f"until: more than {MOST_ARRIVALS:,} executions would arrive")

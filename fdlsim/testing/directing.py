@@ -208,7 +208,7 @@ class FaultDirector:
             self._pacers[state] = Turns(container, twist.turns)
         if not isinstance(twist, InOrder):
             return None
-        first = [lane for lane in twist.order if lane < width]
+        first = [int(lane) for lane in twist.order if lane < width]
         if container:
             self._pacers[state] = WholeLanes(container, first)
         return [*first, *range(len(first), count)]

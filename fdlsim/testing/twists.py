@@ -1,15 +1,17 @@
 """The ways in which one run can differ from the plain one. Each prints as the call that makes it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from fdlsim.common import values
 from fdlsim.common.values import Json
 from fdlsim.results.story import item_text
 from fdlsim.runtime.attempts import Attempt
-from fdlsim.scenario.activities import JOB_FAILED
+from fdlsim.scenario.activities import JOB_FAILED, Failure
 from fdlsim.scenario.plans import Plan
 from fdlsim.scenario.schema import ScenarioError, as_json
 from fdlsim.testing.deadlines import longest_work, time_allowed, time_left
@@ -18,6 +20,17 @@ CAUSE = "injected by the test"
 
 # A state, the index in each enclosing Map, and which call of it, from 1. A container and a job have call 0.
 CallKey = tuple[str, tuple[int, ...], int]
+
+
+def _plain(value: object) -> object:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+_PLAIN_TYPES: Mapping[str, Callable[[Any], object]] = {
+    "error": lambda code: Failure(code).code,
+    "took_effect": bool,
+    **dict.fromkeys(("seconds", "callback_delay", "late", "after"), _plain),
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,6 +48,12 @@ class Twist:
     item: Sequence[int] = field(default=(), kw_only=True)
     seconds: float | None = field(default=None, kw_only=True)
     callback_delay: float | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        # The compiled core takes only Python's own types, and NumPy's or an enum's members are easily given.
+        for name, convert in _PLAIN_TYPES.items():
+            if name in vars(self):
+                object.__setattr__(self, name, convert(getattr(self, name)))
 
     @property
     def spot(self) -> CallKey:
@@ -218,6 +237,7 @@ class Returns(Twist):
     edits: tuple[int, ...] = field(default=(), kw_only=True, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         try:
             object.__setattr__(self, "value", as_json(self.value))
         except ValueError as error:
@@ -273,6 +293,7 @@ class InOrder(Twist):
     call: int = field(default=0, kw_only=True)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if sorted(self.order) != list(range(len(self.order))):
             raise ScenarioError(f"the order of {self.state!r} must hold each of 0, 1, ... once, not {self.order!r:.80}")
 

@@ -440,3 +440,9 @@ def test_a_mock_can_fail_the_task_whose_token_it_was_handed():
     refuse = Activity(duration=2, returns=lambda call: call.report_failed(call.input["token"], "Declined", "too dear"))
     execution = fs.run(flow(callback()), activities={"Work": refuse})
     assert (execution.error, execution.cause, execution.duration) == ("Declined", "too dear", 2)
+
+
+@pytest.mark.parametrize("arrivals", [fs.bursts(size=2000), [0] * 2000])
+def test_a_large_burst_before_the_horizon_is_not_taken_for_an_endless_rate(arrivals):
+    scenario = fs.Scenario(flow(task("A")), activities={"A": {}}, arrivals=arrivals)
+    assert len(simulate(scenario, None, until=60)) == 2000

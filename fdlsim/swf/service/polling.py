@@ -6,7 +6,7 @@ from itertools import count
 from typing import NamedTuple
 
 from fdlsim.common.errors import FdlsimError
-from fdlsim.runtime.attempts import Attempt, Limits, Performer, Route, TaskBinding
+from fdlsim.runtime.attempts import Attempt, Limits, Performer, Route
 from fdlsim.runtime.blocks import Block
 from fdlsim.runtime.clock import latest
 from fdlsim.runtime.journal import ABORTED
@@ -90,11 +90,6 @@ class PolledList(TaskList):
 
 class Pollers(Performer):
     """Whoever polls for a task. Its work begins as it is handed out, and ends when the poller responds."""
-
-    def __init__(self, task: TaskBinding, route: Route | None = None) -> None:
-        super().__init__(task)
-        if route is not None:
-            self.route = route
 
     def begin(self, attempt: Attempt) -> None:
         task_list = attempt.route.capacity
