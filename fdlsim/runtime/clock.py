@@ -1,13 +1,17 @@
 """Virtual time, kept by SimPy. This is the only module that uses SimPy's private names."""
 
+import heapq
 import math
 from collections.abc import Callable
-from heapq import heappush
 from typing import Final, cast
 
 import simpy
 
 NEVER: Final = math.inf
+
+# Compiled code looks an imported name up on every call, and a final one never.
+heappush: Final = heapq.heappush
+heappop: Final = heapq.heappop
 
 # The order of events within one instant. The first two are SimPy's URGENT and NORMAL. So a worker that finishes now is
 # free for whoever arrives now, a result exactly at a deadline is in time, and an execution's deadline beats a task's.

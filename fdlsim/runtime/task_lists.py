@@ -3,12 +3,12 @@
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from heapq import heapify, heappop, heappush
+from heapq import heapify
 
 from mypy_extensions import mypyc_attr
 
 from fdlsim.runtime.attempts import Attempt, Capacity
-from fdlsim.runtime.clock import NEVER
+from fdlsim.runtime.clock import NEVER, heappop, heappush
 from fdlsim.runtime.outcomes import Error
 
 

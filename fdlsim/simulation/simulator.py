@@ -50,7 +50,7 @@ class Simulator:
     def __init__(self, scenario: Scenario, seed: int = 0, director: Director | None = None) -> None:
         self.scenario, self.seed, self.director = scenario, seed, director
         self._idle: tuple[World, Decider] | None = None
-        self._last_block: tuple[tuple[int, int], Block] | None = None
+        self._last_block: tuple[int, Block] | None = None
         self.guesses: set[Problem] = set()
         self.touched: set[int] = set()
 
@@ -72,11 +72,9 @@ class Simulator:
     ) -> tuple[Run, Pages]:
         """Return the finished run and its rows. ``trace`` is one to fill, for a caller that follows it as it goes."""
         world, decider = self._take_world()
-        if self._last_block is None or self._last_block[0] != (replication, number):
-            self._last_block = (replication, number), self._block(replication, [number])
-        block = self._last_block[1]
+        block = self._block_with(replication, number)
         (given,) = self._inputs(block, [number]) if input is None else [as_input(input)]
-        run = Run(world, decider, number, given, block, 0)
+        run = Run(world, decider, number, given, block, number - block.start)
         run.trace = Trace() if trace is None else trace
         world.run_alone([run], until)
         self._idle = world, decider
@@ -181,6 +179,15 @@ class Simulator:
     def _block(self, replication: int, numbers: Sequence[int]) -> Block:
         return Block(self.seed, replication, numbers[0], numbers[-1] + 1, self.scenario.correlation)
 
+    def _block_with(self, replication: int, number: int) -> Block:
+        """Return a block that holds one execution. Those that are asked for in turn share their draws."""
+        last = self._last_block[1] if self._last_block and self._last_block[0] == replication else None
+        if last is not None and last.start <= number < last.stop:
+            return last
+        count = _DRAWN_AHEAD if last is not None and number == last.stop else 1
+        self._last_block = replication, self._block(replication, range(number, number + count))
+        return self._last_block[1]
+
     def _runs(
         self, world: World, decider: Decider, replication: int, numbers: Sequence[int], progress: Progress | None
     ) -> Iterator[Iterator[Run]]:
@@ -207,6 +214,7 @@ class Simulator:
 
 
 _PROGRESS_STEP = 64
+_DRAWN_AHEAD = 256  # executions
 
 
 def world_key(seed: int, replication: int) -> int:
