@@ -14,8 +14,8 @@ build = runpy.run_path("fdlsim/common/build.py")
 NEVER_COMPILED = {"__init__.py", "calls.py", "collector.py"}
 # These hold dataclasses, or run only while a flow is loaded.
 NEVER_COMPILED |= {"compiler.py", "formula.py", "location.py", "parser.py", "tree.py"}
-# Of the dependencies only NumPy is installed while this runs, so only the core's own types are checked.
-MYPY_OPTIONS = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
+# Other packages' types are left out, so that no release of theirs can break an install. NumPy 2.6's make mypy hang.
+MYPY_OPTIONS = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent", "--no-site-packages"]
 
 
 class BuildAfresh(build_ext):

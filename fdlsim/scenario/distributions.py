@@ -5,7 +5,7 @@ import numbers
 import reprlib
 from collections.abc import Mapping
 from statistics import NormalDist
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, mod
 from fdlsim.common.errors import did_you_mean
 from fdlsim.scenario.schema import Number, Positive, Probability, Seconds, Spec, tagged, within
 
-Floats = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.float64]
 
 
 class Distribution(Spec):

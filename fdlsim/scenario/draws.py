@@ -2,13 +2,13 @@
 
 import functools
 import hashlib
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.random.bit_generator import ISeedSequence
 from numpy.typing import NDArray
 
-Keys = NDArray[np.uint64]
+Keys: TypeAlias = NDArray[np.uint64]
 
 MASK = 2**64 - 1
 
