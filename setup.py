@@ -14,7 +14,7 @@ build = runpy.run_path("fdlsim/common/build.py")
 NEVER_COMPILED = {"__init__.py", "calls.py", "collector.py"}
 # These hold dataclasses, or run only while a flow is loaded.
 NEVER_COMPILED |= {"compiler.py", "formula.py", "location.py", "parser.py", "tree.py"}
-# Other packages' types are left out, so that no release of theirs can break an install. NumPy 2.6's make mypy hang.
+# Other packages' types are left out, so that no release of theirs can break an install. With NumPy 2.6's, it hangs.
 MYPY_OPTIONS = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent", "--no-site-packages"]
 
 

@@ -84,7 +84,7 @@ class Figures:
         attempts, positions = self._of_arrivals_with(lambda attempts: failed[attempts["note"]])
         if not len(attempts):
             return {}
-        pieces = np.unique(self._keys(attempts, positions), axis=1, return_inverse=True)[1].ravel()
+        pieces = _numbered(self._keys(attempts, positions))
         succeeded = self.record.by_note(lambda note: note.outcome == SUCCEEDED, bool)[attempts["note"]]
         undone = failed[attempts["note"]] & ~np.isin(pieces, pieces[succeeded])
         undone &= (self.succeeded & ~self.caught(top_level=True))[positions]
@@ -262,6 +262,14 @@ class Figures:
         by_time = express_cost(lanes["end"] - lanes["start"], prices) * is_express
         by_transition = standard_cost(gained[visits["site"]], prices)
         return arrival.total(lanes["execution"], by_time) + arrival.total(visits["execution"], by_transition)
+
+
+def _numbered(keys: Array) -> Array:
+    """Give equal columns the same number. ``np.unique`` would too, but compares them as bytes, far more slowly."""
+    order = np.lexsort(keys)
+    numbers = np.zeros(len(order), np.intp)
+    numbers[order[1:]] = np.diff(keys[:, order]).any(axis=0).cumsum()
+    return numbers
 
 
 def _is_retry(label: Label) -> bool:
