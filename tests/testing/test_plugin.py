@@ -28,7 +28,7 @@ def test_a_run_that_does_not_use_it_imports_next_to_nothing(run_pytest):
     test = """
 import sys
 def test():
-    assert {name for name in sys.modules if "fdlsim" in name} == {
+    assert {name for name in sys.modules if name.startswith("fdlsim")} == {
         "fdlsim", "fdlsim.testing", "fdlsim.testing.expect_keys", "fdlsim.testing.plugin",
         "fdlsim.swf", "fdlsim.swf.plugin"
     }
