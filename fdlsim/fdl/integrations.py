@@ -41,9 +41,6 @@ def as_http_response(returned: Json) -> Json:
     return {"Header": _NOTHING, "Code": 200, "Body": returned if type(returned) is str else _json_text(returned)}
 
 
-ALWAYS_OBJECTS = (under_body, as_http_response)
-
-
 def _json_text(value: Json) -> str:
     return orjson.dumps(value).decode()
 

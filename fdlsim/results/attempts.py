@@ -43,6 +43,11 @@ class Attempts:
         dtype = np.min_scalar_type(-len(names) - 1)
         return names, self.record.by_note(lambda note: codes[note.task_list], dtype)[self.note]
 
+    def on_list(self, name: str) -> Array:
+        """Return which attempts are those of one task list."""
+        names, codes = self.task_lists
+        return np.asarray(codes == names.index(name)) if name in names else np.zeros(len(codes), bool)
+
     def has_outcome(self, *outcomes: str) -> Array:
         return self.record.by_note(lambda note: note.outcome in outcomes, bool)[self.note]
 

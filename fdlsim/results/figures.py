@@ -84,7 +84,8 @@ class Figures:
         attempts, positions = self._of_arrivals_with(lambda attempts: failed[attempts["note"]])
         if not len(attempts):
             return {}
-        pieces = _numbered(self._keys(attempts, positions))
+        order, is_new = _grouped(self._keys(attempts, positions))
+        attempts, positions, pieces = attempts[order], positions[order], is_new.cumsum()
         succeeded = self.record.by_note(lambda note: note.outcome == SUCCEEDED, bool)[attempts["note"]]
         undone = failed[attempts["note"]] & ~np.isin(pieces, pieces[succeeded])
         undone &= (self.succeeded & ~self.caught(top_level=True))[positions]
@@ -146,9 +147,8 @@ class Figures:
     def _beyond_the_first(self, counted: Array) -> dict[str, Array]:
         """Among the counted attempts of ``_redone``, return the arrival of each that is not the first at its work."""
         attempts, positions = (column[counted] for column in self._redone)
-        keys = self._keys(attempts, positions)
-        order = np.lexsort(keys)
-        later = order[1:][(np.diff(keys[:, order]) == 0).all(axis=0)]
+        order, is_new = _grouped(self._keys(attempts, positions))
+        later = order[~is_new]
         return self._by_state(attempts["site"][later], positions[later])
 
     def _keys(self, attempts: Array, positions: Array) -> Array:
@@ -264,12 +264,15 @@ class Figures:
         return arrival.total(lanes["execution"], by_time) + arrival.total(visits["execution"], by_transition)
 
 
-def _numbered(keys: Array) -> Array:
-    """Give equal columns the same number. ``np.unique`` would too, but compares them as bytes, far more slowly."""
+def _grouped(keys: Array) -> tuple[Array, Array]:
+    """Return an order that puts equal columns together, and in that order which are the first of their kind.
+
+    ``np.unique`` could tell too, but compares columns as bytes, far more slowly.
+    """
     order = np.lexsort(keys)
-    numbers = np.zeros(len(order), np.intp)
-    numbers[order[1:]] = np.diff(keys[:, order]).any(axis=0).cumsum()
-    return numbers
+    is_new = np.ones(len(order), bool)
+    is_new[1:] = np.diff(keys[:, order]).any(axis=0)
+    return order, is_new
 
 
 def _is_retry(label: Label) -> bool:

@@ -80,9 +80,9 @@ class Load:
 
     def lists(self) -> Iterator[tuple[str, Array]]:
         """Yield each task list that has attempts or workers, with which attempts are its own."""
-        names, codes = self.attempts.task_lists
+        names, _ = self.attempts.task_lists
         for name in sorted({*names, *self.pools}):
-            own = codes == (names.index(name) if name in names else -2)
+            own = self.attempts.on_list(name)
             if name in self.pools or own.any():
                 yield name, own
 
@@ -97,8 +97,7 @@ class Load:
     def backlog(self, name: str) -> tuple[Array, Array]:
         """Return the times at which the number of tasks waiting on a list changes, and that number from then on."""
         attempts = self._queued
-        names, codes = attempts.task_lists
-        own = codes == (names.index(name) if name in names else -2)
+        own = attempts.on_list(name)
         stays = attempts.running & np.isnan(attempts.started)
         return level(attempts.scheduled[own], attempts.dequeued[own & ~stays])
 

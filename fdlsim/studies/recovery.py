@@ -53,8 +53,7 @@ class Stall:
             times, sizes = load.backlog(name)
             first, stop = np.searchsorted(times, [since, self.until])
             if first and sizes[first - 1 : stop].min() > 0:
-                own = dict(load.lists())[name]
-                return Collapse(self, name, seed, tuple(_remedies(load, name, own, since, self.until)))
+                return Collapse(self, name, seed, tuple(_remedies(load, name, since, self.until)))
         return None
 
 
@@ -148,9 +147,10 @@ def _stall_of(scenario: Scenario, load: Load, pool: str, own: Any, overloaded: b
     return Stall(pool, start, seconds, start + seconds + watched)
 
 
-def _remedies(load: Load, pool: str, own: Any, since: float, until: float) -> Iterator[tuple[str, int]]:
+def _remedies(load: Load, pool: str, since: float, until: float) -> Iterator[tuple[str, int]]:
     """Yield settings that might cure a collapsed pool, from how its attempts fared since then."""
     attempts = load.attempts
+    own = attempts.on_list(pool)
     count = int(max(steps_of(load.pools[pool].count).values()))
     work = (attempts.work_ended - attempts.started)[own]
     work = work[work > 0]
