@@ -1,7 +1,7 @@
 """The arguments with which a command is given a history."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -22,8 +22,7 @@ options = common.stacked(
 )
 
 
-def read(
-    sources: Sequence[str], flow: Flow | None, columns: Sequence[str], time_format: str | None, unit: str | None
-) -> "Results":
-    named = common.assignments(columns, "--column")
-    return fdlsim.read_history(sources, flow, columns=named, time_format=time_format, unit=unit)
+def read(sources: Sequence[str], flow: Flow | None, given: dict[str, Any]) -> "Results":
+    """Read a history as the options above say. ``given`` may hold a command's other options too."""
+    columns = common.assignments(given["columns"], "--column")
+    return fdlsim.read_history(sources, flow, columns=columns, time_format=given["time_format"], unit=given["unit"])

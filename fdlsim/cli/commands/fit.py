@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 def command(
     file: Path,
     history: list[str],
-    columns: list[str],
-    time_format: str | None,
-    unit: str | None,
     out: Path | None,
     force: bool,
-    **flow: Any,
+    mode: str | None,
+    name: str | None,
+    variables: list[str],
+    **layout: Any,
 ) -> None:
     """Fit mocks to a history, and write them as a scenario file.
 
@@ -38,8 +38,8 @@ def command(
     out = out or file.with_name(f"{file.stem.removesuffix('.scenario')}.fitted.scenario.yaml")
     if os.path.lexists(out) and not force:
         raise click.UsageError(f"{out} exists already, and was left as it is. Give --force to replace it.")
-    base = common.open_scenario(file, **common.load_options(**flow))
-    results = histories.read(history, base.fdl, columns, time_format, unit)
+    base = common.open_scenario(file, **common.load_options(mode, name, variables))
+    results = histories.read(history, base.fdl, layout)
     scenario = fdlsim.fit(base, results)
     scenario.save(out)
     common.echo(f"Read {len(results):,} execution{'s' * (len(results) != 1)}.")

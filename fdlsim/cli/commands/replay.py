@@ -22,9 +22,6 @@ from fdlsim.cli import common, histories
 def command(
     file: Path,
     history: list[str],
-    columns: list[str],
-    time_format: str | None,
-    unit: str | None,
     within: float | None,
     good: list[str],
     seed: int,
@@ -33,7 +30,10 @@ def command(
     format: str,
     report: Path | None,
     as_json: bool,
-    **flow: Any,
+    mode: str | None,
+    name: str | None,
+    variables: list[str],
+    **layout: Any,
 ) -> None:
     """Run a history's own executions under a changed flow, and set the result beside the record.
 
@@ -45,11 +45,11 @@ def command(
 
     if out is not None:
         _protect_history(history, out, format)
-    scenario = common.open_scenario(file, **common.load_options(**flow))
+    scenario = common.open_scenario(file, **common.load_options(mode, name, variables))
     changes = common.changes_of(settings)
     source = scenario if common.is_scenario_file(file) or scenario.fdl is None else scenario.fdl
     with warnings.catch_warnings(action="ignore", category=fdlsim.FlowWarning):  # the notes show them
-        recorded = histories.read(history, scenario.fdl, columns, time_format, unit)
+        recorded = histories.read(history, scenario.fdl, layout)
         replayed = fdlsim.replay(source, recorded, changes, seed=seed)
     before, after = (each.summary(within, good=good or None) for each in (recorded, replayed))
     if out is not None:
