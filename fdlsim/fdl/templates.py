@@ -7,21 +7,19 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from fdlsim.common import limits
-from fdlsim.common.errors import DefinitionError, Place, Problem
+from fdlsim.common.errors import DefinitionError, Problem
 from fdlsim.common.values import Json, show
+from fdlsim.fdl import terraform
 from fdlsim.fdl.document import Document, KeyPath, parse_document, read_text
 from fdlsim.fdl.edits import ABSENT, lookup
 from fdlsim.fdl.flow import dialect_of
 
 _FLOW_TYPES = ("ALIYUN::FNF::Flow", "Aliyun::Serverless::Flow")
 _FILE_CALL = re.compile(r"\$\{(?:yaml\(|json\()?file\(([^()]+)\)\)?\}")
-_TERRAFORM_FLOW = re.compile(
-    r'^resource\s+"alicloud_fnf_flow"\s+"([^"]+)"\s*\{(.*?)(?:^\}|\Z)', re.MULTILINE | re.DOTALL
-)
-_HEREDOC = re.compile(
-    r"^[ \t]*definition\s*=\s*<<-?(\w+)[ \t\r]*\n(.*?)(?:^[ \t]*\1[ \t\r]*$|\Z)", re.MULTILINE | re.DOTALL
-)
-_STRING = r'^[ \t]*{}\s*=\s*("(?:\\.|[^"\\\n])*")'
+_SERVERLESS_DEVS = re.compile(r"^edition:", re.MULTILINE)
+_DOUBLE_BRACES = re.compile(r"\{\{[^{}\n]*\}\}")
+# Two characters for private use, which mean nothing to YAML.
+_HIDE_BRACES, _SHOW_BRACES = str.maketrans("{}", "\U000f0000\U000f0001"), str.maketrans("\U000f0000\U000f0001", "{}")
 
 Find = Callable[[str], Json]  # the value of a variable or parameter, or ABSENT
 
@@ -38,17 +36,29 @@ class Candidate:
 
 def find_flows(text: str, file: str, given: Find) -> list[Candidate]:
     """Return the flows in a file, at least one, or raise ``DefinitionError``. ``given`` finds the user's variables."""
-    if re.search(r'^resource\s+"alicloud_fnf_flow"', text, re.MULTILINE):
-        found = list(_in_terraform(text, file))
-        if found:
-            return found
-    document = parse_document(text, file)
+    if terraform.FLOW_RESOURCE.search(text) and (in_terraform := list(_in_terraform(text, file, given))):
+        return in_terraform
+    document = _parse_with_braces(text, file) if _SERVERLESS_DEVS.search(text) else parse_document(text, file)
     if dialect_of(document.value):
         return [Candidate((), lambda: document)]
     found = [*_in_ros(document, given), *_in_serverless_devs(document), *_in_replies(document)]
     if not found:
         raise _no_flow(document)
     return found
+
+
+def _parse_with_braces(text: str, file: str) -> Document:
+    """Parse an ``s.yaml`` whose ``{{ x }}`` have not been filled in. They are read as if they were quoted."""
+
+    def shown(value: Json) -> Json:
+        if isinstance(value, dict):
+            return {shown(key): shown(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(shown, value))
+        return value.translate(_SHOW_BRACES) if isinstance(value, str) else value
+
+    document = parse_document(_DOUBLE_BRACES.sub(lambda match: match[0].translate(_HIDE_BRACES), text), file)
+    return replace(document, value=shown(document.value), text=text)
 
 
 def _no_flow(document: Document) -> DefinitionError:
@@ -209,24 +219,33 @@ def _checked(document: Document) -> Document:
     return document
 
 
-def _in_terraform(text: str, file: str) -> Iterator[Candidate]:
-    for resource in _TERRAFORM_FLOW.finditer(text):
-        name = re.search(_STRING.format("name"), resource[2], re.MULTILINE)
-        names = _names(name and name[1][1:-1], resource[1])
-        yield Candidate(names, partial(_open_terraform, text, file, *resource.span(2)))
+def _in_terraform(text: str, file: str, given: Find) -> Iterator[Candidate]:
+    module = terraform.module_values(text, file)
+    variables = {name: value for name, written in module.items() if (value := written.literal()) is not None}
+
+    def setting(resource: terraform.Block, name: str) -> Json:
+        written = resource.attributes.get(name)
+        return written and (f"${{{written.reference}}}" if written.reference else written.literal())
+
+    for resource in terraform.flows_in(text, file):
+        names = _names(setting(resource, "name"), resource.heading[-1])
+        opener = partial(_open_terraform, resource, module, given)
+        yield Candidate(names, opener, variables, setting(resource, "execution_mode"))
 
 
-def _open_terraform(text: str, file: str, start: int, end: int) -> Document:
-    def parse_span(match: re.Match[str], group: int) -> Document:
-        # Blanks stand in for what comes before, so that lines and columns are the file's own.
-        before = text[: match.start(group)]
-        padding = "\n" * before.count("\n") + " " * len(before.rpartition("\n")[2])
-        return replace(parse_document(padding + match[group], file), text=text)
-
-    if heredoc := _HEREDOC.search(text, start, end):
-        return _checked(parse_span(heredoc, 2))
-    if string := re.compile(_STRING.format("definition"), re.MULTILINE).search(text, start, end):
-        return _open_definition(parse_span(string, 1))
-    place = Place(file, text.count("\n", 0, start) + 1, 1)
-    advice = "If it comes from a file, load that file."
-    raise DefinitionError([Problem(place, f"this flow's definition is neither a heredoc nor a string. {advice}")])
+def _open_terraform(resource: terraform.Block, module: Mapping[str, terraform.Expression], given: Find) -> Document:
+    written = resource.attributes.get("definition")
+    if written is None:
+        raise DefinitionError([Problem(resource.place, "this flow has no definition.")])
+    if name := written.reference:
+        if isinstance(text := given(name), str):
+            return _checked(parse_document(text, f"<{name}>"))
+        if name not in module:
+            message = f"this flow's definition is {name}, which has no value here. Give it one in `variables=`."
+            raise DefinitionError([Problem(written.place, message)])
+        written = module[name]
+    document = written.document()
+    if document is None:
+        message = "fdlsim reads a definition that is a heredoc, a string, a call of file, or a variable that holds one."
+        raise DefinitionError([Problem(written.place, message)])
+    return _open_definition(document)

@@ -81,7 +81,7 @@ def test_a_reply_of_describe_flow_brings_its_name_and_mode():
 def test_a_name_picks_one_of_several_and_a_broken_neighbour_does_not_matter():
     several = {"Flows": [{"Name": "good", "Definition": FLOW}, {"Name": "bad", "Definition": "a: ["}]}
     assert loads(several, name="good").name == "good"
-    assert "name=: 'good', 'bad'" in refusal(several)
+    assert "`name=`: 'good', 'bad'" in refusal(several)
     assert "Did you mean 'good'?" in refusal(several, name="god")
 
 
@@ -119,3 +119,66 @@ def test_a_variable_that_matches_nothing_is_a_warning():
     first, second = (str(each.message) for each in given)
     assert "'Regoin' matches nothing in this flow. Did you mean 'Region'?" in first
     assert "'vars.other' matches nothing" in second
+
+
+NAP = "version: v1\ntype: flow\nsteps:\n  - {type: wait, name: doze, duration: 3}"
+
+
+def seconds(flow):
+    return flow.states["doze"].seconds.evaluate(None)
+
+
+def terraform(definition, name='"nap"'):
+    return f'resource "alicloud_fnf_flow" "x" {{\n  name       = {name}\n  definition = {definition}\n}}\n'
+
+
+@pytest.mark.parametrize(
+    ("declared", "used"),
+    [
+        (f'variable "body" {{\n  default = {json.dumps(NAP)}\n}}', "var.body"),
+        (f'variable "body" {{ default = {json.dumps(NAP)} }}', '"${var.body}"'),
+        (
+            f'variable "body" {{\n  type = string\n  default = <<-EOT\n{textwrap.indent(NAP, "  ")}\n  EOT\n}}',
+            "var.body",
+        ),
+        (f"locals {{\n  body = {json.dumps(NAP)} # the flow\n}}", "local.body"),
+    ],
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_terraform_variable_gives_its_default(declared, used, newline):
+    flow = loads(f"{declared}\n{terraform(used)}".replace("\n", newline))
+    assert (flow.name, seconds(flow)) == ("nap", 3)
+
+
+def test_terraform_values_come_from_the_whole_module_and_tfvars_override_defaults(tmp_path):
+    (tmp_path / "main.tf").write_text(terraform('file("${path.module}/nap.yaml")', name="var.name"))
+    (tmp_path / "nap.yaml").write_text(NAP.replace("3}", '"${var.seconds}"}'))
+    (tmp_path / "variables.tf").write_text('variable "seconds" { default = 4 }\nvariable "name" { default = "siesta" }')
+    assert (load(tmp_path / "main.tf").name, seconds(load(tmp_path / "main.tf"))) == ("siesta", 4)
+    (tmp_path / "terraform.tfvars").write_text("seconds = 5\n")
+    assert seconds(load(tmp_path / "main.tf")) == 5
+    assert seconds(load(tmp_path / "main.tf", variables={"var.seconds": 6})) == 6
+
+
+def test_a_terraform_heredoc_may_hold_json_whose_last_brace_begins_a_line():
+    steps = {"version": "v1", "type": "flow", "steps": [{"type": "wait", "name": "doze", "duration": 3}]}
+    assert seconds(loads(terraform(f"<<EOT\n{json.dumps(steps, indent=2)}\nEOT"))) == 3
+
+
+def test_terraform_that_gives_no_flow_says_where_and_why():
+    assert "3:16: this flow's definition is var.body, which has no value here" in refusal(terraform("var.body"))
+    assert seconds(loads(terraform("var.body"), variables={"var.body": NAP})) == 3
+    assert "3:16: fdlsim reads a definition that is a heredoc" in refusal(terraform("yamlencode(local.x)"))
+    assert "3:16: this is not valid Terraform" in refusal(terraform("= 1"))
+
+
+@pytest.mark.parametrize(
+    "props", ["\n      memorySize: {{ memory }}", "\n      name: {{ app }}-resize", " {a: {{ b }}}"]
+)
+def test_bare_double_braces_in_an_s_yaml_are_text(props):
+    definition = textwrap.indent(NAP, " " * 8)
+    flow = loads(
+        f"edition: 3.0.0\nresources:\n  resize:\n    props:{props}\n"
+        f"  nap:\n    props:\n      name: {{{{ flow }}}}\n      definition:\n{definition}"
+    )
+    assert (flow.name, seconds(flow)) == ("{{ flow }}", 3)
