@@ -100,7 +100,7 @@ def test_rare_hangs_are_kept_and_survive_saving_with_what_was_observed(tmp_path)
 def test_inputs_and_results_keep_their_proportions_unless_a_base_gives_them():
     flow, inputs = one_task(), [{"vip": False}] * 3 + [{"vip": True}]
     history = simulated(flow, 400, world={"input": inputs}, returns=lambda call: {"ok": call.execution % 10 > 0})
-    fitted = fs.fit(flow, history)
+    fitted = fs.fit(flow, history, keep_payloads=True)
     assert np.mean([each["vip"] for each in fitted.input]) == 0.25
     results = fs.simulate(fitted, 300)
     assert np.mean([results.execution(i).output["ok"] for i in range(300)]) == pytest.approx(0.9, abs=0.05)

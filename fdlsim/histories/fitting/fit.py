@@ -12,6 +12,7 @@ from fdlsim.common.errors import FlowWarning, HistoryError
 from fdlsim.fdl.flow import Flow
 from fdlsim.histories.fitting.backtest import back_test
 from fdlsim.histories.fitting.correlation import correlation_of
+from fdlsim.histories.fitting.masking import Masker
 from fdlsim.histories.fitting.observations import Observations, observations
 from fdlsim.histories.fitting.payloads import Payloads
 from fdlsim.histories.fitting.survival import Fitted, fit_duration, rounded
@@ -30,7 +31,7 @@ _MEASURED = dict.fromkeys(("error", "cause", "took_effect", "errors", "crash", "
 _TELLING = 0.1  # the standard error within which a history tells persistence
 
 
-def fit(flow: Flow | Scenario, history: Any, *, base: Scenario | None = None) -> Scenario:
+def fit(flow: Flow | Scenario, history: Any, *, base: Scenario | None = None, keep_payloads: bool = False) -> Scenario:
     """Return a scenario of the flow, with durations, errors, payloads and arrivals fitted to a history.
 
     An attempt that timed out or was aborted counts as having been at least that long, and time in a queue is not
@@ -43,31 +44,39 @@ def fit(flow: Flow | Scenario, history: Any, *, base: Scenario | None = None) ->
         flow: A Scenario may stand for its flow and for ``base``.
         history: Results, or anything that ``read_history`` takes, such as a DataFrame of attempts.
         base: Supplies what the history does not measure: results, inputs, workers, timeouts, and tasks never seen.
+        keep_payloads: Keep recorded inputs and results whole, with any private data in them. By default only what
+            decides a run is kept, and the rest is blanked out to the same size.
     """
     if isinstance(flow, Scenario):
-        return fit(cast(Flow, flow.flow), history, base=base or flow)
+        return fit(cast(Flow, flow.flow), history, base=base or flow, keep_payloads=keep_payloads)
     if isinstance(flow, Results) or not hasattr(flow, "requests"):
         raise HistoryError(f"fit takes a Flow and then a history, not {flow!r:.60}. Read one with fdlsim.load(path).")
     results = as_results(history, flow)
-    scenario, notes = fitted(flow, results, base)
+    scenario, notes = fitted(flow, results, base, keep_payloads=keep_payloads)
     scenario = scenario.replace(back_test=back_test(scenario, results))
     for note in [*notes, *beyond_observed(scenario)]:
         warnings.warn(note, FlowWarning, stacklevel=2)
     return scenario
 
 
-def fitted(flow: Flow, results: Results, base: Scenario | None) -> tuple[Scenario, list[str]]:
+def fitted(
+    flow: Flow, results: Results, base: Scenario | None, *, keep_payloads: bool = True
+) -> tuple[Scenario, list[str]]:
     """Return the scenario, and what must be said about it beyond what its mocks say themselves."""
     if base is not None and not isinstance(base, Scenario):
         raise HistoryError(f"base must be a Scenario, not {base!r:.60}. Read one with fdlsim.load_scenario(path).")
-    fitter = _Fitter(flow, results, base.replace(flow=flow, back_test=None) if base else Scenario(flow))
+    # The base's tests are of its own mocks.
+    base = base.replace(flow=flow, back_test=None, expect=None) if base else Scenario(flow)
+    # Python code may read any part of a payload, and a scenario that holds some cannot be saved.
+    has_code = base.fdl is None or any(mock.has_function for mock in base.mocks)
+    fitter = _Fitter(flow, results, base, Payloads(results, None if keep_payloads or has_code else Masker(base)))
     return fitter.scenario(), fitter.notes
 
 
 class _Fitter:
-    def __init__(self, flow: Flow, results: Results, base: Scenario) -> None:
+    def __init__(self, flow: Flow, results: Results, base: Scenario, payloads: Payloads) -> None:
         self.flow, self.results, self.base = flow, results, base
-        self.seen, self.payloads = observations(results), Payloads(results)
+        self.seen, self.payloads = observations(results), payloads
         self.notes: list[str] = []
         self.rate = self._arrival_rate()
         own = set(results.attempts["state"].unique())  # those that were set aside are of other executions

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from fdlsim.common.values import Json
+from fdlsim.histories.fitting.masking import Masker
 from fdlsim.histories.history import History
 from fdlsim.results.arrivals import arrival_counts, each_arrival
 from fdlsim.results.results import Results
@@ -24,7 +25,8 @@ class _Value(NamedTuple):
 
 
 class Payloads:
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Results, masker: Masker | None) -> None:
+        self._masker = masker
         self._inputs: list[_Value] = []
         self._results: defaultdict[str, list[_Value]] = defaultdict(list)
         self.polled: set[str] = set()  # tasks whose result changed from one visit to the next
@@ -43,25 +45,30 @@ class Payloads:
 
     def inputs(self) -> dict[str, Any]:
         """Return the fields of a Scenario that has the recorded inputs in their proportions, or none."""
-        if len({value.text for value in self._inputs}) <= 1:
-            return {"input": orjson.loads(self._inputs[0].text)} if self._inputs else {}
-        kept = _thinned(self._inputs)
+        if not self._inputs:
+            return {}
+        kept = [(self._masked(text, None), weight) for text, weight in _thinned(self._inputs)]
+        if len({text for text, _ in kept}) == 1:
+            return {"input": orjson.loads(kept[0][0])}
         weights = [round(weight, 4) for _, weight in kept]
         fields: dict[str, Any] = {"input": [orjson.loads(text) for text, _ in kept]}
         return fields if len(set(weights)) == 1 else fields | {"input_weights": weights}
 
     def results(self, task: str) -> dict[str, Any]:
         """Return the fields of an Activity that gives what the task gave, or none if that is not recorded."""
-        weights: dict[bytes, float] = dict(Counter(value.text for value in self._results[task]))
-        if len(weights) > _MOST_VALUES or sum(map(len, weights)) > _MOST_BYTES:
-            weights = defaultdict(float)
-            for text, weight in _thinned(self._results[task]):
-                weights[text] += weight
+        counts = Counter(value.text for value in self._results[task])
+        fits = len(counts) <= _MOST_VALUES and sum(map(len, counts)) <= _MOST_BYTES
+        weights: defaultdict[bytes, float] = defaultdict(int)
+        for text, weight in counts.items() if fits else _thinned(self._results[task]):
+            weights[self._masked(text, task)] += weight
         if len(weights) == 1:
             return {"raw_result": orjson.loads(next(iter(weights)))}
         likeliest = sorted(weights, key=lambda text: -weights[text])
         entries = [{"value": orjson.loads(text), "weight": round(weights[text], 4)} for text in likeliest]
         return {"raw_results": entries} if entries else {}
+
+    def _masked(self, text: bytes, task: str | None) -> bytes:
+        return text if self._masker is None else _text(self._masker.masked(orjson.loads(text), task))
 
 
 def _text(value: Json) -> bytes:
