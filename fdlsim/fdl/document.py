@@ -10,6 +10,7 @@ import yaml
 
 from fdlsim.common import limits
 from fdlsim.common.errors import DefinitionError, Place, Problem
+from fdlsim.common.units import full_width_hint
 from fdlsim.common.values import Json, fits, show
 
 KeyPath = tuple[str | int, ...]
@@ -28,8 +29,9 @@ _TOO_DEEP = f"this is nested more than {limits.NESTING} deep, which is fdlsim's 
 _SLIPS = (
     (r"^```", "Remove the Markdown fence."),
     (r"^[ \t]*/[/*]", "A comment starts with '#' in YAML, and JSON has none."),
-    (r":[\xa0\u3000]|^[ \w-]*：", "Put a plain colon and a plain space after a key."),
+    (r":[\xa0\u3000]", "Put a plain colon and a plain space after a key."),
 )
+_QUOTED_OR_COMMENT = re.compile(r""""[^"\n]*"|'[^'\n]*'|#.*""")
 _TEMPLATE_TAG = re.compile(r"![A-Z][A-Za-z0-9:]*")
 _CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null", "map", "seq", "merge")}
 _TEXT_TAGS = {"tag:yaml.org,2002:str", "tag:yaml.org,2002:timestamp"}
@@ -192,6 +194,8 @@ def _advice(lines: list[str], marks: list[int]) -> str:
     for pattern, advice in _SLIPS:
         if any(re.search(pattern, line) for line in nearby):
             return advice
+    if hint := full_width_hint(_QUOTED_OR_COMMENT.sub("", "\n".join(nearby))):
+        return hint.lstrip()
     indents = "".join(lines[mark].removesuffix(lines[mark].lstrip()) for mark in marks)
     if odd := indents.replace(" ", "").replace("\r", ""):
         return f"Indent with plain spaces, not {odd[0]!r}."
@@ -363,6 +367,8 @@ class _Builder:
             parent.merged += (node,)
         elif key.text is None:
             self.report(self.spots[key.spot], "a key must be text. Quote a placeholder such as {{name}}.")
+        elif "：" in key.text and node.text == "" and node.value is None:  # that was meant as its colon
+            self.report(self.spots[key.spot], f"the key {show(key.text)} has no value.{full_width_hint('：')}")
         elif key.text in children:
             first = self.spots[children[key.text][0]]
             line = self.origin.place(first.line, first.column).line

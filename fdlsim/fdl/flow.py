@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, get_args
@@ -21,6 +21,14 @@ from fdlsim.fdl.model import LONGEST_EXECUTION, Dialect, Mode, Request, Scope, S
 from fdlsim.fdl.rules import Compiled
 
 
+@dataclass(frozen=True)
+class Source:
+    """The call of ``load`` that gave a flow. Its file may be a template that only refers to the flow's own."""
+
+    path: str  # absolute
+    options: Mapping[str, Any]
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Flow(Drawn):
     """A flow definition that is known to be valid. Get one from ``load`` or ``loads``.
@@ -37,6 +45,7 @@ class Flow(Drawn):
     shape_output: Formula | None
     warnings: tuple[Problem, ...]
     _document: Document
+    source: Source | None = None
 
     @property
     def file(self) -> str:
@@ -137,7 +146,7 @@ class Flow(Drawn):
     def _again(self, definition: Json, mode: Mode, edited: Collection[KeyPath] = ()) -> "Flow":
         flow = compile_document(self._document.holding(definition), mode, self.name, edited)
         announce((problem for problem in flow.warnings if problem not in self.warnings), stacklevel=4)
-        return flow
+        return replace(flow, source=self.source)
 
     @cached_property
     def _content(self) -> tuple[str, bytes]:
@@ -151,7 +160,7 @@ class Flow(Drawn):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Closures do not pickle, so the other side compiles again.
-        return compile_document, (self._document, self.mode, self.name)
+        return compile_document, (self._document, self.mode, self.name), {"source": self.source}
 
     def __repr__(self) -> str:
         count = sum(1 for _ in self.root.walk())

@@ -13,10 +13,11 @@ from fdlsim.common.errors import DefinitionError, Place, Problem, did_you_mean
 from fdlsim.common.values import Json
 from fdlsim.fdl.document import Document, read_text
 from fdlsim.fdl.edits import ABSENT, lookup
-from fdlsim.fdl.flow import Flow, announce, compile_document
+from fdlsim.fdl.flow import Flow, Source, announce, compile_document
 from fdlsim.fdl.model import Mode
 from fdlsim.fdl.templates import Candidate, find_flows
 
+UNNAMED = "flow"
 _PLACEHOLDER = re.compile(r"\$\{\s*([^{}\s]+)\s*\}")
 # Dates and numeric keys are what `yaml.safe_load` makes of a flow's text.
 _LENIENT = orjson.OPT_INDENT_2 | orjson.OPT_NAIVE_UTC | orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
@@ -43,7 +44,9 @@ def load(
     """
     file = os.fspath(path)
     stem = os.path.basename(file).partition(".")[0]
-    return _load(read_text(file), file, stem or "flow", variables or {}, mode, name)
+    flow = _load(read_text(file), file, stem or UNNAMED, variables or {}, mode, name)
+    options = {"mode": mode, "name": name, "variables": dict(variables or {})}
+    return replace(flow, source=Source(os.path.abspath(file), {key: each for key, each in options.items() if each}))
 
 
 def loads(
@@ -58,14 +61,14 @@ def loads(
     Places in a mapping are those of its JSON text, indented by two spaces.
     """
     if isinstance(source, str):
-        return _load(source, "<text>", "flow", variables or {}, mode, name)
+        return _load(source, "<text>", UNNAMED, variables or {}, mode, name)
     if not isinstance(source, Mapping):
         raise _refusal("<text>", f"loads takes text or a mapping, not {type(source).__name__}. For a file, call load.")
     try:
         text = values.encode(dict(source), _LENIENT).decode()
     except ValueError as error:
         raise _refusal("<mapping>", f"the definition is {error}.") from None
-    return _load(text, "<mapping>", "flow", variables or {}, mode, name)
+    return _load(text, "<mapping>", UNNAMED, variables or {}, mode, name)
 
 
 def _refusal(file: str, message: str) -> DefinitionError:
@@ -133,7 +136,7 @@ def _choose(file: str, names: list[list[str]], wanted: str | None) -> int:
 def _no_choice(file: str, names: list[list[str]], wanted: str | None, *, ambiguous: bool) -> DefinitionError:
     listing = ", ".join(" or ".join(map(repr, own)) for own in names)
     if ambiguous:
-        return _refusal(file, f"there are {len(names)} flows here. Choose one with name=: {listing}.")
+        return _refusal(file, f"there are {len(names)} flows here. Choose one with `name=`: {listing}.")
     advice = did_you_mean(wanted, [name for own in names for name in own])
     return _refusal(file, f"there is no flow {wanted!r} here, only {listing}.{advice}")
 

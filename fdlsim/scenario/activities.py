@@ -13,6 +13,7 @@ from fdlsim.scenario.schema import (
     Integer,
     Name,
     Positive,
+    PositiveSeconds,
     Probability,
     ScenarioError,
     Seconds,
@@ -167,7 +168,7 @@ class Activity(Spec):
     cause: str = ""
     took_effect: bool | None = None
     errors: dict[Name, Annotated[ErrorRate, BeforeValidator(_as_error_rate)]] = Field(default_factory=dict)
-    killed_after: Positive | None = None
+    killed_after: PositiveSeconds | None = None
     killed_error: Name = "Sim.Killed"
     cancellable: bool = False
     crash: Probability = 0
@@ -177,7 +178,7 @@ class Activity(Spec):
 
     task_list: Name | None = None
     priority: Integer = 0
-    heartbeat_every: Positive | None = None
+    heartbeat_every: PositiveSeconds | None = None
     timeouts: Timeouts | None = None
 
     observed: Observed | None = None

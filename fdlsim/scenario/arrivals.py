@@ -1,6 +1,7 @@
 """When executions start."""
 
 import math
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
@@ -9,8 +10,8 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter, model_validator
 
 from fdlsim.scenario import draws
-from fdlsim.scenario.distributions import Floats, as_list, checked_seconds
-from fdlsim.scenario.schema import Count, Positive, ScenarioError, Seconds, Spec, tagged
+from fdlsim.scenario.distributions import Floats, as_list, as_seconds, checked_seconds
+from fdlsim.scenario.schema import Count, PositiveSeconds, ScenarioError, Seconds, Spec, tagged
 
 MOST_ARRIVALS = 100_000_000
 
@@ -28,12 +29,12 @@ def as_schedule(value: Any) -> float | dict[float, float]:
         return level(value)
     try:
         # The keys of a mapping in a file are text.
-        steps = {float(time): number for time, number in dict(value).items()}
+        steps = {as_seconds(time): number for time, number in dict(value).items()}
     except (TypeError, ValueError):
         raise ValueError(f"must be a number, or a mapping of seconds to numbers, not {value!r:.60}") from None
     if min(steps, default=None) != 0:
         raise ValueError("a schedule must begin at second 0")
-    return {checked_seconds(time): level(steps[time]) for time in sorted(steps)}
+    return {time: level(steps[time]) for time in sorted(steps)}
 
 
 Schedule = Annotated[float | dict[float, float], PlainValidator(as_schedule)]
@@ -78,7 +79,7 @@ class _Rated(Arrivals):
     positional = ("rate",)
 
     rate: Schedule
-    period: Positive | None = None
+    period: PositiveSeconds | None = None
 
     @model_validator(mode="after")
     def _some_load(self) -> Self:
@@ -136,7 +137,7 @@ class Bursts(Arrivals):
 
     size: Annotated[Count, Field(ge=1)]
     start: Seconds = 0
-    every: Positive | None = None
+    every: PositiveSeconds | None = None
     random: bool = False
 
     @property
@@ -165,7 +166,8 @@ def as_moment(value: object) -> datetime:
 
 
 def _second_or_moment(value: object) -> float | datetime:
-    return as_moment(value) if isinstance(value, str | datetime) else checked_seconds(value)
+    is_span = isinstance(value, str) and re.fullmatch(r"[0-9.]+ ?[a-z]+", value)  # such as 90s
+    return as_moment(value) if isinstance(value, str | datetime) and not is_span else as_seconds(value)
 
 
 class Timestamps(Arrivals):

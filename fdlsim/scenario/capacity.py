@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from fdlsim.scenario.arrivals import Schedule, steps_of
 from fdlsim.scenario.distributions import Duration
-from fdlsim.scenario.schema import Count, Name, Positive, Probability, ScenarioError, Seconds, Spec
+from fdlsim.scenario.schema import Count, Name, Positive, PositiveSeconds, Probability, ScenarioError, Seconds, Spec
 
 MOST_WORKERS = 1_000_000
 DECIDERS = "(deciders)"  # the name of the decision task list
@@ -56,7 +56,7 @@ class Deciders(Spec):
 
     latency: Duration = 0.0
     count: Annotated[Count, Field(le=MOST_WORKERS)] | None = None
-    timeout: Positive | None = None
+    timeout: PositiveSeconds | None = None
     crash: Probability = 0
     restart_after: Seconds = 30
 

@@ -5,14 +5,25 @@ import numbers
 import reprlib
 from collections.abc import Mapping
 from statistics import NormalDist
-from typing import Annotated, Any, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
+from fdlsim.common import units
 from fdlsim.common.errors import did_you_mean
-from fdlsim.scenario.schema import Number, Positive, Probability, Seconds, Spec, tagged, within
+from fdlsim.scenario.schema import (
+    NotNegative,
+    Number,
+    PositiveSeconds,
+    Probability,
+    Seconds,
+    Spec,
+    Weight,
+    tagged,
+    within,
+)
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -43,10 +54,15 @@ def checked_seconds(value: Any) -> float:
     return float(value)
 
 
+def as_seconds(value: Any) -> float:
+    """Like ``checked_seconds``, and text such as ``"200ms"`` too."""
+    return checked_seconds(units.seconds(value) if isinstance(value, str) else value)
+
+
 def named_seconds(name: str, value: object) -> float:
     """Check an argument, and name it in the error."""
     try:
-        return checked_seconds(value)
+        return as_seconds(value)
     except ValueError as error:
         raise within((name,), error) from None
 
@@ -65,23 +81,24 @@ def as_duration(value: Any) -> "float | Distribution":
         return Scipy(name=value.dist.name, args=value.args, keywords=value.kwds, frozen=value)
     if hasattr(value, "ppf") or hasattr(value, "icdf"):
         return Scipy(name=type(value).__name__, frozen=value)
-    return checked_seconds(value)
+    return as_seconds(value)
 
 
 Duration = Annotated[float | Distribution, PlainValidator(as_duration)]
 
 
 class Lognormal(Distribution):
-    """Given by its ``median`` and one of ``sigma`` (of the logarithm), ``p95`` or ``p99``."""
+    """Given by its ``median`` (or ``p50``) and one of ``sigma`` (of the logarithm), ``p95`` or ``p99``."""
 
     tag = "lognormal"
     positional = ("median",)
     alternatives = ("sigma", "p95", "p99")
+    synonyms: ClassVar[dict[str, str]] = {"p50": "median"}
 
-    median: Positive
-    sigma: Seconds | None = None
-    p95: Positive | None = None
-    p99: Positive | None = None
+    median: PositiveSeconds
+    sigma: NotNegative | None = None
+    p95: PositiveSeconds | None = None
+    p99: PositiveSeconds | None = None
 
     @model_validator(mode="after")
     def _one_spread(self) -> Self:
@@ -111,7 +128,7 @@ class Exponential(Distribution):
     tag = "exponential"
     positional = ("mean",)
 
-    mean: Positive
+    mean: PositiveSeconds
 
     def quantile(self, shares: Floats) -> Floats:
         return -self.mean * np.log(1 - shares)
@@ -157,7 +174,7 @@ class Empirical(Distribution):
 
 
 class Part(Spec):
-    weight: Seconds
+    weight: Weight
     duration: Duration
 
 
@@ -208,7 +225,7 @@ class Spliced(Distribution):
 
     shares: Annotated[tuple[Probability, ...], Field(min_length=1)]
     seconds: tuple[Seconds, ...]
-    beyond: Positive
+    beyond: PositiveSeconds
     tail: Annotated[Lognormal, BeforeValidator(as_duration)]
 
     @model_validator(mode="after")

@@ -58,7 +58,7 @@ def _replacement(target: Any, value: object) -> Any:
 
 
 def _with_field(draft: Draft, path: Path, value: object) -> Draft:
-    key, fields = path[0], type(draft.spec).model_fields
+    key, fields = draft.spec.synonyms.get(str(path[0]), path[0]), type(draft.spec).model_fields
     if key not in fields:
         is_scenario = "flow" in fields and "activities" in fields
         choices = [*fields, "states"] if is_scenario else list(fields)

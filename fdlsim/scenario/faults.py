@@ -10,7 +10,17 @@ from pydantic import Field, model_validator
 from fdlsim.scenario import draws
 from fdlsim.scenario.distributions import Duration, seconds_at
 from fdlsim.scenario.plans import Plan
-from fdlsim.scenario.schema import Count, Name, Positive, Probability, ScenarioError, Seconds, Spec, tagged
+from fdlsim.scenario.schema import (
+    Count,
+    Name,
+    Positive,
+    PositiveSeconds,
+    Probability,
+    ScenarioError,
+    Seconds,
+    Spec,
+    tagged,
+)
 
 
 class Fault(Spec):
@@ -28,7 +38,7 @@ class Windowed(Fault):
     target: Name
     start: Seconds = 0
     duration: Duration | None = None
-    every: Positive | None = None
+    every: PositiveSeconds | None = None
 
     @model_validator(mode="after")
     def _recurrence_ends(self) -> Self:

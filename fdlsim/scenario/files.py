@@ -5,6 +5,7 @@ from pathlib import Path as FilePath
 from typing import Any
 
 from fdlsim.common.errors import DefinitionError, did_you_mean
+from fdlsim.common.units import full_width_hint
 from fdlsim.fdl.document import Document, parse_document, read_text
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.loading import load, loads
@@ -28,20 +29,25 @@ def read_scenario_file(path: str | os.PathLike[str]) -> Document:
 
 
 def scenario_from(document: Document, folder: FilePath) -> Scenario:
-    """Build the scenario of a file that has been read. Its ``expect`` block is for the pytest plugin."""
+    """Build the scenario of a file that has been read."""
     try:
         return _build(document.value, folder)
     except ScenarioError as error:
         placed = sorted((document.place(path), path, message) for path, message in error.problems)
-        raise ScenarioError(
-            ((), f"{place}: {ScenarioError([(path, message)])}") for place, path, message in placed
-        ) from None
+        raise ScenarioError(((), f"{place}: {_with_hint(path, message)}") for place, path, message in placed) from None
+
+
+def _with_hint(path: Path, message: str) -> str:
+    """A Chinese keyboard types full-width punctuation, which YAML takes for a part of a name or a value."""
+    text = str(ScenarioError([(path, message)]))
+    hint = full_width_hint(text)
+    return text if hint in text else f"{text.removesuffix('.')}.{hint}"
 
 
 def _build(written: Any, folder: FilePath) -> Scenario:
     _require_scenario(written)
     # A key with nothing under it, as is left when its entries are commented out, is as good as absent.
-    fields = {key: value for key, value in written.items() if key not in ("format", "expect") and value is not None}
+    fields = {key: value for key, value in written.items() if key != "format" and value is not None}
     fields["flow"] = _flow(written["flow"], folder, ("flow",))
     if isinstance(fields.get("activities"), dict):
         mocks = fields["activities"].items()

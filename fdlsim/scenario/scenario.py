@@ -13,7 +13,7 @@ from fdlsim.common.errors import did_you_mean
 from fdlsim.common.values import Json
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.model import Request
-from fdlsim.scenario.activities import Activity, Script, as_mock, as_script
+from fdlsim.scenario.activities import Activity, JsonValue, Script, as_mock, as_script
 from fdlsim.scenario.arrivals import Arrivals, as_arrivals, as_moment
 from fdlsim.scenario.capacity import DECIDERS, Deciders, Quotas, Workers, as_workers
 from fdlsim.scenario.coded import CodedFlow
@@ -73,7 +73,7 @@ class Scenario(Spec, Shown):
 
     flow: Annotated[Flow | CodedFlow, PlainValidator(_as_flow)]
     input: Annotated[Any, PlainValidator(_as_inputs)] = Field(default_factory=dict)
-    input_weights: tuple[Positive, ...] | None = None
+    input_weights: Annotated[tuple[Positive, ...], Field(min_length=1)] | None = None
     activities: Annotated[dict[Name, Annotated[Activity | Script, PlainValidator(as_mock)]], ReadOnly] = _NONE
     correlation: Probability = 0
     workers: Annotated[dict[Name, Annotated[Workers, BeforeValidator(as_workers)]], ReadOnly] = _NONE
@@ -85,6 +85,7 @@ class Scenario(Spec, Shown):
     good: Annotated[tuple[Name, ...], Field(min_length=1), BeforeValidator(_as_names)] | None = None
     slo: Slo | None = None
     back_test: BackTest | None = None
+    expect: JsonValue = None  # the file's tests, which the pytest plugin reads
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with some fields changed. New inputs drop the weights of the old."""

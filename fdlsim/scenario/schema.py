@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 import orjson
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from fdlsim.common import units
 from fdlsim.common.addresses import format_address
 from fdlsim.common.errors import FdlsimError, did_you_mean
 from fdlsim.common.values import Json, encode
@@ -32,6 +33,14 @@ def _number(value: object) -> object:
     return int(value) if isinstance(value, numbers.Integral) else float(value)
 
 
+def _seconds(value: object) -> object:
+    return units.seconds(value) if isinstance(value, str) else _number(value)
+
+
+def _share(value: object) -> object:
+    return units.share(value) if isinstance(value, str) else _number(value)
+
+
 def as_json(value: object) -> Json:
     """Return a private copy of a JSON value, or raise ValueError."""
     return orjson.loads(encode(value))
@@ -49,9 +58,13 @@ class _ReadOnlyDict(dict[Any, Any]):
 
 ReadOnly = AfterValidator(lambda mapping: _ReadOnlyDict(mapping))
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
-Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_number)]
+NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_number)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_number)]
-Probability = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), BeforeValidator(_number)]
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_seconds)]
+PositiveSeconds = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_seconds)]
+Probability = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), BeforeValidator(_share)]
+Target = Annotated[float, Field(gt=0, lt=1, allow_inf_nan=False), BeforeValidator(_share)]
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_share)]
 Integer = Annotated[int, BeforeValidator(_number)]
 Count = Annotated[int, Field(ge=0, le=2_000_000_000), BeforeValidator(_number)]
 Name = Annotated[str, Field(min_length=1)]
@@ -77,12 +90,13 @@ class Spec(_Model):
     tag: ClassVar[str | None] = None  # in a file it is written {tag: {fields}}
     positional: ClassVar[tuple[str, ...]] = ()
     alternatives: ClassVar[tuple[str, ...]] = ()  # fields of which setting one clears the others
+    synonyms: ClassVar[dict[str, str]] = {}  # other names for fields
 
     def __init__(self, /, *values: Any, **fields: Any) -> None:
         kind = type(self)
         if len(values) > len(kind.positional):
             raise ScenarioError(f"{kind.tag or kind.__name__} takes its settings by name: {_listed(kind.model_fields)}")
-        fields = dict(zip(kind.positional, values, strict=False)) | fields
+        fields = kind._by_own_names(dict(zip(kind.positional, values, strict=False)) | fields)
         problems: list[tuple[Path, str]] = [
             ((key,), "no such field." + (did_you_mean(key, kind.model_fields) or f" Use {_listed(kind.model_fields)}."))
             for key in fields
@@ -95,6 +109,13 @@ class Spec(_Model):
         if problems:
             raise ScenarioError(problems)
 
+    @classmethod
+    def _by_own_names(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        for synonym, name in cls.synonyms.items():
+            if synonym in fields and name in fields:
+                raise ScenarioError([((synonym,), f"is another name for {name}, so give only one of them")])
+        return {cls.synonyms.get(key, key): value for key, value in fields.items()}
+
     @model_validator(mode="before")
     @classmethod
     def _named_fields(cls, value: Any) -> Any:
@@ -106,6 +127,7 @@ class Spec(_Model):
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with some fields changed. None restores a field's default."""
+        changes = self._by_own_names(changes)
         cleared = self.alternatives if any(changes.get(name) is not None for name in self.alternatives) else ()
         kept = {name: value for name, value in self.given().items() if name not in changes and name not in cleared}
         return type(self)(**kept, **{name: value for name, value in changes.items() if value is not None})

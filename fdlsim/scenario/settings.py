@@ -40,7 +40,7 @@ def _read(target: Any, path: Path) -> list[Any]:
     if isinstance(target, CodedFlow):
         return [target.timeout if key == "Timeout" else target.settings.get(str(key))]
     if isinstance(target, Spec):
-        return _read(target.given().get(str(key)), rest)
+        return _read(target.given().get(target.synonyms.get(str(key), str(key))), rest)
     if isinstance(target, Mapping):
         return _read_each(target.values(), rest) if key == "*" else _read(target.get(key), rest)
     if isinstance(target, list | tuple):

@@ -1,18 +1,15 @@
 """What a scenario is held to: its owner's target, and the history that it was fitted to."""
 
-from typing import Annotated
-
 import numpy as np
-from pydantic import Field
 
-from fdlsim.scenario.schema import Count, Name, Number, Probability, Seconds, Spec
+from fdlsim.scenario.schema import Count, Name, Number, Probability, Seconds, Spec, Target
 
 
 class Slo(Spec):
     """The share of arrivals that must succeed, ``within`` so many seconds if that is given."""
 
     within: Seconds | None = None
-    target: Annotated[Number, Field(gt=0, lt=1)]
+    target: Target
 
 
 class Tested(Spec):

@@ -10,8 +10,8 @@ import yaml
 
 from fdlsim.common.errors import DefinitionError
 from fdlsim.common.saving import write_whole
-from fdlsim.fdl.flow import Flow
-from fdlsim.fdl.loading import load
+from fdlsim.fdl.flow import Flow, Source
+from fdlsim.fdl.loading import UNNAMED, load
 from fdlsim.scenario.schema import Path, ScenarioError, Spec
 
 FORMAT = 1
@@ -30,7 +30,8 @@ class _Dumper(yaml.SafeDumper):
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
         numeric = text.lstrip("+-.")[:1].isdigit()
-        return self.represent_scalar("tag:yaml.org,2002:str", text, "'" if numeric else None)
+        breaks_oddly = any(mark in text for mark in "\x85\u2028\u2029")  # unless escaped, these read back as spaces
+        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if breaks_oddly else "'" if numeric else None)
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
@@ -66,12 +67,24 @@ def _plain_leaf(value: Any, path: Path) -> Any:
 
 def _plain_flow(flow: Flow, folder: FilePath) -> Any:
     """Refer to the flow's file if that still holds this very flow, and otherwise write the flow out."""
-    options: dict[str, Any] = {} if flow.mode == "Standard" else {"mode": flow.mode}
+    if flow.source is not None and _still_holds(flow.source, flow):
+        relative = FilePath(os.path.relpath(_with_real_folder(flow.source.path), folder)).as_posix()
+        options = _plain(dict(flow.source.options), folder, ("flow",))
+        return {"path": relative, **options} if options else relative
+    options = {} if flow.mode == "Standard" else {"mode": flow.mode}
+    if flow.name not in (UNNAMED, flow.definition.get("Name")):
+        options["name"] = flow.name
+    return {**options, "text": scenario_text(flow.definition)} if options else flow.definition
+
+
+def _with_real_folder(path: str) -> FilePath:
+    # The file's own name stays as it is, even if it is a link, since it names a step flow.
+    return FilePath(path).parent.resolve() / FilePath(path).name
+
+
+def _still_holds(source: Source, flow: Flow) -> bool:
     try:
-        unchanged = os.path.isfile(flow.file) and load(flow.file, **options).definition == flow.definition
+        found = load(source.path, **source.options)
     except DefinitionError:
-        unchanged = False
-    if not unchanged:
-        return {**options, "text": scenario_text(flow.definition)} if options else flow.definition
-    relative = FilePath(os.path.relpath(FilePath(flow.file).resolve(), folder)).as_posix()
-    return {"path": relative, **options} if options else relative
+        return False
+    return (found, found.name) == (flow, flow.name)

@@ -26,7 +26,7 @@ TWO = flow(task("Charge", Timeout=5, Retry=retry(1)), task("Ship"))
     [
         ({"activities": {"Charge": {"duration": -1}}}, "activities.Charge.duration: must be a finite number"),
         ({"activities": {"Charge": {"duration": math.nan}}}, "activities.Charge.duration: must be a finite number"),
-        ({"activities": {"Charge": {"duration": "2s"}}}, "not '2s'"),
+        ({"activities": {"Charge": {"duration": "2 ticks"}}}, "not '2 ticks'"),
         ({"activities": {"Charge": {"duration": True}}}, "not True"),
         (
             {"activities": {"Charge": {"duraton": 1}}},
