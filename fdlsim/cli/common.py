@@ -1,13 +1,21 @@
 """Arguments and output that the commands share. Importing this does not import NumPy or pandas."""
 
+import itertools
 import json
 import math
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from fdlsim.cli import outputs
+from fdlsim.cli.invocation import current
+from fdlsim.cli.messages import with_options
+from fdlsim.cli.values import assignments as assignments
+from fdlsim.cli.values import changes_of
+from fdlsim.common.errors import DefinitionError
 from fdlsim.fdl.document import parse_document, read_text
 from fdlsim.fdl.flow import Flow, dialect_of
 from fdlsim.fdl.loading import load
@@ -20,25 +28,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 NOT_MET, BAD_INPUT = 1, 2
 
 
-class _Output(click.Path):
-    """A file to write, which a slip of the hand must not turn into the loss of a flow, scenario or history."""
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        path: Any = super().convert(value, param, ctx)
-        if path.suffix.lower() in (".yaml", ".yml", ".json", ".jsonl", ".tf") and path.exists():
-            self.fail(f"{path} would be replaced by something of another kind. Choose another name", param, ctx)
-        return path
-
-
-OUTPUT = _Output(dir_okay=False, path_type=Path)
-
 file_argument = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 seed_option = click.option("--seed", type=int, default=0, show_default=True, help="The same seed repeats the run.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 set_option = click.option(
     "--set", "settings", multiple=True, metavar="ADDRESS=VALUE", help="Change a setting, as in states.Charge.Timeout=8."
 )
-report_option = click.option("--report", type=OUTPUT, metavar="FILE.html", help="Write one HTML page.")
+report_option = click.option("--report", type=outputs.FILE, metavar="FILE.html", help="Write one HTML page.")
 
 
 def stacked(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
@@ -63,25 +59,6 @@ table_options = stacked(
 )
 
 
-def assignments(texts: Iterable[str], option: str) -> dict[str, str]:
-    """Split each ``NAME=VALUE``."""
-    pairs = [text.partition("=") for text in texts]
-    for name, equals, _ in pairs:
-        if not equals:
-            raise click.BadParameter(f"{name!r} needs an = and a value", param_hint=option)
-    return {name.strip(): value for name, _, value in pairs}
-
-
-def value_of(text: str, option: str) -> Any:
-    """Read a value as it would be written in a file."""
-    return parse_document(text, option).value
-
-
-def changes_of(texts: Iterable[str], option: str = "--set") -> dict[str, Any]:
-    """Read each ``ADDRESS=VALUE``."""
-    return {address: value_of(text, option) for address, text in assignments(texts, option).items()}
-
-
 def load_options(mode: str | None, name: str | None, variables: Iterable[str]) -> dict[str, Any]:
     """Return the arguments of ``load`` that were given."""
     options = {"mode": mode, "name": name, "variables": assignments(variables, "--var")}
@@ -89,28 +66,78 @@ def load_options(mode: str | None, name: str | None, variables: Iterable[str]) -
 
 
 def is_scenario_file(file: Path) -> bool:
-    written = parse_document(read_text(file), str(file)).value
-    return isinstance(written, dict) and dialect_of(written) is None and bool(written.keys() & {"flow", "activities"})
+    return _scenario_fields(file) is not None
+
+
+def _scenario_fields(file: Path) -> dict[str, Any] | None:
+    try:
+        written = parse_document(read_text(file), str(file)).value
+    except DefinitionError:
+        return None  # `load` reads more than YAML, and says what is wrong with the rest
+    if isinstance(written, dict) and dialect_of(written) is None and written.keys() & {"flow", "activities"}:
+        return written
+    return None
+
+
+def load_flow(file: Path, **options: Any) -> Flow:
+    """Read a flow, and note its files as inputs. A template may keep the definition in a second one."""
+    current().inputs.append(file)
+    flow = load(file, **options)
+    current().inputs.append(Path(flow.file))
+    return flow
 
 
 def open_flow(file: Path, **options: Any) -> Flow:
     """Read a flow, or the flow of a scenario file."""
-    return open_scenario(file, **options).flows[0] if is_scenario_file(file) else load(file, **options)
+    return open_scenario(file, **options).flows[0] if is_scenario_file(file) else load_flow(file, **options)
 
 
 def open_scenario(file: Path, settings: Iterable[str] = (), **options: Any) -> "Scenario":
     """Read a scenario file, or a flow with no mocks, and apply each ``--set``."""
-    from fdlsim.scenario.files import load_scenario
     from fdlsim.scenario.scenario import Scenario
 
-    if not is_scenario_file(file):
-        scenario = Scenario(load(file, **options))
+    fields = _scenario_fields(file)
+    if fields is None:
+        scenario = Scenario(load_flow(file, **options))
     elif options:
         raise click.UsageError(f"{file} is a scenario file: give {' and '.join(options)} in it, under flow")
     else:
-        scenario = load_scenario(file)
+        scenario = _load_scenario(file, fields)
     changes = changes_of(settings)
     return scenario.vary(changes) if changes else scenario
+
+
+def _load_scenario(file: Path, fields: dict[str, Any]) -> "Scenario":
+    from fdlsim.scenario.files import load_scenario
+
+    invocation = current()
+    invocation.inputs.append(file)
+    invocation.spellings |= {key: f"`{key}` under the scenario's `flow`" for key in ("mode", "name", "variables")}
+    scenario = load_scenario(file)
+    invocation.inputs += [file.parent / name.replace("\\", "/") for name in _flow_files(fields)]
+    invocation.inputs += [Path(flow.file) for flow in scenario.flows]
+    return scenario
+
+
+def _flow_files(fields: dict[str, Any]) -> Iterator[str]:
+    """Yield the files that a valid scenario names. A Flow does not remember a template that only points to it."""
+    scripts = [each if isinstance(each, list) else [each] for each in (fields.get("activities") or {}).values()]
+    for holder in [fields, *itertools.chain.from_iterable(scripts)]:
+        flow = holder.get("flow") if isinstance(holder, dict) else None
+        name = flow.get("path") if isinstance(flow, dict) else flow
+        if isinstance(name, str):
+            yield name
+
+
+def scenario_beside(file: Path, name: str | None, ending: str) -> Path:
+    """Return where to write a scenario for a flow. ``name`` tells apart the flows of one file."""
+    chosen = "." + re.sub(r"[^\w-]", "_", name) if name else ""
+    return file.with_name(f"{file.stem.removesuffix('.scenario')}{chosen}{ending}")
+
+
+def tell(message: object, err: bool = False) -> None:
+    """Print what the library has to say, which may name its arguments."""
+    echo(with_options(message), err)
 
 
 def echo(text: object, err: bool = False) -> None:
@@ -123,7 +150,12 @@ _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) i
 
 def echo_json(value: Any) -> None:
     """Print JSON. A figure that is unknown or unbounded is null."""
-    click.echo(json.dumps(_strict(value), ensure_ascii=False, indent=2))
+    click.echo(json.dumps(_strict(value), ensure_ascii=current().ascii_json, indent=2))
+
+
+def told(sentences: Iterable[str]) -> list[str]:
+    """Return the library's notes as ``tell`` would print them, for JSON."""
+    return [*map(with_options, sentences)]
 
 
 def _strict(value: Any) -> Any:
@@ -134,10 +166,3 @@ def _strict(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return _strict(value.tolist())
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def write_report(subject: object, path: Path | None, **options: Any) -> None:
-    if path is not None:
-        from fdlsim.views.pages import report
-
-        report.write_report(subject, path, **options)

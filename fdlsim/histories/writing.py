@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from fdlsim.common.errors import HistoryError
-from fdlsim.common.saving import write_whole
+from fdlsim.common.saving import FolderKind, write_whole
 from fdlsim.histories.history import History
 from fdlsim.histories.times import cloudflow_time
 from fdlsim.results.arrivals import arrival_counts, each_arrival
@@ -22,6 +22,8 @@ from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.runtime.journal import FAILED, RUNNING, STOPPED, SUCCEEDED, TIMED_OUT, Kind, Label
 
 Reply = dict[str, Any]
+FORMAT = 1
+_FOLDER = FolderKind("histories", FORMAT, pattern=r"execution-[0-9]+\.json")
 _START = datetime(2025, 1, 1, tzinfo=UTC)
 
 
@@ -30,6 +32,10 @@ def write_history(source: Results | Execution, path: str | os.PathLike[str], *, 
 
     A ``.json`` path takes one reply for an Execution, or a list of them. A ``.jsonl`` path takes one a line. Any other
     path is a folder, with a file for each execution. Child executions are other flows' histories, and are not written.
+
+    Args:
+        overwrite: Replace the file, or write into a folder that is not empty. The executions that were written there
+            before are replaced whole or not at all, and other files are left alone.
     """
     target = Path(path)
     suffix = target.suffix.lower()
@@ -38,18 +44,18 @@ def write_history(source: Results | Execution, path: str | os.PathLike[str], *, 
             raise HistoryError(f"{target} exists already, and was left as it is. Give overwrite=True to replace it.")
     elif target.exists() and (not target.is_dir() or (any(target.iterdir()) and not overwrite)):
         raise HistoryError(f"{target} is not an empty folder. Name a new one, or a .json file, or give overwrite=True.")
+    replies = (orjson.dumps({"FdlsimFormat": FORMAT} | reply, str) for reply in _replies(source))
     with seldom_collecting():
-        replies = [orjson.dumps(reply, str) for reply in _replies(source)]
-    if suffix == ".jsonl" or (suffix == ".json" and isinstance(source, Execution)):
-        files = {target: b"".join(reply + b"\n" for reply in replies)}
-    elif suffix == ".json":
-        files = {target: b"[" + b",\n".join(replies) + b"]\n"}
-    else:
-        files = {target / f"execution-{number}.json": reply + b"\n" for number, reply in enumerate(replies)}
-    for file, content in files.items():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(file, content)
-    return list(files)
+        if suffix not in (".json", ".jsonl"):
+            files = ((f"execution-{number}.json", reply + b"\n") for number, reply in enumerate(replies))
+            return _FOLDER.write(target, files, {}, overwrite=overwrite)
+        if suffix == ".jsonl" or isinstance(source, Execution):
+            content = b"".join(reply + b"\n" for reply in replies)
+        else:
+            content = b"[" + b",\n".join(replies) + b"]\n"
+    target.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(target, content)
+    return [target]
 
 
 def _replies(source: Results | Execution) -> Iterator[Reply]:

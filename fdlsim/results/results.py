@@ -34,7 +34,7 @@ Good = str | Collection[str] | Callable[["pd.DataFrame"], Any] | None
 # Runs another scenario on the same draws: all of the run, or the given executions of each replication.
 Rerun = Callable[["Scenario", Mapping[int, Sequence[int]] | None], "Results"]
 
-TABLES = ("executions", "states", "attempts", "events")
+TABLES = ("executions", "states", "attempts", "events", "spans")
 ROWS = ("success_rate", "on_time", "mean", *QUANTILES, "attempts", "wasted_work", "repeated_effects", "cost")
 
 
@@ -191,8 +191,12 @@ class Results(Tables):
             return {}
         seconds = _usual(figures.duration) or 1.0
         unseen = {"mean": seconds, "attempts": 1.0, "wasted_work": seconds, "cost": _usual(extras.get("cost", []))}
-        retries = scenario is None or scenario.fdl is None or any(map(_has_retry, scenario.flows))
-        return unseen | {"repeated_effects": 1.0} if retries else unseen
+        return unseen | {"repeated_effects": 1.0} if self._may_retry else unseen
+
+    @property
+    def _may_retry(self) -> bool:
+        scenario = self.scenario
+        return scenario is None or scenario.fdl is None or any(map(_has_retry, scenario.flows))
 
     @property
     def _on_cloudflow(self) -> bool:
@@ -224,11 +228,24 @@ class Results(Tables):
         first = next(iter(self.loads().values()))
         return [] if self._backlog_notes else list(first.ended_too_soon())
 
-    def export(self, folder: str | os.PathLike[str], format: str = "csv", tables: Iterable[str] = TABLES) -> list[Path]:
-        """Write tables into a folder, as ``"csv"`` or ``"parquet"``, and return their paths."""
+    def export(
+        self,
+        folder: str | os.PathLike[str],
+        format: str = "csv",
+        tables: Iterable[str] = TABLES,
+        *,
+        overwrite: bool = False,
+    ) -> list[Path]:
+        """Write tables into a folder, as ``"csv"`` or ``"parquet"``, and return their paths.
+
+        An earlier export there is replaced whole or not at all, and other files are left alone.
+
+        Args:
+            overwrite: Also replace a file of the same name that fdlsim did not write, or that has been edited.
+        """
         from fdlsim.results.export import write_tables
 
-        return write_tables(self, folder, format, tables)
+        return write_tables(self, folder, format, tables, overwrite=overwrite)
 
     @cached_property
     def _backlog_notes(self) -> list[str]:

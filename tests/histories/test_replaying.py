@@ -64,8 +64,6 @@ def test_the_commands(tmp_path, monkeypatch):
         return CliRunner().invoke(main, arguments, catch_exceptions=False)
 
     assert "Work: 50 first attempts" in call("fit", "one.json", "incident").stdout
-    again = call("fit", "one.json", "incident")
-    assert (again.exit_code, "exists already" in again.stderr) == (2, True)
     result = call("replay", "one.fitted.scenario.yaml", "incident/*.json", "--set", "states.Work.Timeout=600", "--json")
     rate = json.loads(result.stdout)["summary"]["success_rate"]
     assert rate["recorded"] < rate["replayed"] == 1

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import fdlsim
-from fdlsim.cli import common, sampling
+from fdlsim.cli import common, outputs, sampling
 
 
 @click.command("assess")
@@ -16,12 +16,13 @@ def command(file: Path, report: Path | None, as_json: bool, **given: Any) -> Non
     from fdlsim.studies.trials import quietly
 
     scenario, arguments = sampling.open_study(file, given)
+    outputs.check(report)
     with quietly():
         answer = fdlsim.assess(scenario, **sampling.target_arguments(given), **arguments)
-    common.write_report(answer.results, report, within=answer.within, good=arguments["good"])
+    outputs.write_report(answer.results, report, within=answer.within, good=arguments["good"])
     if as_json:
         common.echo_json(sampling.answer_fields(answer))
     else:
-        common.echo(answer)
+        common.tell(answer)
     if not answer:
         raise SystemExit(common.NOT_MET)

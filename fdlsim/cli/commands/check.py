@@ -6,7 +6,11 @@ import click
 
 from fdlsim.checks.findings import Finding, check
 from fdlsim.cli import common
+from fdlsim.cli.messages import with_options
 from fdlsim.common.errors import DefinitionError, FlowWarning
+from fdlsim.fdl.document import read_text
+from fdlsim.fdl.edits import ABSENT
+from fdlsim.fdl.templates import find_flows
 
 
 @click.command("check")
@@ -18,11 +22,14 @@ def command(files: list[Path], strict: bool, as_json: bool, **flow: Any) -> None
     """Report what is wrong with flows, or with scenario files and their flows, without running them."""
     findings: list[Finding] = []
     for file in files:
-        findings += _findings_of(file, flow)
+        options = common.load_options(**flow)
+        for choice in _choices(file, options):
+            findings += _findings_of(file, options | choice)
+    findings = list(dict.fromkeys(findings))  # the flows of one file may share a definition
     if as_json:
         common.echo_json([_fields(each) for each in findings])
     else:
-        common.echo("\n".join(map(str, findings)))
+        common.tell("\n".join(map(str, findings)))
     if any(each.code == "invalid" for each in findings):
         raise click.exceptions.Exit(common.BAD_INPUT)
     failing = ("error", "warning") if strict else ("error",)
@@ -30,13 +37,30 @@ def command(files: list[Path], strict: bool, as_json: bool, **flow: Any) -> None
         raise click.exceptions.Exit(common.NOT_MET)
 
 
-def _findings_of(file: Path, flow_options: dict[str, Any]) -> list[Finding]:
+def _choices(file: Path, options: dict[str, Any]) -> list[dict[str, str]]:
+    """Return what to add to the options in order to load each flow of the file."""
+    if "name" in options:
+        return [{}]
+    try:
+        candidates = find_flows(read_text(file), str(file), lambda _: ABSENT)
+    except DefinitionError:
+        return [{}]  # a scenario file, or one whose fault loading will report
+    if len(candidates) == 1 or not all(each.names for each in candidates):
+        return [{}]
+    return [{"name": each.names[-1]} for each in candidates]  # its key, since a deployed name may be a placeholder
+
+
+def _findings_of(file: Path, options: dict[str, Any]) -> list[Finding]:
     try:
         with warnings.catch_warnings(action="ignore", category=FlowWarning):  # they are among the findings
-            return check(common.open_flow(file, **common.load_options(**flow_options)))
+            return check(common.open_flow(file, **options))
     except DefinitionError as error:
         return [Finding(problem.place, "invalid", "error", problem.message) for problem in error.problems]
 
 
 def _fields(finding: Finding) -> dict[str, Any]:
-    return vars(finding.place) | {"code": finding.code, "severity": finding.severity, "message": finding.message}
+    return vars(finding.place) | {
+        "code": finding.code,
+        "severity": finding.severity,
+        "message": with_options(finding.message),
+    }

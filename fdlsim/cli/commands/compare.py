@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import fdlsim
-from fdlsim.cli import common, sampling
+from fdlsim.cli import common, outputs, sampling, values
 
 _SHOWN = 10
 
@@ -39,21 +39,27 @@ def command(
     elif other is not None:
         options = common.load_options(given["mode"], given["name"], given["variables"])
         options.setdefault("mode", a.flow.mode)
-        flow = fdlsim.load(other, **options)
-        b = a.replace(flow=flow).vary(common.changes_of(given["settings"]))
-    b = b.vary(common.changes_of(change, "--change"))
+        flow = common.load_flow(other, **options)
+        b = a.replace(flow=flow).vary(values.changes_of(given["settings"]))
+    b = b.vary(values.changes_of(change, "--change"))
+    outputs.check(out, report)
     with quietly():
         comparison = fdlsim.compare(a, b, **arguments)
-    sampling.write_table(comparison.rename_axis("figure"), out)
-    common.write_report(comparison, report)
+    outputs.write_table(comparison.rename_axis("figure"), out)
+    outputs.write_report(comparison, report)
     changed = comparison.changed
     if as_json:
         rows = {"comparison": comparison.to_dict("index"), **sampling.other_end_fields(comparison)}
         common.echo_json(
-            {**rows, "better": comparison.better, "changed": sampling.records(changed), "notes": comparison.notes}
+            {
+                **rows,
+                "better": comparison.better,
+                "changed": sampling.records(changed),
+                "notes": common.told(comparison.notes),
+            }
         )
         return
-    common.echo(comparison)
+    common.tell(comparison)
     if len(changed):
         table = changed.head(_SHOWN).to_string(index=False, float_format="{:.4g}".format, na_rep="-")
         common.echo(f"\nThe first that changed:\n{table}")

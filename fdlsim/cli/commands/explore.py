@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fdlsim.cli import common
+from fdlsim.cli import common, values
 from fdlsim.common.errors import FlowWarning
 
 _COUNT = click.IntRange(min=0)
@@ -16,7 +16,7 @@ _COUNT = click.IntRange(min=0)
 @click.option("--max-variations", type=_COUNT, default=1, show_default=True, help="Of input, results and orders.")
 @click.option("--max-runs", type=click.IntRange(min=1), default=100_000, show_default=True)
 @click.option("--ordinary-runs", type=_COUNT, default=1000, show_default=True, help="With the mocks' own chances.")
-@click.option("--within", type=float, metavar="SECONDS", help="Every execution must end within so long.")
+@click.option("--within", type=values.TIME, help="Every execution must end within so long.")
 @click.option("--once", multiple=True, metavar="TASK", help="This task must take effect at most once for each item.")
 @click.option("--compensated", nargs=2, multiple=True, metavar="TASK BY", help="On failure, BY must undo TASK.")
 @click.option("--before", nargs=2, multiple=True, metavar="FIRST THEN", help="THEN may take effect only after FIRST.")
@@ -53,7 +53,7 @@ def command(
 
     options = common.load_options(**flow)
     scenario = common.open_scenario(file, settings, **options)
-    changes = common.changes_of(settings)
+    changes = values.changes_of(settings)
     invariants = ready(within=within, once=once, undone=compensated, ordered=before, skip=skip)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "explore is incomplete", FlowWarning)  # the report says so
@@ -76,6 +76,6 @@ def command(
             {"holds": bool(report), "checked": checked, "counterexample": shown, **fields, "missed": missed}
         )
     else:
-        common.echo(f"Checking {', '.join(checked)}.\n{report!r}")
+        common.tell(f"Checking {', '.join(checked)}.\n{report!r}")
     if not report:
         raise click.exceptions.Exit(common.NOT_MET)

@@ -1,4 +1,3 @@
-import os
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -6,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import fdlsim
-from fdlsim.cli import common, histories
+from fdlsim.cli import common, histories, outputs
 
 if TYPE_CHECKING:
     from fdlsim.scenario.activities import Activity
@@ -15,16 +14,13 @@ if TYPE_CHECKING:
 @click.command("fit")
 @common.file_argument
 @histories.options
-@click.option(
-    "-o", "--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: FLOW.fitted.scenario.yaml]"
-)
-@click.option("--force", is_flag=True, help="Replace that file if it exists.")
+@click.option("-o", "--out", type=outputs.FILE, help="[default: FLOW.fitted.scenario.yaml]")
+@outputs.force_option
 @common.flow_options
 def command(
     file: Path,
     history: list[str],
     out: Path | None,
-    force: bool,
     mode: str | None,
     name: str | None,
     variables: list[str],
@@ -35,19 +31,20 @@ def command(
     FILE is a flow, or a scenario that supplies what the history does not measure. Each HISTORY is a file, folder or
     pattern of CloudFlow's or SWF's JSON, or a CSV or Parquet table of attempts.
     """
-    out = out or file.with_name(f"{file.stem.removesuffix('.scenario')}.fitted.scenario.yaml")
-    if os.path.lexists(out) and not force:
-        raise click.UsageError(f"{out} exists already, and was left as it is. Give --force to replace it.")
+    out = out or common.scenario_beside(file, name, ".fitted.scenario.yaml")
     base = common.open_scenario(file, **common.load_options(mode, name, variables))
+    outputs.note_history(history)
+    outputs.check(out)
     results = histories.read(history, base.fdl, layout)
     scenario = fdlsim.fit(base, results)
-    scenario.save(out)
+    with outputs.writing(out):
+        scenario.save(out)
     common.echo(f"Read {len(results):,} execution{'s' * (len(results) != 1)}.")
     for task in scenario.activities:
         common.echo(f"{task}: {_described(scenario.script(task)[0])}")
     if scenario.correlation:
         common.echo(f"The tasks of one execution are slow together, with a correlation of {scenario.correlation:g}.")
-    common.echo(scenario.back_test)
+    common.tell(scenario.back_test)
     common.echo(f"Wrote {out}. Try: fdlsim simulate {shlex.quote(str(out))}")
 
 

@@ -1,14 +1,10 @@
-import os
-import re
 import shlex
 from pathlib import Path
 from typing import Any
 
 import click
 
-from fdlsim.cli import common
-from fdlsim.common.saving import write_whole
-from fdlsim.fdl.loading import load
+from fdlsim.cli import common, outputs
 from fdlsim.simulation.starter.search import starter
 
 _HEADER = """\
@@ -22,6 +18,7 @@ _HEADER = """\
 @click.command("init")
 @common.file_argument
 @common.flow_options
+@outputs.force_option
 def command(file: Path, **flow: Any) -> None:
     """Write FLOW.scenario.yaml beside a flow, with an input and a mock for every task.
 
@@ -30,7 +27,10 @@ def command(file: Path, **flow: Any) -> None:
     from fdlsim.scenario.writing import scenario_text
 
     options = common.load_options(**flow)
-    first = starter(load(file, **options))
+    loaded = common.load_flow(file, **options)
+    target = common.scenario_beside(file, options.get("name"), ".scenario.yaml")
+    outputs.check(target)
+    first = starter(loaded)
     fields = {
         "flow": {"path": file.name, **options} if options else file.name,
         "input": first.input,
@@ -38,12 +38,7 @@ def command(file: Path, **flow: Any) -> None:
             name: {"duration": mock["duration"], "placeholder": True} | mock for name, mock in first.activities.items()
         },
     }
-    text = _HEADER + scenario_text(fields)
-    chosen = "." + re.sub(r"[^\w-]", "_", options["name"]) if "name" in options else ""  # a file may hold several
-    target = file.with_name(f"{file.stem}{chosen}.scenario.yaml")
-    if os.path.lexists(target):
-        raise click.UsageError(f"{target} exists already, and was left as it is.")
-    write_whole(target, text.encode())
+    outputs.write(target, (_HEADER + scenario_text(fields)).encode())
     common.echo(f"Wrote {target}. Try: fdlsim run {shlex.quote(str(target))}")
     if first.failure:
         common.echo(f"No values were found that make the flow succeed, so edit them first: {first.failure}")

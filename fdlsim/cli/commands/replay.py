@@ -5,19 +5,20 @@ from typing import Any
 import click
 
 import fdlsim
-from fdlsim.cli import common, histories
+from fdlsim.cli import common, histories, outputs, values
 
 
 @click.command("replay")
 @common.file_argument
 @histories.options
-@click.option("--within", type=float, help="Also give the share of all arrivals that succeed within so many seconds.")
+@click.option("--within", type=values.TIME, help="Also give the share of all arrivals that succeed within so long.")
 @click.option("--good", multiple=True, metavar="STATE", help="An end state that counts as success.")
 @common.seed_option
 @common.set_option
 @common.flow_options
 @common.table_options
 @common.report_option
+@outputs.force_option
 @common.json_option
 def command(
     file: Path,
@@ -41,29 +42,23 @@ def command(
     """
     import pandas as pd
 
+    from fdlsim.results.results import TABLES
     from fdlsim.results.summary import NotedTable
 
-    if out is not None:
-        _protect_history(history, out, format)
     scenario = common.open_scenario(file, **common.load_options(mode, name, variables))
-    changes = common.changes_of(settings)
+    outputs.note_history(history)
+    outputs.check(report, folder=out, format=format, tables=TABLES)
+    changes = values.changes_of(settings)
     source = scenario if common.is_scenario_file(file) or scenario.fdl is None else scenario.fdl
     with warnings.catch_warnings(action="ignore", category=fdlsim.FlowWarning):  # the notes show them
         recorded = histories.read(history, scenario.fdl, layout)
         replayed = fdlsim.replay(source, recorded, changes, seed=seed)
     before, after = (each.summary(within, good=good or None) for each in (recorded, replayed))
-    if out is not None:
-        replayed.export(out, format)
-    common.write_report(replayed, report, within=within, good=good or None)
+    outputs.write_tables(replayed, out, format, TABLES)
+    outputs.write_report(replayed, report, within=within, good=good or None)
     table = pd.DataFrame({"recorded": before["estimate"], "replayed": after["estimate"]}, after.index)
     notes = [f"Recorded: {before.notes[0]}", f"Replayed: {after.notes[0]}", *after.notes[1:]]
     if as_json:
-        common.echo_json({"summary": table.to_dict("index"), "notes": notes})
+        common.echo_json({"summary": table.to_dict("index"), "notes": common.told(notes)})
     else:
-        common.echo(NotedTable.of(table, notes))
-
-
-def _protect_history(history: list[str], out: Path, format: str) -> None:
-    folders = {(path if path.is_dir() else path.parent).resolve() for path in map(Path, history)}
-    if out.resolve() in folders and any(out.glob(f"*.{format}")):
-        raise click.BadParameter(f"{out} holds the history, whose tables could be replaced", param_hint="--out")
+        common.tell(NotedTable.of(table, notes))

@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import fdlsim
-from fdlsim.cli import common
+from fdlsim.cli import common, outputs, values
+from fdlsim.cli.invocation import current
 from fdlsim.fdl.document import parse_document, read_text
 
 if TYPE_CHECKING:
     from fdlsim.results.execution import Execution
+
+_TABLES = ("states", "attempts", "events", "spans")
 
 
 @click.command("run")
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 @common.set_option
 @common.flow_options
 @common.table_options
+@outputs.force_option
 @common.json_option
 def command(
     file: Path,
@@ -36,19 +40,24 @@ def command(
     """
     scenario = common.open_scenario(file, settings, **common.load_options(**flow))
     if input is not None:
-        source = (read_text(input[1:]), input[1:]) if input.startswith("@") else (input, "--input")
-        scenario = scenario.replace(input=parse_document(*source).value)
+        scenario = scenario.replace(input=_input_of(input))
+    outputs.check(folder=out, format=format, tables=_TABLES)
     execution = fdlsim.run(scenario, seed=seed)
-    if out is not None:
-        from fdlsim.results.export import write_tables
-
-        write_tables(execution, out, format, ["states", "attempts", "events"])
+    outputs.write_tables(execution, out, format, _TABLES)
     if as_json:
         fields = ("status", "output", "error", "cause", "duration", "path")
         calls = [call._asdict() for call in execution.calls()]
         common.echo_json({name: getattr(execution, name) for name in fields} | {"attempts": calls})
     else:
         common.echo(_story(execution))
+
+
+def _input_of(given: str) -> Any:
+    if not given.startswith("@"):
+        return values.value_of(given, "--input")
+    file = given.removeprefix("@")
+    current().inputs.append(Path(file))
+    return parse_document(read_text(file), file).value
 
 
 def _story(execution: "Execution") -> str:

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fdlsim.cli import common, sampling
+from fdlsim.cli import common, outputs, sampling, values
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,8 +14,10 @@ if TYPE_CHECKING:
 
 @click.command("simulate")
 @common.file_argument
-@click.option("--target", type=float, help="Exit with 1 unless this share is shown to succeed, --within the time.")
-@click.option("--precision", type=float, help="Run until that share is known to within this, such as 0.001.")
+@click.option(
+    "--target", type=values.SHARE, help="Exit with 1 unless this share is shown to succeed, --within the time."
+)
+@click.option("--precision", type=values.SHARE, help="Run until that share is known to within this, such as 0.1%.")
 @sampling.cap_option
 @sampling.recovery_option
 @sampling.options
@@ -33,6 +35,7 @@ def command(
     **given: Any,
 ) -> None:
     """Run a scenario many times, and summarize."""
+    from fdlsim.results.results import TABLES
     from fdlsim.simulation.api import simulate
     from fdlsim.simulation.extent import usual_n
     from fdlsim.studies.assess import assess
@@ -40,6 +43,7 @@ def command(
 
     _check_options(target=target, precision=precision, cap=cap, no_recovery=no_recovery)
     scenario, arguments = sampling.open_study(file, given)
+    outputs.check(report, folder=out, format=format, tables=TABLES)
     question = {"within": arguments.pop("within", None), "good": arguments.pop("good")}
     if cap is not None:
         arguments["cap"] = cap
@@ -53,9 +57,8 @@ def command(
         else:
             results = simulate(scenario, arguments.pop("n", usual_n(scenario, given["until"])), **arguments)
     summary = results.summary(**question) if answer is None else answer.summary
-    if out is not None:
-        results.export(out, format)
-    common.write_report(results, report, **question)
+    outputs.write_tables(results, out, format, TABLES)
+    outputs.write_report(results, report, **question)
     show = _echo_json if as_json else _echo_text
     show(summary, results.task_lists if scenario.pools else None, answer)
     if answer is not None and answer.verdict != "met":
@@ -72,7 +75,11 @@ def _check_options(*, target: float | None, precision: float | None, cap: int | 
 
 
 def _echo_json(summary: "NotedTable", task_lists: "pd.DataFrame | None", answer: "Assessment | None") -> None:
-    fields = {"summary": summary.to_dict("index"), **sampling.other_end_fields(summary), "notes": summary.notes}
+    fields = {
+        "summary": summary.to_dict("index"),
+        **sampling.other_end_fields(summary),
+        "notes": common.told(summary.notes),
+    }
     if task_lists is not None:
         fields["task_lists"] = task_lists.to_dict("index")
     if answer is not None:
@@ -82,7 +89,7 @@ def _echo_json(summary: "NotedTable", task_lists: "pd.DataFrame | None", answer:
 
 def _echo_text(summary: "NotedTable", task_lists: "pd.DataFrame | None", answer: "Assessment | None") -> None:
     if answer is not None:
-        common.echo(f"{answer}\n")
-    common.echo(summary)
+        common.tell(f"{answer}\n")
+    common.tell(summary)
     if task_lists is not None:
         common.echo(f"\n{task_lists.to_string(float_format='{:.3g}'.format, na_rep='-')}")

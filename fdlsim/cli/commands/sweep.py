@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import fdlsim
-from fdlsim.cli import common, sampling
+from fdlsim.cli import common, outputs, sampling, values
 
 _INTERRUPTED = 130
 
@@ -19,15 +19,18 @@ def command(file: Path, vary: list[str], out: Path | None, report: Path | None, 
     from fdlsim.studies.trials import quietly
 
     scenario, arguments = sampling.open_study(file, given)
+    outputs.check(out, report)
     with quietly():
-        sweep = fdlsim.sweep(scenario, sampling.values_of(vary), **arguments)
+        sweep = fdlsim.sweep(scenario, values.values_of(vary, scenario), **arguments)
     # Printed first, so that a long run is not lost to a file that cannot be written.
     if as_json:
-        common.echo_json({"table": sampling.records(sweep.table), "complete": sweep.complete, "notes": sweep.notes})
+        common.echo_json(
+            {"table": sampling.records(sweep.table), "complete": sweep.complete, "notes": common.told(sweep.notes)}
+        )
     else:
-        common.echo(sweep)
+        common.tell(sweep)
     if len(sweep.table):
-        sampling.write_table(sweep.table, out)
-        common.write_report(sweep, report)
+        outputs.write_table(sweep.table, out)
+        outputs.write_report(sweep, report)
     if not sweep.complete:
         raise SystemExit(_INTERRUPTED)

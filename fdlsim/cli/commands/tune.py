@@ -4,8 +4,8 @@ from typing import Any
 import click
 
 import fdlsim
-from fdlsim.cli import common, sampling
-from fdlsim.common.saving import write_whole
+from fdlsim.cli import common, outputs, sampling, values
+from fdlsim.cli.messages import with_options
 
 _FIELDS = (
     "verdict",
@@ -31,7 +31,7 @@ _FIELDS = (
 )
 @sampling.options
 @sampling.table_option
-@click.option("--patch", type=common.OUTPUT, help="Write the diff, if the target is met.")
+@click.option("--patch", type=outputs.FILE, help="Write the diff, if the target is met.")
 def command(
     file: Path,
     vary: list[str],
@@ -48,21 +48,27 @@ def command(
     from fdlsim.studies.trials import quietly
 
     scenario, arguments = sampling.open_study(file, given)
+    outputs.check(out, report, patch)
     with quietly():
         best = fdlsim.tune(
-            scenario, sampling.values_of(vary), minimize=minimize, **sampling.target_arguments(given), **arguments
+            scenario,
+            values.values_of(vary, scenario),
+            minimize=minimize,
+            **sampling.target_arguments(given),
+            **arguments,
         )
     if as_json:
         tables = {name: sampling.records(getattr(best, name)) for name in ("assumptions", "front", "ties")}
         fields = {name: getattr(best, name) for name in _FIELDS}
+        fields |= {"statement": with_options(best.statement), "notes": common.told(best.notes)}
         common.echo_json(
             {**fields, "summary": best.summary.to_dict("index"), "figures": best.figures.to_dict("index"), **tables}
         )
     else:
-        common.echo(best)
-    sampling.write_table(best.table, out)
-    common.write_report(best, report)
+        common.tell(best)
+    outputs.write_table(best.table, out)
+    outputs.write_report(best, report)
     if best.verdict != "met":
         raise SystemExit(common.NOT_MET)
     if patch is not None:
-        write_whole(patch, best.diff.encode())
+        outputs.write(patch, best.diff.encode())
