@@ -41,9 +41,11 @@ def write_history(source: Results | Execution, path: str | os.PathLike[str], *, 
     suffix = target.suffix.lower()
     if suffix in (".json", ".jsonl"):
         if os.path.lexists(target) and not overwrite:
-            raise HistoryError(f"{target} exists already, and was left as it is. Give overwrite=True to replace it.")
+            raise HistoryError(f"{target} exists already, and was left as it is. Give `overwrite=True` to replace it.")
     elif target.exists() and (not target.is_dir() or (any(target.iterdir()) and not overwrite)):
-        raise HistoryError(f"{target} is not an empty folder. Name a new one, or a .json file, or give overwrite=True.")
+        raise HistoryError(
+            f"{target} is not an empty folder. Name a new one, or a .json file, or give `overwrite=True`."
+        )
     replies = (orjson.dumps({"FdlsimFormat": FORMAT} | reply, str) for reply in _replies(source))
     with seldom_collecting():
         if suffix not in (".json", ".jsonl"):

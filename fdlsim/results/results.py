@@ -282,7 +282,7 @@ class Results(Tables):
         if self.scenario and not self.flow:
             known = {*known, *self.scenario.flow.end_states}  # type: ignore[union-attr]
         for name in sorted(names - set(known), key=str):
-            raise ScenarioError(f"good: the flow has no top-level state {name!r}.{did_you_mean(name, known)}")
+            raise ScenarioError(f"the flow has no top-level state {name!r} for `good=`.{did_you_mean(name, known)}")
         # An execution that merely broke down in one of these states did not come to a good end. A Fail state is meant.
         failing = self.record.by_site(lambda label: label.type.lower() == "fail", bool)[figures.site]
         chosen = self.record.by_site(lambda label: label.state in names, bool)[figures.site]

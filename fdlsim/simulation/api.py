@@ -76,7 +76,7 @@ def simulate(
     """
     scenario = as_scenario(scenario)
     if n is None and precision is None and usual_n(scenario, until):
-        raise ScenarioError("n: say how many executions to run" + ", or give until" * bool(scenario.arrivals))
+        raise ScenarioError("say how many executions to run with `n=`" + ", or give `until=`" * bool(scenario.arrivals))
     extent = extent_of(scenario, n, seed, replications, until, warmup)
     if precision is None and (within is not None or good is not None):
         raise ScenarioError("within and good only steer precision here. Give them to summary()")
@@ -163,7 +163,7 @@ def job_count(jobs: int | None) -> int:
     if jobs is None and "joblib" not in sys.modules:
         return 1
     if jobs is not None and (isinstance(jobs, bool) or not isinstance(jobs, numbers.Integral) or jobs == 0):
-        raise ScenarioError(f"jobs: must be a number of processes, or -1 for every core, not {jobs!r}")
+        raise ScenarioError(f"`jobs=` must be a number of processes, or -1 for every core, not {jobs!r}")
 
     import joblib
 

@@ -48,7 +48,7 @@ def extent_of(
     count = whole_number("replications", 1 if replications is None else replications, 1, MOST_ARRIVALS // (n or 1))
     until, warmup = optional_seconds("until", until), optional_seconds("warmup", warmup)
     if warmup and scenario.arrivals is None:
-        raise ScenarioError("warmup: has no meaning without arrivals, since each execution is then alone")
+        raise ScenarioError("`warmup=` has no meaning without arrivals, since each execution is then alone")
     return Extent(n, count, until, warmup, whole_number("seed", seed, 0))
 
 
@@ -99,5 +99,5 @@ def whole_number(name: str, value: Any, least: int, most: float = float("inf")) 
     whole = isinstance(value, numbers.Integral) or (isinstance(value, float) and value.is_integer())
     if isinstance(value, bool) or not whole or not least <= value <= most:
         bounds = f"{least} or more" if most == float("inf") else f"from {least} to {most:,}"
-        raise ScenarioError(f"{name}: must be a whole number, {bounds}, not {value!r:.60}")
+        raise ScenarioError(f"`{name}=` must be a whole number, {bounds}, not {value!r:.60}")
     return int(value)

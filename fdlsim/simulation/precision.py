@@ -54,5 +54,5 @@ def _wanted(precision: Precision, within: float | None) -> dict[str, float]:
         if name == "on_time" and within is None:
             raise ScenarioError("precision: on_time needs within, in seconds")
         if isinstance(most, bool) or not isinstance(most, numbers.Real) or not 0 < float(most) < math.inf:
-            raise ScenarioError(f"precision: must be a number above 0, such as 0.001, not {most!r:.60}")
+            raise ScenarioError(f"`precision=` must be a number above 0, such as 0.001, not {most!r:.60}")
     return wanted

@@ -157,7 +157,7 @@ class Simulator:
         key = world_key(self.seed, replication)
         times: list[float] = scenario.arrivals.times(n, until, key, scenario.start).tolist()
         if n is not None and until is None and len(times) < n:
-            raise ScenarioError(f"n: is {n:,}, but the scenario's arrivals end after {len(times):,}. Leave n out.")
+            raise ScenarioError(f"`n=` is {n:,}, but the scenario's arrivals end after {len(times):,}. Leave it out.")
         world, decider = self._new_world(shared=True)
         world.begin(key)
         blocks = _by_block(range(len(times)))

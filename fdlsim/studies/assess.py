@@ -126,9 +126,9 @@ def target_of(scenario: Scenario, target: object, within: float | None) -> tuple
         target = scenario.slo.target if target is None else target
         within = scenario.slo.within if within is None else within
     if target is None:
-        raise ScenarioError("target: give the share that must succeed, such as 0.99, or give the scenario an slo")
+        raise ScenarioError("give the share that must succeed as `target=`, such as 0.99, or give the scenario an slo")
     if not (isinstance(target, numbers.Real) and 0 < float(target) < 1):
-        raise ScenarioError(f"target: must be a share above 0 and below 1, such as 0.999, not {target!r:.60}")
+        raise ScenarioError(f"`target=` must be a share above 0 and below 1, such as 0.999, not {target!r:.60}")
     return float(target), within
 
 
@@ -148,7 +148,8 @@ class Sizes:
         probe = Growth(scenario, extent, MOST_ARRIVALS)
         self.fixed = replicated if probe.replicates else n_given
         if self.fixed and cap is not None:
-            raise ScenarioError(f"cap: has no meaning beside {'replications' if probe.replicates else 'n'}. Give one")
+            size = "`replications=`" if probe.replicates else "`n=`"
+            raise ScenarioError(f"`cap=` has no meaning beside {size}. Give one")
         if self.fixed:
             cap = probe.given
         elif cap is None:
@@ -168,8 +169,8 @@ class Sizes:
     def more(self) -> str:
         """What the user could give for a larger sample."""
         if not self.fixed:
-            return "a higher cap"
-        return "more replications" if self.growth.replicates else "a larger n"
+            return "a higher `cap=`"
+        return "more replications" if self.growth.replicates else "a larger `n=`"
 
 
 class Assessor:

@@ -44,7 +44,9 @@ class Objective:
         if not (isinstance(minimize, str) or callable(minimize)):
             raise ScenarioError(f"minimize: must be 'workers', a column or a function of a row, not {minimize!r:.60}")
         if minimize in ("on_time", "success_rate"):
-            raise ScenarioError(f"minimize: {minimize} is better when higher. Use lambda row: -row[{minimize!r}]")
+            raise ScenarioError(
+                f"`minimize=` needs a figure that is better when lower, but {minimize} is better when higher"
+            )
         self.grid = grid
         self.name = minimize if isinstance(minimize, str) else "objective"
         self._function = minimize if callable(minimize) else lambda row: row[self.name]
@@ -54,7 +56,7 @@ class Objective:
         self._pools = {*grid.base.pools, *grid.scenario(grid.first).pools, *(str(path[1]) for path in staffed)} - {"*"}
         self._workers: dict[Point, float] = {}
         if minimize == "workers" and not self._pools:
-            raise ScenarioError("minimize: the scenario has no workers to count. Give values for a workers.NAME")
+            raise ScenarioError("`minimize=` has no workers to count in this scenario. Give values for a workers.NAME")
         self.measured = False
         self.known(grid.first)
 
@@ -99,7 +101,9 @@ class Objective:
         if (has_no_value or never) and self.name in self.grid.axes:
             return math.inf  # a limit that is removed, or that today is no one number
         if not isinstance(value, numbers.Real):
-            raise ScenarioError(f"minimize: gives {value!r:.60} at {self.grid.label(row.point)}, which is not a number")
+            raise ScenarioError(
+                f"`minimize=` gives {value!r:.60} at {self.grid.label(row.point)}, which is not a number"
+            )
         return float(value)
 
 
@@ -125,7 +129,7 @@ class _Row(Mapping[str, Any]):
                 did_you_mean(name, self)
                 or f" Use misses, workers, a setting's address, or one of {', '.join(ROWS[2:])}."
             )
-            raise ScenarioError(f"minimize: the table has no column {name!r}.{hint}")
+            raise ScenarioError(f"the table has no column {name!r} for `minimize=`.{hint}")
         if self.figures is None:
             raise _NeedsARun
         self.read.add(name)

@@ -145,7 +145,7 @@ def explore(
     covered = [*walk.covered(finished), *try_ordinary_runs(space, ordinary_runs, most, judge.holds)]
     report = judge.report(covered, complete=finished or judge.has_counterexample)
     if not report.complete:
-        warnings.warn(f"explore is incomplete. {covered[0]} Raise max_runs.", FlowWarning, stacklevel=2)
+        warnings.warn(f"explore is incomplete. {covered[0]} Raise `max_runs=`.", FlowWarning, stacklevel=2)
     return report
 
 

@@ -239,7 +239,7 @@ def ready(
 ) -> list[Check]:
     """Return the invariants that any flow should keep, and those that a command line or a file asks for."""
     for name in sorted(set(skip) - GENERAL.keys()):
-        raise ScenarioError(f"skip: must be one of {', '.join(GENERAL)}, not {name!r:.60}")
+        raise ScenarioError(f"`skip=` must be one of {', '.join(GENERAL)}, not {name!r:.60}")
     checks = [check for name, check in GENERAL.items() if name not in skip]
     if within is not None:
         checks.append(ends_within(within))

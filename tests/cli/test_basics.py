@@ -69,7 +69,7 @@ def test_names_do_not_become_formulas_or_terminal_commands(tmp_path):
         (["run", ORDER, "--input", "3"], "must be a JSON object"),
         (["run", ORDER, "--set", "states.Charg.Timeout=1"], "Did you mean 'Charge'?"),
         (["run", ORDER, "--out", FLOWS / "order.yaml" / "below"], "order.yaml"),
-        (["simulate", ORDER, "-n", -5], "n: must be"),
+        (["simulate", ORDER, "-n", -5], "-n must be"),
         (["simulate", ORDER, "-n", 5, "--within", "nan"], "'--within': must be a time"),
         (["simulate", ORDER, "-n", 5, "--good", "Shiped"], "Did you mean 'Shipped'?"),
         (["simulte"], "Did you mean 'simulate'?"),

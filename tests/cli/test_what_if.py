@@ -68,7 +68,8 @@ def test_tune_writes_a_patch_only_when_the_target_is_met(fdlsim, tmp_path):
     [
         ("sweep s.yaml --vary states.Wrok.timeoutSeconds=1,2", "Did you mean 'Work'"),
         (f"sweep s.yaml --vary {TIMEOUT}=1 --vary {TIMEOUT}=2", "given twice"),
-        ("simulate s.yaml --target 99.9", "target: must be a share"),
+        ("simulate s.yaml --target 99.9", "--target must be a share"),
+        ("assess s.yaml --target 0.9 -n 10 --cap 10", "--cap has no meaning beside -n"),
         ("compare s.yaml", "give a second file"),
     ],
 )

@@ -131,14 +131,14 @@ def test_the_step_dialect_is_tuned_and_rewritten():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"target": 99.9}, "target: must be a share"),
-        ({"target": 1}, "target: must be a share"),
+        ({"target": 99.9}, "`target=` must be a share"),
+        ({"target": 1}, "`target=` must be a share"),
         ({"minimize": "cots"}, "Did you mean 'cost'"),
         ({"minimize": "workers"}, "no workers to count"),
         ({"minimize": "success_rate"}, "better when higher"),
         ({"minimize": lambda row: "cheap"}, "not a number"),
         ({"within": -1}, "within"),
-        ({"n": 10, "cap": 10}, "no meaning beside n"),
+        ({"n": 10, "cap": 10}, "no meaning beside `n=`"),
     ],
 )
 def test_a_bad_question_is_refused(options, message):

@@ -220,7 +220,7 @@ def test_a_users_own_values_replace_the_made_up_ones(source):
         ({"inputs": {"amount": 5}}, "inputs: must be True, False, a list"),
         ({"inputs": [5]}, "input must be a JSON object"),
         ({"inputs": SCHEMA}, "explore cannot enumerate"),
-        ({"max_faults": -1}, "max_faults: must be a whole number"),
+        ({"max_faults": -1}, "`max_faults=` must be a whole number"),
     ],
 )
 def test_bad_options_are_refused(options, message):

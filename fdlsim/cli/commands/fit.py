@@ -16,11 +16,17 @@ if TYPE_CHECKING:
 @histories.options
 @click.option("-o", "--out", type=outputs.FILE, help="[default: FLOW.fitted.scenario.yaml]")
 @outputs.force_option
+@click.option(
+    "--keep-payloads",
+    is_flag=True,
+    help="Keep whole inputs and results, which may hold private data. By default only what decides the run is kept.",
+)
 @common.flow_options
 def command(
     file: Path,
     history: list[str],
     out: Path | None,
+    keep_payloads: bool,
     mode: str | None,
     name: str | None,
     variables: list[str],
@@ -36,7 +42,7 @@ def command(
     outputs.note_history(history)
     outputs.check(out)
     results = histories.read(history, base.fdl, layout)
-    scenario = fdlsim.fit(base, results)
+    scenario = fdlsim.fit(base, results, keep_payloads=keep_payloads)
     with outputs.writing(out):
         scenario.save(out)
     common.echo(f"Read {len(results):,} execution{'s' * (len(results) != 1)}.")
