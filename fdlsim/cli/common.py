@@ -1,10 +1,9 @@
 """Arguments and output that the commands share. Importing this does not import NumPy or pandas."""
 
-import itertools
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -66,25 +65,26 @@ def load_options(mode: str | None, name: str | None, variables: Iterable[str]) -
 
 
 def is_scenario_file(file: Path) -> bool:
-    return _scenario_fields(file) is not None
-
-
-def _scenario_fields(file: Path) -> dict[str, Any] | None:
     try:
         written = parse_document(read_text(file), str(file)).value
     except DefinitionError:
-        return None  # `load` reads more than YAML, and says what is wrong with the rest
-    if isinstance(written, dict) and dialect_of(written) is None and written.keys() & {"flow", "activities"}:
-        return written
-    return None
+        return False  # `load` reads more than YAML, and says what is wrong with the rest
+    return isinstance(written, dict) and dialect_of(written) is None and bool(written.keys() & {"flow", "activities"})
 
 
 def load_flow(file: Path, **options: Any) -> Flow:
-    """Read a flow, and note its files as inputs. A template may keep the definition in a second one."""
-    current().inputs.append(file)
     flow = load(file, **options)
-    current().inputs.append(Path(flow.file))
+    _note_inputs(flow)
     return flow
+
+
+def _note_inputs(flow: Flow) -> None:
+    """A template may keep the definition in a second file, and Terraform its variables in any file of the module."""
+    if flow.source is None:
+        return
+    loaded = Path(flow.source.path)
+    module = [*loaded.parent.glob("*.tf"), *loaded.parent.glob("*.tfvars")] if loaded.suffix == ".tf" else []
+    current().inputs += [Path(flow.file), loaded, *module]
 
 
 def open_flow(file: Path, **options: Any) -> Flow:
@@ -96,37 +96,26 @@ def open_scenario(file: Path, settings: Iterable[str] = (), **options: Any) -> "
     """Read a scenario file, or a flow with no mocks, and apply each ``--set``."""
     from fdlsim.scenario.scenario import Scenario
 
-    fields = _scenario_fields(file)
-    if fields is None:
+    if not is_scenario_file(file):
         scenario = Scenario(load_flow(file, **options))
     elif options:
         raise click.UsageError(f"{file} is a scenario file: give {' and '.join(options)} in it, under flow")
     else:
-        scenario = _load_scenario(file, fields)
+        scenario = _load_scenario(file)
     changes = changes_of(settings)
     return scenario.vary(changes) if changes else scenario
 
 
-def _load_scenario(file: Path, fields: dict[str, Any]) -> "Scenario":
+def _load_scenario(file: Path) -> "Scenario":
     from fdlsim.scenario.files import load_scenario
 
     invocation = current()
     invocation.inputs.append(file)
     invocation.spellings |= {key: f"`{key}` under the scenario's `flow`" for key in ("mode", "name", "variables")}
     scenario = load_scenario(file)
-    invocation.inputs += [file.parent / name.replace("\\", "/") for name in _flow_files(fields)]
-    invocation.inputs += [Path(flow.file) for flow in scenario.flows]
+    for flow in scenario.flows:
+        _note_inputs(flow)
     return scenario
-
-
-def _flow_files(fields: dict[str, Any]) -> Iterator[str]:
-    """Yield the files that a valid scenario names. A Flow does not remember a template that only points to it."""
-    scripts = [each if isinstance(each, list) else [each] for each in (fields.get("activities") or {}).values()]
-    for holder in [fields, *itertools.chain.from_iterable(scripts)]:
-        flow = holder.get("flow") if isinstance(holder, dict) else None
-        name = flow.get("path") if isinstance(flow, dict) else flow
-        if isinstance(name, str):
-            yield name
 
 
 def scenario_beside(file: Path, name: str | None, ending: str) -> Path:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+import fdlsim as fs
 from fdlsim.cli import main
 
 STEPS = "version: v1\ntype: flow\nsteps: [{type: task, name: 扣款, resourceArn: 'acs:fc:::services/a/functions/b'}]"
@@ -84,6 +85,8 @@ def test_a_time_may_have_a_unit(within, on_time):
         (TIMEOUT, "1min..3min", [60, 120, 180]),
         (TIMEOUT, "30s..1min:15s", [30, 45, 60]),
         ("activities.扣款.duration", "0.1..0.3:0.1", [0.1, 0.2, 0.3]),
+        ("activities.扣款.duration", "200ms,5s", [0.2, 5]),
+        ("activities.扣款.errors.Busy", "1%..3%", [0.01, 0.02, 0.03]),
         ("input.size", "5m,10%", ["5m", "10%"]),
         ("input.size", "'甲，乙',丙", ["甲，乙", "丙"]),
     ],
@@ -113,6 +116,27 @@ def test_lists_and_ranges_take_the_units_of_their_setting(address, text, values)
 def test_what_cannot_be_read_is_named(line, message):
     done = cli(line)
     assert (done.exit_code, message in done.stderr) == (2, True)
+
+
+def test_messages_name_options_in_place_of_keywords():
+    Path("two.yml").write_text(TWO_FLOWS)
+    assert "Choose one with --name" in cli("run two.yml").stderr
+    Path("s.yaml").write_text("flow: two.yml")
+    assert "Choose one with `name` under the scenario's `flow`" in cli("run s.yaml").stderr
+
+
+def test_terraforms_variables_are_inputs():
+    Path("nap.tf").write_text(TERRAFORM)
+    Path("terraform.tfvars").write_text('region = "cn-hangzhou"\n')
+    assert "an input" in cli("draw nap.tf --format dot --out terraform.tfvars --force").stderr
+
+
+def test_fit_keeps_private_data_only_on_request():
+    scenario = fs.load_scenario("s.yaml").replace(input={"card": "6222-0000"})
+    fs.write_history(fs.simulate(scenario, 30), "h.jsonl")
+    for option, kept in [("", False), ("--keep-payloads", True)]:
+        assert cli(f"fit flow.yaml h.jsonl {option}").exit_code == 0
+        assert ("6222-0000" in Path("flow.fitted.scenario.yaml").read_text("utf-8")) == kept
 
 
 def test_a_users_text_that_looks_like_a_keyword_is_left_alone():
