@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from fdlsim.common.errors import FlowWarning, Problem
+from fdlsim.common.muting import is_muted
 from fdlsim.fdl.flow import Flow
 from fdlsim.results.execution import Execution
 from fdlsim.results.record import Record
@@ -204,11 +205,13 @@ _announced: dict[int, set[str]] = {}
 
 def announce(scenario: Scenario, notes: Iterable[str]) -> None:
     """Warn of each note once for a flow, however often it is run."""
+    if is_muted(FlowWarning):  # or a later run would take them for said
+        return
     for note in notes:
         key = id(scenario.flow)
         if key not in _announced:
             _announced[key] = set()
-            weakref.finalize(scenario.flow, _announced.pop, key)
+            weakref.finalize(scenario.flow, _announced.pop, key, None)
         if note not in _announced[key]:
             _announced[key].add(note)
             warnings.warn(note, FlowWarning, stacklevel=3)

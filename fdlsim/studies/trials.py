@@ -1,15 +1,15 @@
 """Running many configurations for their figures alone, on any number of jobs."""
 
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fdlsim.common.errors import FlowWarning
+from fdlsim.common.muting import muted
 from fdlsim.estimates import Estimate, Prices, Summary, summarize
 from fdlsim.results.ends import Ends
 from fdlsim.results.results import Good, Results
@@ -135,7 +135,7 @@ class TrialRunner:
 
         import joblib
 
-        calls = (joblib.delayed(_try)(k, make(), extent, self.question) for k, (make, extent) in enumerate(runs))
+        calls = (joblib.delayed(_try)(k, _made(make), extent, self.question) for k, (make, extent) in enumerate(runs))
         for position, trial, executions in joblib.Parallel(self.workers, return_as="generator_unordered")(calls):
             self._count(executions)
             yield position, trial
@@ -143,6 +143,11 @@ class TrialRunner:
     def _count(self, executions: int) -> None:
         self.executions += executions
         self._advance(executions)
+
+
+def _made(make: Callable[[], Scenario]) -> Scenario:
+    with quietly():  # again, since joblib asks for later runs from a thread of its own
+        return make()
 
 
 def _try(position: int, scenario: Scenario, extent: Extent, question: Question) -> tuple[int, Trial, int]:
@@ -159,9 +164,9 @@ def open_runner(
         yield TrialRunner(question, jobs, advance)
 
 
-def quietly() -> warnings.catch_warnings:
+def quietly() -> AbstractContextManager[None]:
     """Hold back the warnings that each variation of a flow would repeat. They are given once, as notes."""
-    return warnings.catch_warnings(action="ignore", category=FlowWarning)
+    return muted(FlowWarning)
 
 
 def merged(notes: Mapping[str, Iterable[str]]) -> list[str]:

@@ -1,6 +1,5 @@
 """What a history shows of one task, sorted into what may be fitted without bias."""
 
-import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from fdlsim.common.muting import muted
 from fdlsim.histories.fitting.survival import KaplanMeier, fit_duration, persistence_of, rounded
 from fdlsim.histories.history import History
 from fdlsim.results.attempts import Attempts
@@ -60,7 +60,7 @@ def _takes_its_own_time(errors: Floats, successes: Floats) -> bool:
     typical = np.array([np.median(errors), errors.mean()]), np.array([np.median(successes), successes.mean()])
     if (np.abs(typical[0] - typical[1]) <= 0.2 * typical[1] + 0.002).all():
         return False
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of falling back on the asymptotic test
+    with muted(RuntimeWarning):  # of falling back on the asymptotic test
         return bool(stats.ks_2samp(errors, successes).pvalue < 0.01)
 
 

@@ -1,7 +1,6 @@
 """Durations of which some are only known to be longer than they look: Kaplan-Meier, and fits by likelihood."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special, stats
 
+from fdlsim.common.muting import muted
 from fdlsim.scenario.distributions import Distribution, Empirical, Exponential, Floats, Lognormal, Scipy, Spliced
 
 Mask = NDArray[np.bool_]
@@ -98,7 +98,7 @@ def fit_duration(seconds: Floats, ended: Mask) -> Fitted:
     order = np.argsort(seconds, kind="stable")
     kept = order[((np.arange(min(len(order), _MOST_FITTED)) + 0.5) * max(1, len(order) / _MOST_FITTED)).astype(int)]
     sample = seconds[kept].clip(min=_SHORTEST), ended[kept]
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):  # optimisers try wild parameters
+    with muted(Warning), np.errstate(all="ignore"):  # optimisers try wild parameters
         ranked = _families(*sample) if sample[1].sum() >= 5 else []
         if ranked and curve.agrees_with(ranked[0][1].sf):
             rivals = tuple(each for score, each in ranked if score < ranked[0][0] + _RIVAL)

@@ -1,12 +1,12 @@
 """Sliders over a scenario's settings, which simulate again as they move."""
 
 import threading
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from fdlsim.common.errors import FdlsimError, FlowWarning
 from fdlsim.common.extras import require
+from fdlsim.common.muting import muted
 from fdlsim.fdl.edits import ABSENT
 from fdlsim.fdl.flow import Flow
 from fdlsim.results.results import Good, Results
@@ -126,7 +126,7 @@ def sliders(
         n = arrivals_to_cover(scenario, 5000)
 
     def run(varied: Scenario) -> Results:
-        with warnings.catch_warnings(action="ignore", category=FlowWarning):  # they are among the notes
+        with muted(FlowWarning):  # they are among the notes
             return simulate(varied, n, **{"progress": False, **options})
 
     def describe(results: Results) -> str:
