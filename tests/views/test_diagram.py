@@ -1,4 +1,9 @@
+import math
 import re
+import signal
+import subprocess
+import sys
+import threading
 from xml.etree import ElementTree
 
 import pytest
@@ -10,6 +15,8 @@ from views.sketches import AWKWARD, awkward, each, scenario, step, steps
 import fdlsim as fs
 from fdlsim.cli import main
 from fdlsim.testing.coverage import Coverage
+from fdlsim.views.colours import GOOD
+from fdlsim.views.diagrams import graphviz
 from fdlsim.views.diagrams.graph import Graph
 from fdlsim.views.diagrams.marks import Mark
 
@@ -135,3 +142,51 @@ def test_draw_refuses_an_unknown_ending_and_writes_nothing(flows, tmp_path):
     result = CliRunner().invoke(main, ["draw", str(flows / "order.yaml"), "-o", str(tmp_path / "a.yaml")])
     assert (result.exit_code, list(tmp_path.iterdir())) == (2, [])
     assert "must end in one of .svg" in result.output
+
+
+def all_caught(count):
+    tasks = [task(f"T{number}", Catch=catch("Undo")) for number in range(count)]
+    return flow(*tasks, state("Succeed", "Done"), task("Undo"))
+
+
+def test_a_tangled_flow_is_listed_whole_with_one_arrow_for_each_target():
+    svg = fs.diagram(all_caught(1000)).svg
+    shown = texts(svg)
+    assert [text.split()[0] for text in shown[1:2001:2]] == [f"T{number}" for number in range(1000)]
+    assert shown.count("catch FnF.ALL -> Undo") == 1000
+    heads = [each for each in ElementTree.fromstring(svg).iterfind("{*}polygon") if each.get("points").count(",") == 3]
+    assert len(heads) == 999 + 2  # at every task but the first, at Done and at Undo
+
+
+def test_a_flow_that_graphviz_does_not_finish_is_listed(monkeypatch):
+    monkeypatch.setattr(graphviz, "PATIENCE", 0)
+    drawing = fs.diagram(GUARDED)
+    assert "catch Busy -> Undo" in texts(drawing.svg)
+    assert drawing.png.startswith(b"\x89PNG")
+
+
+def test_a_listing_keeps_names_as_text_and_shows_traffic(monkeypatch):
+    monkeypatch.setattr(graphviz, "MOST_STATES", 0)
+    name = '<b>&"\\N 支付\\'
+    drawing = fs.diagram(fs.run(fs.Scenario(flow(task(name)), activities={name: {"duration": 2}})))
+    assert f"{name} (Task: FC) -> (end)" in texts(drawing.svg)
+    assert f'stroke="{GOOD}"' in drawing.svg
+    assert drawing.png.startswith(b"\x89PNG")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a signal cannot be sent to one thread")
+def test_ctrl_c_ends_a_layout(monkeypatch):
+    monkeypatch.setattr(graphviz, "MOST_EDGE_ROWS", math.inf)
+    monkeypatch.setattr(graphviz, "PATIENCE", 60)
+    drawing, began = fs.diagram(all_caught(150)), []
+    communicate = subprocess.Popen.communicate
+
+    def interrupted(process, *arguments, **options):
+        began.append(process)
+        threading.Timer(0.2, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
+        return communicate(process, *arguments, **options)
+
+    monkeypatch.setattr(subprocess.Popen, "communicate", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        drawing.content("svg")
+    assert began[0].wait() == -signal.SIGKILL

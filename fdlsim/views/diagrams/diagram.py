@@ -2,15 +2,16 @@
 
 import os
 import re
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from fdlsim.common.extras import MissingExtra, require
 from fdlsim.common.saving import write_whole
 from fdlsim.fdl.flow import Flow
-from fdlsim.views.diagrams import notations
+from fdlsim.views.diagrams import graphviz, notations
 from fdlsim.views.diagrams.graph import Graph
+from fdlsim.views.diagrams.listing import MOST_PNG_ROWS, Listing
 from fdlsim.views.diagrams.marks import Marks
 from fdlsim.views.diagrams.outline import outline
 from fdlsim.views.text import ViewError
@@ -19,7 +20,10 @@ FORMATS = {".svg": "svg", ".png": "png", ".dot": "dot", ".gv": "dot", ".mmd": "m
 
 
 class Diagram:
-    """Only ``svg`` and ``png`` need the ``notebook`` extra. Without it, a notebook shows the ``outline``."""
+    """Only ``svg`` and ``png`` need the ``notebook`` extra. Without it, a notebook shows the ``outline``.
+
+    A flow that is too large or tangled for Graphviz is pictured as a listing, with arrows in its margin.
+    """
 
     def __init__(self, flow: Flow, marks: Marks | None = None) -> None:
         self.flow, self.marks = flow, marks or Marks()
@@ -38,13 +42,32 @@ class Diagram:
 
     @cached_property
     def svg(self) -> str:
-        drawn = _render(self.dot, "svg").decode()
+        laid_out = self._laid_out("svg")
+        if laid_out is None:
+            return Listing(self.flow, self.marks).svg()
+        drawn = laid_out.decode()
         # The titles and comments hold only made-up ids, which a browser would show as tooltips.
         return re.sub(r"<title>.*?</title>\n?|<!--.*?-->\n?", "", drawn[drawn.index("<svg") :], flags=re.DOTALL)
 
     @cached_property
     def png(self) -> bytes:
-        return _render(self.dot, "png")
+        return self._laid_out("png") or Listing(self.flow, self.marks, MOST_PNG_ROWS).png()
+
+    def _laid_out(self, format: str) -> bytes | None:
+        """Return Graphviz's picture, or None if the flow is too much for it."""
+        if not self._suits_graphviz:
+            return None
+        try:
+            return graphviz.render(self.dot, format, patience=graphviz.PATIENCE)
+        except graphviz.GraphvizFailed:
+            self._suits_graphviz = False
+            return None
+
+    @cached_property
+    def _suits_graphviz(self) -> bool:
+        if sum(1 for _ in self.flow.root.walk()) > graphviz.MOST_STATES:
+            return False
+        return graphviz.edge_rows(Graph(self.flow, self.marks)) <= graphviz.MOST_EDGE_ROWS
 
     def content(self, format: str) -> bytes:
         content: str | bytes = getattr(self, format)
@@ -95,22 +118,3 @@ def can_draw() -> bool:
     except MissingExtra:
         return False
     return True
-
-
-def _render(dot: str, format: str) -> bytes:
-    graphviz = require("pygraphviz", "notebook")
-    _load_fonts_quietly()
-    return graphviz.AGraph(string=dot).draw(format=format, prog="dot")  # type: ignore[no-any-return]
-
-
-@cache
-def _load_fonts_quietly() -> None:
-    """The wheel's own fontconfig complains, from C and on first use, of any newer system's configuration."""
-    kept = os.dup(2)
-    try:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-            require("pygraphviz", "notebook").AGraph(string="digraph { a }").draw(format="svg", prog="dot")
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)

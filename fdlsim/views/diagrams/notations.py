@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from fdlsim.views.colours import BAD, GOOD, GREY, INK, ORANGE, PALE
 from fdlsim.views.diagrams.graph import Box, Edge, Graph, Node
-from fdlsim.views.diagrams.marks import Tone
+from fdlsim.views.diagrams.marks import Mark, Tone
 
 # Fill, outline and text.
-_TONES: dict[Tone, tuple[str, str, str]] = {
+TONES: dict[Tone, tuple[str, str, str]] = {
     "plain": ("#FFFFFF", "#444444", INK),
     "unused": ("#FFFFFF", PALE, "#8A8A8A"),
     "good": ("#D6EAF8", GOOD, INK),
@@ -44,8 +44,12 @@ _MERMAID_SHAPES = {
 }
 
 
+def way_colour(mark: Mark, catches: bool) -> str:
+    return BAD if catches and mark.tone == "plain" else TONES[mark.tone][1]
+
+
 def _edge_colour(edge: Edge) -> str:
-    return BAD if edge.catches and edge.mark.tone == "plain" else _TONES[edge.mark.tone][1]
+    return way_colour(edge.mark, edge.catches)
 
 
 def _edge_width(edge: Edge) -> str:
@@ -86,7 +90,7 @@ def _dot_title(graph: Graph) -> str:
     rows = [f"<td>{_dot_text(graph.title, 14, bold=True)}</td>"]
     rows += [f"<td>{_dot_text(line, 11)}</td>" for line in graph.marks.caption]
     if graph.marks.key:
-        rows.append(_dot_chips([(text, *_TONES[tone][::2]) for tone, text in graph.marks.key.items()]))
+        rows.append(_dot_chips([(text, *TONES[tone][::2]) for tone, text in graph.marks.key.items()]))
     return _dot_table(rows)
 
 
@@ -100,7 +104,7 @@ def _dot_box(box: Box, depth: int) -> Iterator[str]:
 
 
 def _dot_node(node: Node) -> str:
-    fill, outline, ink = _TONES[node.mark.tone]
+    fill, outline, ink = TONES[node.mark.tone]
     if not node.kind:
         return (
             f'{node.id} [{_DOT_SHAPES[node.shape]}, label="", fixedsize=true, fillcolor="{outline}", color="{outline}"]'
@@ -117,7 +121,7 @@ def _dot_node(node: Node) -> str:
 
 
 def _dot_edge(edge: Edge) -> str:
-    ink = _TONES[edge.mark.tone][2]
+    ink = TONES[edge.mark.tone][2]
     texts = [_dot_text(f" {line} ", colour=ink) for line in edge.lines]
     texts += [_dot_text(f"  {line} ", colour=ink, bold=True) for line in edge.mark.lines]
     cells = [f'<td align="left">{text}</td>' for text in texts]
@@ -150,7 +154,7 @@ def _mermaid_box(box: Box) -> Iterator[str]:
         lines = [*node.name, node.kind, ", ".join(node.badges), *node.mark.lines] if node.kind else [node.shape]
         yield f"s_{node.id}{opening}{_mermaid_text(*filter(None, lines))}{closing}"
         if node.mark.tone != "plain":
-            yield "style s_{} fill:{},stroke:{},color:{}".format(node.id, *_TONES[node.mark.tone])
+            yield "style s_{} fill:{},stroke:{},color:{}".format(node.id, *TONES[node.mark.tone])
     for inner in box.boxes:
         yield f'subgraph s_{inner.id} [" "]'
         yield from (f"  {line}" for line in _mermaid_box(inner))
