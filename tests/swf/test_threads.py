@@ -2,6 +2,7 @@
 
 import contextlib
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -333,3 +334,41 @@ def test_spawn_refuses_a_function_whose_body_would_not_run(shop):
     for function in (coroutine, generator):
         with pytest.raises(fs.ScenarioError, match="would not run"):
             shop.service.spawn(function)
+
+
+def press_ctrl_c():
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+
+def sleeps_on():
+    press_ctrl_c()
+    while True:
+        time.sleep(1)
+
+
+def spins():
+    press_ctrl_c()
+    while True:
+        pass
+
+
+def lingers_as_it_is_closed():
+    try:
+        time.sleep(100)
+    finally:
+        spins()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a signal cannot be sent to one thread")
+@pytest.mark.parametrize("work", [sleeps_on, spins, lingers_as_it_is_closed])
+def test_ctrl_c_leaves_no_thread_and_no_patch(work):
+    def serve():
+        with swf.Service() as service:
+            service.spawn(work)
+            service.spawn(lambda: time.sleep(1000))
+            service.sleep(10)
+
+    before = set(threading.enumerate()), time.sleep
+    with pytest.raises(KeyboardInterrupt):
+        serve()
+    assert (set(threading.enumerate()), time.sleep) == before

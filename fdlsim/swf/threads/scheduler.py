@@ -4,6 +4,7 @@ Whoever waits from outside, such as the test, is the driver. It steps the clock,
 is woken until that thread waits again. So the order of everything is the agenda's, and a seed repeats its history.
 """
 
+import ctypes
 import math
 import sys
 import threading
@@ -11,7 +12,8 @@ import traceback
 from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from queue import Empty, SimpleQueue
 from typing import Any, NoReturn
 
 from fdlsim.runtime.clock import ARRIVAL
@@ -23,7 +25,9 @@ Condition = Callable[[], object]
 
 _DRIVER = ARRIVAL + 0.5  # after the threads that wake at the same instant, and still before deadlines
 _MOST_IGNORED = 100
+_GRACE = 1  # real seconds that an interrupted thread is given to end
 _local = threading.local()
+_join_in_real_time = threading.Thread.join
 
 
 class Closed(BaseException):
@@ -60,11 +64,11 @@ class Spawned:
         self._value: Any = None
         self._error: BaseException | None = None
         self._ignored = 0
-        self._ident: int | None = None
-        # Each is held until its event: the thread may go on, and the thread has stopped.
-        self._go, self._stopped = threading.Lock(), threading.Lock()
-        self._go.acquire()
-        self._stopped.acquire()
+        self._thread: threading.Thread | None = None
+        # Signals that the thread may go on, and that it has stopped. Unlike a lock, a queue takes one too many, and
+        # after Ctrl-C nobody knows which were given.
+        self._go: SimpleQueue[None] = SimpleQueue()
+        self._stopped: SimpleQueue[None] = SimpleQueue()
 
     def result(self, timeout: float = 86_400) -> Any:
         """Let time pass until the function returns, and return its value. ``timeout`` is in virtual seconds."""
@@ -76,8 +80,8 @@ class Spawned:
 
     def live(self) -> None:
         """The body of its thread."""
-        _local.spawned, self._ident = self, threading.get_ident()
-        self._go.acquire()
+        _local.spawned, self._thread = self, threading.current_thread()
+        self._go.get()
         try:
             self.check()
             self._value = self._function()
@@ -90,7 +94,7 @@ class Spawned:
                 self.scheduler.errors.append(error)
         finally:
             self.done, _local.spawned = True, None
-            self._stopped.release()
+            self._stopped.put(None)
 
     def check(self) -> None:
         """Raise Closed if the thread is to end. One that keeps catching that is never given another turn."""
@@ -102,22 +106,52 @@ class Spawned:
             raise Closed
 
     def pause(self) -> None:
-        self._stopped.release()
-        self._go.acquire()
+        self._stopped.put(None)
+        self._go.get()
 
     def take_turn(self, patience: float | None) -> None:
         """Let it run until it waits or returns."""
-        self._go.release()
+        self._go.put(None)
         calls = self.calls
-        while not self._stopped.acquire(timeout=patience or -1):
+        while not self._stops_within(patience or None):
             if calls == self.calls:
-                frame = sys._current_frames().get(self._ident or 0)
+                frame = sys._current_frames().get(self._ident)
                 raise ServiceError(
                     f"{self.name} has neither slept nor called SWF for {patience:g} real seconds, and nothing else can "
                     "run meanwhile. Locks do not wait in virtual time. If it is only slow, or you are in a "
                     f"debugger, raise Service(patience=). It is at:\n{''.join(traceback.format_stack(frame, 6))}"
                 )
             calls = self.calls
+        if self.done:
+            self._join(_GRACE)
+
+    def _stops_within(self, seconds: float | None) -> bool:
+        with suppress(Empty):
+            if not self.done:
+                self._stopped.get(timeout=seconds)
+            return True
+        return False
+
+    def abandon(self) -> None:
+        """Have it end at its next call, or at once if it waits, with no further turn."""
+        self.ending = True
+        self._go.put(None)
+
+    def interrupt(self) -> None:
+        """End it now, in the middle of its turn. Only a call that blocks outside Python can hold out."""
+        self.abandon()
+        self._join(_GRACE)
+        if not self.done:  # it is busy, and makes no call at which it could be told
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self._ident), ctypes.py_object(Closed))
+            self._join(_GRACE)
+
+    def _join(self, seconds: float) -> None:
+        if self._thread is not None:
+            _join_in_real_time(self._thread, seconds)
+
+    @property
+    def _ident(self) -> int:
+        return (self._thread and self._thread.ident) or 0
 
     def __repr__(self) -> str:
         return f"<Spawned {self.name}: {'done' if self.done else 'running'}>"
@@ -261,10 +295,15 @@ class Scheduler:
             return
         try:
             spawned.take_turn(self.patience)
-        except BaseException:  # it is stuck, or the user has interrupted: it ends at its next call, which must
-            # still be intercepted, so its surroundings stay.
-            spawned.ending = True
-            self._threads.pop(spawned)
+        except ServiceError:  # it is stuck
+            spawned.abandon()
+            self._threads.pop(spawned)  # Its next call must still be intercepted, so its surroundings stay.
+            raise
+        except BaseException:  # Ctrl-C, or a test's time limit
+            release = self._threads.pop(spawned)
+            spawned.interrupt()
+            if spawned.done and all(job.done() for job in self.jobs):
+                release()
             raise
         if spawned.done:
             self._let_go(spawned)
@@ -292,6 +331,8 @@ class Scheduler:
                 self._lend_turn(spawned)
             except ServiceError as error:
                 self.errors.append(error)
+            except KeyboardInterrupt as interruption:  # the other threads must still end
+                self.errors.appendleft(interruption)
             if spawned in self._threads:  # it would not end, and is left asleep
                 self._let_go(spawned)
         self.raise_error()
