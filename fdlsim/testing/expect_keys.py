@@ -1,16 +1,54 @@
-"""Spotting an ``expect`` block in a file, cheaply: the rest of fdlsim is imported only for a file that has one."""
+"""Spotting a scenario with an ``expect`` block, cheaply: the rest of fdlsim is imported only for such a file.
+
+The text is not parsed, since a scenario that is broken must be spotted too, to be reported.
+"""
 
 import re
 from difflib import get_close_matches
 
-_KEYS = re.compile(r"""(?:^|[{,])[ \t]*["']?([\w-]+)["']?[ \t]*:""", re.MULTILINE)
+# A key, and what follows it up to the next entry. A full-width colon is a slip that the reader will name.
+_ENTRY = r"""["']?([\w-]+)["']?[ \t]*[:：](?=[ \t]*([^,\n]*))"""
+_ENTRIES = re.compile(rf"(?:^|[{{,])[ \t]*(?:- +)?{_ENTRY}", re.MULTILINE)
+_FIRST_LINE = re.compile(r"^([ \t]*)(?!---)([^\s#%])", re.MULTILINE)
+_FLOW_FILE = re.compile(r"\.(?:ya?ml|json|tf|fdl)\b", re.IGNORECASE)
+_STATUS = re.compile(r"""["']?(?:Succeeded|Failed|TimedOut|Stopped)\b""")
+_OWN_KEYS = {"StartAt", "end_state", "effects", "explore"}
 
 
 def resembles_expect(key: str) -> bool:
     """A misspelt block must be collected too, to be refused: its tests would otherwise never run, and nobody know."""
-    return "expect" in key.lower() or bool(get_close_matches(key.lower(), ["expect"], cutoff=0.65))
+    return "expect" in key.lower() or _resembles(key, "expect", 0.65)
 
 
-def mentions_expect(text: str) -> bool:
-    """Tell whether YAML or JSON text seems to have such a key, at any depth, without parsing it."""
-    return any(map(resembles_expect, set(_KEYS.findall(text))))
+def is_scenario_with_tests(content: bytes) -> bool:
+    """Tell whether a file seems to be fdlsim's, and to have an ``expect`` block at any depth."""
+    # Without its zero bytes, a file that was saved as UTF-16 shows its keys too.
+    text = content.replace(b"\0", b"").decode("utf-8-sig", "ignore")
+    entries = set(_ENTRIES.findall(text))
+    return any(map(resembles_expect, {key for key, _ in entries})) and _is_ours(_top_level(text), entries)
+
+
+def _is_ours(top_level: dict[str, str], entries: set[tuple[str, str]]) -> bool:
+    """Other tools have scenarios and flows too, so it takes a flow's file, or else two lesser signs."""
+    flows = [value for key, value in top_level.items() if _resembles(key, "flow", 0.75)]
+    if flows and not any(flows):  # a mapping, on the lines below
+        flows += [value for key, value in entries if key == "path"]
+    if any(map(_FLOW_FILE.search, flows)):
+        return True
+    own_words = any(key in _OWN_KEYS or (key == "status" and _STATUS.match(value)) for key, value in entries)
+    step_flow = any(key == "type" and value.strip("\"' }") == "flow" for key, value in entries)
+    return sum([bool(flows), "activities" in top_level, own_words, step_flow]) >= 2
+
+
+def _top_level(text: str) -> dict[str, str]:
+    """Return the entries that are indented as the first is. Within braces indents mean nothing, so all count."""
+    first = _FIRST_LINE.search(text)
+    if first is None or first[2] == "{":
+        found = _ENTRIES.findall(text)
+    else:
+        found = re.findall(f"^{first[1]}{_ENTRY}", text, re.MULTILINE)
+    return {key: value.strip().removeprefix("{") for key, value in reversed(found)}
+
+
+def _resembles(key: str, word: str, cutoff: float) -> bool:
+    return bool(get_close_matches(key.lower(), [word], cutoff=cutoff))

@@ -132,8 +132,6 @@ class ScenarioFile(pytest.File):
 
     def _expectations(self, document: Document) -> Iterator["Expectation"]:
         keys = document.value if isinstance(document.value, dict) else {}
-        if not ("expect" in keys or "flow" in keys or self.path.stem.endswith(".scenario")):
-            return  # some other tool's file, named on the command line
         _refuse_misspelt_block(document, keys)
         scenario = scenario_from(document, self.path.parent)  # which refuses a block that is indented by mistake
         if "expect" not in keys:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fdlsim.testing.expect_keys import mentions_expect
+from fdlsim.testing.expect_keys import is_scenario_with_tests
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -30,7 +30,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
         return None
     if not (file_path.stem.endswith(".scenario") or parent.session.isinitpath(file_path)):
         return None
-    if not mentions_expect(file_path.read_text("utf-8-sig", "replace")):
+    if not is_scenario_with_tests(file_path.read_bytes()):
         return None
 
     from fdlsim.testing.expectations import ScenarioFile

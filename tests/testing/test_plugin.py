@@ -16,7 +16,7 @@ SCENARIO = "flow: pay.json\ninput: {free: false}\nactivities: {Charge: {duration
 def run_pytest(tmp_path):
     def run(files, *arguments):
         for name, text in {"pay.json": json.dumps(FLOW), "pytest.ini": "", **files}.items():
-            (tmp_path / name).write_text(text, "utf-8")
+            (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
         command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *arguments]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         return done.returncode, done.stdout + done.stderr
@@ -70,6 +70,38 @@ def test_a_misspelt_or_misplaced_block_is_an_error(run_pytest):
     status, output = run_pytest(files)
     assert (status, "8 errors" in output, "data.scenario" in output) == (2, True, False), output
     assert all(f"{key}: no such field. Did you mean 'expect'?" in output for key in keys)
+
+
+def test_other_projects_scenarios_are_left_alone(run_pytest):
+    foreign = [
+        "name: login\nsteps:\n  - get: /\nexpect:\n  status: 200\n",
+        "flow: checkout\nexpect: {status: 200}\n",
+        "flow:\n  - get: {url: /}\n    expect: [{statusCode: 200}]\n",
+        "steps:\n  - flow: login.yaml\nexpect: {status: Succeeded}\n",
+        "{{ template }}\nexpect: [\n",
+        b"\x89PNG\xff\x00\nexpect: \xfe",
+        "",
+    ]
+    files = {f"{number}.scenario.yaml": text for number, text in enumerate(foreign)}
+    status, output = run_pytest(files | {"test_it.py": "def test(): pass"})
+    assert (status, "1 passed" in output) == (0, True), output
+
+
+def test_a_broken_scenario_is_reported(run_pytest):
+    tests = "expect: {status: Succeeded}\n"
+    broken = [
+        f"{SCENARIO}input: [\n{tests}",
+        f"oops: [\n{SCENARIO}{tests}",
+        f"flwo: pay.json\n{tests}",
+        f"flow: pay\n{tests}",
+        f"flow：pay.json\n{tests}",
+        f"activities: {{Charge: {{}}}}\n{tests}",
+        "flow:\n  path: gone.json\nexpect: {duration: 1}\n",
+        '{"flow": "gone.json", "expect": {"duration": 1}}',
+        f"# 支付\n{SCENARIO}{tests}".encode("gbk"),
+    ]
+    status, output = run_pytest({f"{number}.scenario.yaml": text for number, text in enumerate(broken)})
+    assert (status, "9 errors" in output, "Traceback" in output) == (2, True, False), output
 
 
 def test_a_failed_assertion_shows_its_timeline_once(run_pytest):
