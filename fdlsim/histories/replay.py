@@ -4,13 +4,14 @@ import copy
 import warnings
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from fdlsim.common.errors import FlowWarning, HistoryError
 from fdlsim.fdl.flow import Flow
+from fdlsim.histories.decider_runs import DeciderRecord, with_recorded_timeouts
 from fdlsim.histories.fitting.fit import fitted
 from fdlsim.histories.overheads import overheads
 from fdlsim.histories.reading import as_results
@@ -24,7 +25,7 @@ from fdlsim.results.tables import attempts_table
 from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED
 from fdlsim.scenario.activities import Activity, Script, as_script
 from fdlsim.scenario.capacity import DECIDERS, Deciders
-from fdlsim.scenario.faults import Disturbance, Windowed
+from fdlsim.scenario.faults import Disturbance, Stop, Windowed
 from fdlsim.scenario.scenario import ANY_TASK, Scenario
 from fdlsim.simulation.api import notes_on, whole_number
 from fdlsim.simulation.rebuilding import Rebuilder
@@ -40,6 +41,7 @@ class Replay(Results):
 
     history: Results
     _struck: frozenset[tuple[Any, ...]]  # by _KEY
+    _decider: DeciderRecord | None
 
     @cached_property
     def attempts(self) -> pd.DataFrame:
@@ -66,7 +68,7 @@ class Replay(Results):
     @cached_property
     def _on_record(self) -> pd.DataFrame:
         """The recorded attempts, without those of child executions."""
-        then = _followed(self.history.record)
+        then = _followed(self.history.record, self._decider)
         return then[then["execution"] < len(self.history)]
 
     @property
@@ -86,9 +88,11 @@ class Replay(Results):
         return then.join(now, how="right").assign(drawn=now.index.isin(guessed)).reset_index()
 
 
-def _followed(record: Record) -> pd.DataFrame:
+def _followed(record: Record, decider: DeciderRecord | None = None) -> pd.DataFrame:
     """Return the attempts with how long each was followed, in a form that can be merged with another's."""
     table, until = attempts_table(record), Attempts(record).ended
+    if decider is not None:
+        table = decider.renumbered(table)
     columns = {"until": until, "elapsed": until - table["scheduled"], "work": until - table["started"]}
     return table[[*_KEY, "outcome", "started"]].astype({"state": str, "item": str}).assign(**columns)
 
@@ -100,24 +104,27 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
     in ``attempts["source"]``: further attempts, and the rest of those that were cut off.
 
     Args:
-        flow: A Flow, which is fitted to the history first, or a Scenario to draw from, such as one that ``fit`` gave.
+        flow: A Flow or an ``swf.Decider``, which is fitted to the history first; or a Scenario to draw from, such as
+            one that ``fit`` gave.
         history: Results, or anything that ``read_history`` takes.
         changes: Settings, as ``Scenario.vary`` takes them.
     """
-    if not isinstance(flow, Flow | Scenario):
-        raise HistoryError(f"replay takes a Flow or a Scenario, and then a history, not {flow!r:.60}.")
-    fdl = flow.fdl if isinstance(flow, Scenario) else flow
-    if fdl is None:
-        raise HistoryError("replay runs FDL flows, not Python deciders.")
+    if isinstance(flow, Results) or not hasattr(flow, "requests"):
+        raise HistoryError(f"replay takes a Flow, a Decider or a Scenario, and then a history, not {flow!r:.60}.")
+    fdl = cast(Flow, flow.flow if isinstance(flow, Scenario) else flow)  # or a decider, which has its requests too
     history, seed = as_results(history, fdl), whole_number("seed", seed, 0)
     executions = _arrivals_of(history)
-    scenario, on_fit = (flow, []) if isinstance(flow, Scenario) else fitted(flow, history, None)
     director = _director_of(history, executions, fdl)
+    scenario, on_fit = (flow, []) if isinstance(flow, Scenario) else fitted(flow, history, None)
     recorded_tasks = {place[1] for place in director.visits}
     if recorded_tasks and fdl.requests and recorded_tasks.isdisjoint(fdl.requests):
         raise HistoryError(f"the history has no attempt of any of the flow's tasks, {', '.join(fdl.requests)}.")
     scenario, on_children = _without_children(scenario, fdl, history, recorded_tasks)
     scenario = _staged(scenario, history, executions, director).vary(changes or {})
+    director.own_stops = [each for each in scenario.faults if isinstance(each, Stop) and each in director.suffered]
+    if director.own_stops:  # the director sets them, and is asked only where there are deciders
+        others = [each for each in scenario.faults if each not in director.own_stops]
+        scenario = scenario.replace(faults=others, deciders=scenario.deciders or Deciders())
     replayed, on_scenario = _run(scenario, history, director, n=len(executions), seed=seed)
 
     drawn = replayed._departing
@@ -140,12 +147,14 @@ def _arrivals_of(history: Results) -> list[Execution]:
 
 
 def _director_of(history: Results, executions: list[Execution], fdl: Flow) -> Replayer:
-    followed = _followed(history.record)
+    decider = None if isinstance(fdl, Flow) else DeciderRecord.of(history)
+    followed = _followed(history.record, decider)
     cut_off = followed.loc[~followed["outcome"].isin([SUCCEEDED, FAILED]), [*_KEY, "until"]]
     last_seen = {(tuple(place), attempt): until for *place, attempt, until in cut_off.itertuples(index=False)}
     latencies = {key[1:]: seconds for key, seconds in overheads(history, fdl).items()}  # less the replication
     suffered = history.scenario.faults if history.scenario else ()
-    return Replayer(executions, last_seen, latencies if any(latencies.values()) else {}, suffered)
+    latencies = latencies if any(latencies.values()) else {}
+    return Replayer(executions, last_seen, latencies, suffered, decider, horizon=history.until or 0.0)
 
 
 def _run(scenario: Scenario, history: Results, director: Replayer, *, n: int, seed: int) -> tuple[Replay, list[str]]:
@@ -157,6 +166,7 @@ def _run(scenario: Scenario, history: Results, director: Replayer, *, n: int, se
     rebuild = Rebuilder(copy.copy(simulator), record, shared, n, None)
     replayed = Replay(record, rebuild, scenario=scenario, seed=seed, shared=shared, warmup=0.0 if shared else None)
     replayed.history, replayed._struck = history, frozenset((*place, number) for place, number in director.struck)
+    replayed._decider = director.decider
     return replayed, list(notes_on(scenario, harvest.guesses, harvest.touched))
 
 
@@ -208,6 +218,10 @@ def _staged(scenario: Scenario, history: Results, executions: list[Execution], d
     if any(isinstance(each.input, dict) for each in executions):
         spare = next(each.input for each in executions if isinstance(each.input, dict))
         fields["input"] = [each.input if isinstance(each.input, dict) else spare for each in executions]
+    if director.decider is not None:
+        scenario = with_recorded_timeouts(scenario, history)
+        if scenario.deciders is None and (times := [*director.decider.decisions.values()]):
+            scenario = scenario.replace(deciders=Deciders(latency=float(np.mean([sum(each) for each in times]))))
     if scenario.deciders is None and (director.overheads or director.stops):
         fields["deciders"] = Deciders()  # so that the director is asked at each state
     return scenario.replace(**fields)

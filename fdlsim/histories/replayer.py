@@ -9,17 +9,18 @@ from functools import partial
 import numpy as np
 
 from fdlsim.common.visits import CallRecord
+from fdlsim.histories.decider_runs import DeciderRecord
 from fdlsim.results.execution import Execution
 from fdlsim.results.story import item_text
 from fdlsim.runtime.attempts import Attempt, Capacity
-from fdlsim.runtime.clock import EXECUTION_DEADLINE
-from fdlsim.runtime.journal import ABORTED, FAILED, STOPPED, SUCCEEDED, CallSite, Kind
+from fdlsim.runtime.clock import ARRIVAL, EXECUTION_DEADLINE
+from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, STOPPED, SUCCEEDED, CallSite, Kind
 from fdlsim.runtime.mocks import mock_of
 from fdlsim.runtime.outcomes import Error
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
 from fdlsim.scenario.distributions import Distribution, Floats
-from fdlsim.scenario.faults import Fault
+from fdlsim.scenario.faults import Fault, Stop
 from fdlsim.scenario.plans import Plan
 from fdlsim.simulation.turns import start_if_waiting
 
@@ -30,11 +31,15 @@ Place = tuple[int, str, str, int]  # execution, state, item as the tables write 
 class _RecordedWaits(Capacity):
     """A queue that is not simulated: each attempt waits as long as ``queue_time`` says, and needs no worker."""
 
-    def __init__(self, queue_time: Callable[[Attempt], float]) -> None:
-        self._queue_time = queue_time
+    def __init__(self, queue_time: Callable[[Attempt], float], decides_last: bool) -> None:
+        self._queue_time, self._decides_last = queue_time, decides_last
 
     def request(self, attempt: Attempt) -> Error | None:
-        if wait := self._queue_time(attempt):
+        wait = self._queue_time(attempt)
+        if self._decides_last and attempt.site.label.kind == Kind.DECISION:
+            attempt.clock.deadline(attempt.scheduled + wait, partial(start_if_waiting, attempt, 0), ARRIVAL)
+            attempt.wait()
+        elif wait:
             attempt.clock.call_at(attempt.scheduled + wait, partial(start_if_waiting, attempt, 0))
             attempt.wait()
         else:
@@ -50,6 +55,8 @@ class Replayer:
         seen: For each of them that did not finish, the time until which it was followed.
         suffered: The faults that the record shows already, which must not strike it twice.
         struck: The recorded attempts that any other fault has changed.
+        own_stops: The Stop faults that the record shows already. They strike only after an execution's recorded end.
+        decider: What else is on record, where a Python decider runs.
     """
 
     def __init__(
@@ -58,7 +65,16 @@ class Replayer:
         seen: Mapping[tuple[Place, int], float],
         overheads: Mapping[Place, float],
         suffered: Sequence[Fault] = (),
+        decider: DeciderRecord | None = None,
+        horizon: float = 0.0,
     ) -> None:
+        self.decider = decider
+        self.own_stops: Sequence[Stop] = ()
+        self._followed_for = {
+            each.number: horizon - each.started if each.status == RUNNING else each.duration
+            for each in executions
+            if each.status != STOPPED
+        }
         self.seen, self.overheads, self.suffered = seen, overheads, suffered
         self.struck: set[tuple[Place, int]] = set()
         self.stops = {
@@ -70,6 +86,10 @@ class Replayer:
         waits: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
         for execution in executions:
             for call in execution.calls():
+                if decider and (
+                    numbers := decider.numbering.get((execution.number, call.state, call.visit, call.attempt))
+                ):
+                    call.visit, call.attempt = numbers
                 place = execution.number, call.state, item_text(call.item), call.visit
                 self.visits.setdefault(place, {})[call.attempt] = call
                 waits[call.state].append((call.scheduled, self._wait(place, call)))
@@ -84,7 +104,7 @@ class Replayer:
     @property
     def capacity(self) -> Capacity:
         # Not kept, since a replay's results can be pickled with their director, and a Capacity cannot.
-        return _RecordedWaits(self._queue_time)
+        return _RecordedWaits(self._queue_time, bool(self.decider and self.decider.decides_last))
 
     def job(self, run: Run, site: CallSite, drawn: Plan) -> Plan:
         return drawn
@@ -104,7 +124,8 @@ class Replayer:
         """Return the recorded wait, or else that of the attempt of this task that was scheduled just before."""
         self._stop_as_recorded(attempt)
         if attempt.site.label.kind == Kind.DECISION:
-            return 0.0
+            times = self._decision_times(attempt)
+            return times[0] if times else 0.0
         place = _place(attempt)
         if call := self.visits.get(place, {}).get(attempt.site.attempt):
             return self._wait(place, call)
@@ -118,12 +139,34 @@ class Replayer:
             after, error, cause = self.stops[run.number]
             stop = partial(run.abort, STOPPED, ABORTED, error, cause)
             attempt.clock.deadline(run.started + after, stop, EXECUTION_DEADLINE)
+        for position, fault in enumerate(self.own_stops):
+            if (later := self._stop_after_the_record(run, fault, position)) is not None:
+                stop = partial(run.abort, STOPPED, ABORTED, fault.error, fault.cause)
+                attempt.clock.deadline(run.started + later, stop, EXECUTION_DEADLINE)
+
+    def _stop_after_the_record(self, run: Run, fault: Stop, position: int) -> float | None:
+        """Draw the age at which a fault stops an execution, given that it had not by the end of the record."""
+        if run.number not in self._followed_for:
+            return None
+        after = fault.after if fault.at is None else fault.at - run.started
+        least = self._followed_for[run.number] + SLACK
+        seconds, chance = self._longer_than(after, least, _uniform(run.key, ("stop's time", position)))
+        # By Bayes's rule: it was spared, or else its stop was yet to come.
+        pending, spared = fault.probability * chance, 1 - fault.probability
+        return seconds if _uniform(run.key, ("stop", position)) * (pending + spared) < pending else None
+
+    def _decision_times(self, attempt: Attempt) -> tuple[float, float] | None:
+        return self.decider.decisions.get((attempt.run.number, attempt.site.visit)) if self.decider else None
 
     def plan(self, attempt: Attempt, drawn: Plan) -> Plan:
         self._stop_as_recorded(attempt)
         place, number = _place(attempt), attempt.site.attempt
         if attempt.site.label.kind == Kind.DECISION:
+            if times := self._decision_times(attempt):
+                return Plan(times[1])
             return Plan(self.overheads[place]) if place in self.overheads and number == 1 else drawn
+        if self.decider and (beat := self.decider.last_beats.get((*place[:2], place[3], number))) is not None:
+            return Plan(beat, takes_effect=False, crashes=True)
         calls = self.visits.get(place)
         return drawn if calls is None else self._as_recorded(attempt, calls, _with_result(drawn, calls))
 
@@ -212,6 +255,10 @@ def _first_to_work(attempt: Attempt, calls: dict[int, CallRecord]) -> CallRecord
 def _share(attempt: Attempt, number: int, purpose: str) -> float:
     """Return a uniform draw that is fixed for the attempt of that number in this attempt's visit."""
     key = attempt.run.key + attempt.site.salt + (number - attempt.site.attempt) * draws.PER_ATTEMPT
+    return _uniform(key, purpose)
+
+
+def _uniform(key: int, purpose: object) -> float:
     return (int.from_bytes(draws.entropy(key, ("replay", purpose), 6)) + 0.5) / 2**48
 
 

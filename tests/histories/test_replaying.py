@@ -85,3 +85,19 @@ def test_a_slowdown_strikes_each_attempt_once():
     assert rows(replayed.attempts, "started", "ended", "source") == [(0, 3, "struck"), (5, 6, "drawn")]
     suffered = simulated(one_task(), 1, world={"faults": slow}, duration=2)
     assert rows(fs.replay(suffered.scenario, suffered).attempts, "ended", "source") == [(4, "recorded")]
+
+
+@pytest.mark.parametrize("stop", [fs.Stop(after=1, probability=0.3), fs.Stop(after=fs.uniform(0, 4))])
+def test_a_simulations_own_stop_does_not_strike_twice(stop):
+    scenario = mocked(2).replace(faults=[stop])
+    history = fs.simulate(scenario, 200, seed=5, progress=False)
+    assert 0 < (history.executions["status"] == "Stopped").sum() < 200
+    columns = "status", "duration"
+    assert rows(fs.replay(scenario, history).executions, *columns) == rows(history.executions, *columns)
+
+
+def test_a_simulations_own_stop_strikes_what_now_runs_longer():
+    scenario = mocked(2).replace(faults=[fs.Stop(after=4)])
+    history = fs.simulate(scenario, 3, progress=False)
+    replayed = fs.replay(scenario, history, {"states.Work.Timeout": 1.5})  # it would retry from 3.5 s to 5 s
+    assert rows(replayed.executions, "status", "duration") == [("Stopped", 4)] * 3
