@@ -17,7 +17,7 @@ pytestmark = [
 ]
 
 
-@pytest.mark.parametrize("path", VALID, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", VALID, ids=[path.stem for path in VALID])
 def test_a_real_flow_loads_cleanly_and_succeeds_on_its_starter(path):
     flow = fs.load(path)
     assert flow.warnings == ()
