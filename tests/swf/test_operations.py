@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import pytest
-from swf.support import BARE, FLOW, RUN_DEFAULTS, Domain, fault
+from swf.support import BARE, EPOCH, FLOW, RUN_DEFAULTS, Domain, fault
 
 from fdlsim.swf import decisions as d
 from fdlsim.swf.service.operations import OPERATIONS
@@ -188,12 +188,59 @@ def test_pages_neither_repeat_nor_skip_and_their_tokens_last_a_day(shop):
 
 def test_a_decision_tasks_pages_stop_at_its_start(shop):
     shop.start()
+    shop.service.sleep(1)
     shop.decide(d.start_timer("t", 0))
     first = shop.poll(maximumPageSize=4, startAtPreviousStartedEvent=True)
     shop.signal_workflow_execution(workflowId="w", signalName="late")
     second = shop.poll(nextPageToken=first["nextPageToken"])
     assert [event["eventId"] for event in first["events"] + second["events"]] == [3, 4, 5, 6, 7, 8]
     assert second["taskToken"] == first["taskToken"]
+
+
+def test_starting_at_the_previous_decision_takes_in_all_of_its_instant(shop):
+    shop.start()
+    shop.service.sleep(1)
+    shop.signal_workflow_execution(workflowId="w", signalName="just before")
+    shop.decide(d.start_timer("t", 0))
+    events = shop.poll(startAtPreviousStartedEvent=True)["events"]
+    assert [event["eventType"] for event in events[:2]] == ["WorkflowExecutionSignaled", "DecisionTaskStarted"]
+
+
+def test_the_latest_activity_time_follows_each_event_of_an_activity(shop):
+    def latest():
+        return shop.describe()["latestActivityTaskTimestamp"].timestamp() - EPOCH
+
+    shop.start()
+    shop.decide(d.schedule("Work"))
+    shop.service.sleep(2)
+    assert latest() == 0
+    task = shop.take()
+    shop.service.sleep(3)
+    assert latest() == 2
+    shop.finish(task)
+    shop.service.sleep(1)
+    shop.decide()
+    assert latest() == 5
+
+
+def test_a_decision_task_that_a_decider_holds_is_not_counted_as_open(shop):
+    shop.start()
+    assert shop.describe()["openCounts"]["openDecisionTasks"] == 1
+    shop.poll()
+    assert shop.describe()["openCounts"]["openDecisionTasks"] == 0
+
+
+def test_a_closed_run_has_no_request_to_cancel(shop):
+    shop.start()
+    shop.request_cancel_workflow_execution(workflowId="w")
+    assert shop.describe()["executionInfo"]["cancelRequested"] is True
+    shop.decide(d.cancel())
+    assert shop.describe()["executionInfo"]["cancelRequested"] is False
+
+
+def test_a_decision_task_with_no_limit_on_its_wait_says_so(shop):
+    shop.start()
+    assert shop.last("DecisionTaskScheduled")["scheduleToStartTimeout"] == "NONE"
 
 
 @pytest.mark.parametrize(("retention", "seconds"), [("1", 86_400), ("0", 0), ("NONE", 0)])

@@ -47,7 +47,7 @@ class DecisionTaskState(ScheduledTask):
             taskList=self.task_list,
             taskPriority=settings.get("taskPriority"),
             startToCloseTimeout=settings["taskStartToCloseTimeout"],
-            scheduleToStartTimeout=self.to_start,
+            scheduleToStartTimeout=self.to_start or "NONE",
         )
         super().__init__(scheduled_id)
 
@@ -131,7 +131,7 @@ class Coordinated(Workflow):
 
     @property
     def open_decision_tasks(self) -> int:
-        return int(self.open and bool(self.started or self.scheduled))
+        return int(self.open and self.scheduled is not None)  # one that a decider holds does not count
 
     def _append(self, type: str, about: CallSite | str | None, attributes: Members) -> int:
         event_id = self.run.events = super()._append(type, about, attributes)

@@ -73,9 +73,12 @@ class LongPoll(Poll):
             return head | present(
                 **{name: task.attributes.get(name) for name in ("activityId", "activityType", "input")}
             )
-        first = max(task.previous_id - 1, 0) if self._request.get("startAtPreviousStartedEvent") else 0
+        events = workflow.events[: task.started_id]
+        if task.previous_id and self._request.get("startAtPreviousStartedEvent"):
+            since = events[task.previous_id - 1]["eventTimestamp"]
+            events = [event for event in events if event["eventTimestamp"] >= since]
         head |= {"workflowType": workflow.type.key, "previousStartedEventId": task.previous_id}
-        return Listing("events", workflow.events[first : task.started_id], head)
+        return Listing("events", events, head)
 
 
 def _activity(host: PolledHost, request: Members) -> tuple[Handout, Task]:

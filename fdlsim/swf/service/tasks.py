@@ -99,8 +99,6 @@ class Task(ScheduledTask):
         self._open = workflow.activities if kind == ACTIVITY_TASK else workflow.lambdas
         self._open[task_id] = self
         attempt.watcher = self
-        if kind == ACTIVITY_TASK:
-            workflow.latest["latestActivityTaskTimestamp"] = workflow.host.timestamp(attempt.scheduled)
 
     def began(self, identity: str | None = None) -> None:
         self.started_id = self.workflow.add(

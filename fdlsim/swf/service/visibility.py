@@ -40,7 +40,7 @@ def _info(workflow: Workflow) -> Members:
         closeStatus=None if workflow.open else CLOSINGS[run.status][0],
         parent=workflow.link and workflow.link.parent.execution,
         tagList=workflow.settings.get("tagList"),
-        cancelRequested=workflow.cancel_requested,
+        cancelRequested=workflow.open and workflow.cancel_requested,
     )
 
 

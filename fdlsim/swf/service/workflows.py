@@ -171,6 +171,8 @@ class Workflow:
         event[attributes_key(type, "Event")] = {name: value for name, value in attributes.items() if value is not None}
         event.name, site = (about.label.state, about.id) if isinstance(about, CallSite) else (about, -1)
         self.events.append(event)
+        if type.startswith("ActivityTask"):
+            self.latest["latestActivityTaskTimestamp"] = event["eventTimestamp"]
         host.world.journal.events.append(StoredEvent(self.run.number, event_id, now, type, site))
         return event_id
 
