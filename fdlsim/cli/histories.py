@@ -8,6 +8,7 @@ import click
 import fdlsim
 from fdlsim.cli import common
 from fdlsim.fdl.flow import Flow
+from fdlsim.histories.readers.headings import UNITS
 
 if TYPE_CHECKING:
     from fdlsim.results.results import Results
@@ -18,11 +19,13 @@ options = common.stacked(
         "--column", "columns", multiple=True, metavar="OURS=THEIRS", help="Name a table's column, as in state=Step."
     ),
     click.option("--time-format", metavar="FORMAT", help="Of a table's times, as in '%d/%m/%Y %H:%M:%S'."),
-    click.option("--unit", type=click.Choice(["s", "ms", "days"]), help="Of a table's numeric times.  [default: s]"),
+    click.option("--unit", type=click.Choice(list(UNITS)), help="Of a table's numeric times.  [default: s]"),
+    click.option("--encoding", metavar="NAME", help="Of CSV and JSON files, such as gb18030.  [default: utf-8]"),
 )
 
 
 def read(sources: Sequence[str], flow: Flow | None, given: dict[str, Any]) -> "Results":
     """Read a history as the options above say. ``given`` may hold a command's other options too."""
     columns = common.assignments(given["columns"], "--column")
-    return fdlsim.read_history(sources, flow, columns=columns, time_format=given["time_format"], unit=given["unit"])
+    others = {name: given[name] for name in ("time_format", "unit", "encoding")}
+    return fdlsim.read_history(sources, flow, columns=columns, **others)

@@ -1,31 +1,29 @@
 """``read_history``."""
 
-import glob
-import io
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from pathlib import Path
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 
-from fdlsim.common.errors import DefinitionError, FlowWarning, HistoryError, did_you_mean
-from fdlsim.common.extras import require
+from fdlsim.common.errors import DefinitionError, FlowWarning, HistoryError
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.loading import loads
 from fdlsim.histories.history import History, natural
 from fdlsim.histories.model import Recorded, Remarks
-from fdlsim.histories.readers import pages, sheets
+from fdlsim.histories.readers import files, formats, pages
 from fdlsim.histories.readers.cloudflow import described, from_cloudflow
+from fdlsim.histories.readers.headings import Layout, plain
 from fdlsim.histories.readers.rows import from_sheets
+from fdlsim.histories.readers.sheets import Sheet
 from fdlsim.histories.readers.swf import from_swf
+from fdlsim.histories.readers.timing import refuse_unlikely_seconds
 from fdlsim.results.results import Results
 from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.scenario.arrivals import as_moment
-
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".parquet")
 
 
 def read_history(
@@ -36,6 +34,7 @@ def read_history(
     columns: Mapping[str, str] | None = None,
     time_format: str | None = None,
     unit: str | None = None,
+    encoding: str | None = None,
 ) -> History:
     """Read real executions as Results. docs/histories.md lists the formats, and the shapes that are assumed.
 
@@ -45,23 +44,29 @@ def read_history(
         start: The calendar time of second 0. The default is the start of the first execution.
         columns: For a table whose headings are not recognised, as in ``{"state": "步骤"}``.
         time_format: For a table whose times do not begin with the year, as ``strptime`` takes it.
-        unit: Of a table's numeric times: ``"s"`` (the default), ``"ms"``, or a spreadsheet's ``"days"``.
+        unit: Of a table's numeric times, where their headings give none: ``"ns"``, ``"us"``, ``"ms"``, ``"s"`` (the
+            default), ``"min"``, ``"h"``, or a spreadsheet's ``"days"``.
+        encoding: Of CSV and JSON files that are not UTF-8, such as ``"gb18030"``. It is never guessed.
 
     Raises:
         HistoryError: If a file cannot be read. What cannot be matched up is given as ``FlowWarning``, and kept in
             ``notes``.
     """
-    layout, remarks = _layout(columns or {}, time_format, unit), Remarks()
+    layout, remarks = Layout(columns or {}, time_format, unit), Remarks()
     if flow is not None and not isinstance(flow, Flow):
         raise HistoryError(f"flow must be a Flow, not {flow!r:.60}. Give several sources as one list.")
     try:
         origin = None if start is None else as_moment(start)
     except ValueError as error:
-        raise HistoryError(f"start {error}.") from None
+        raise HistoryError(f"`start=` {error}.") from None
     with seldom_collecting():
-        found = list(_parts(source, layout, remarks))
+        found = list(_parts(source, layout, encoding, remarks))
+        sheets = [part for part in found if isinstance(part, Sheet)]
+        _refuse_absent_columns(sheets, layout)
         read = _from_pages([part for part in found if isinstance(part, pages.Page)], remarks)
-        read += from_sheets([part for part in found if isinstance(part, sheets.Sheet)], remarks)
+        read += from_sheets(sheets, flow, remarks)
+        if flow is not None:
+            refuse_unlikely_seconds(read, flow)
         if not read:
             where = os.fspath(source) if isinstance(source, str | os.PathLike) else "this history"
             raise HistoryError(" ".join([f"there is no execution in {where}.", *remarks]))
@@ -76,95 +81,51 @@ def as_results(history: Any, flow: Flow | None) -> Results:
     flow = flow if isinstance(flow, Flow) else None
     if not isinstance(history, Results):
         return read_history(history, flow)
-    own = history.of(flow) if flow and isinstance(history, History) else history
+    if flow is None or not isinstance(history, History):
+        return history
+    refuse_unlikely_seconds(chain.from_iterable(history.recorded.values()), flow)
+    own = history.of(flow)
     for note in own.notes[len(history.notes) :]:
         warnings.warn(note, FlowWarning, stacklevel=3)
     return own
 
 
-def _layout(columns: Mapping[str, str], time_format: str | None, unit: str | None) -> sheets.Layout:
-    for name in columns:
-        if name not in sheets.COLUMNS:
-            hint = did_you_mean(name, sheets.COLUMNS) or " Write ours first, as in state=StepName."
-            raise HistoryError(f"columns: fdlsim reads no column {name!r}.{hint}")
-    if unit not in (None, *sheets.UNITS):
-        raise HistoryError(f"unit: must be one of {', '.join(sheets.UNITS)}, not {unit!r}.")
-    return sheets.Layout(columns, time_format, unit)
-
-
-def _parts(source: Any, layout: sheets.Layout, remarks: Remarks) -> Iterator[pages.Page | sheets.Sheet]:
-    if isinstance(source, pd.DataFrame):
-        yield sheets.sheet_of_frame(source, "<table>", layout)
-        return
-    single = isinstance(source, str | Mapping) or not isinstance(source, Iterable)
-    listed = [source] if single else list(source)
-    files: dict[str, str] = {}
+def _parts(source: Any, layout: Layout, encoding: str | None, remarks: Remarks) -> Iterator[files.Part]:
+    single = isinstance(source, str | Mapping | pd.DataFrame) or not isinstance(source, Iterable)
+    paths: dict[str, str] = {}
     parsed = []
-    for each in listed:
+    for each in [source] if single else source:
         if isinstance(each, str | os.PathLike):
-            files |= {os.path.realpath(file): file for file in _files(os.fspath(each), remarks)}
+            paths |= {os.path.realpath(file): file for file in files.files_at(os.fspath(each), remarks)}
         elif isinstance(each, pd.DataFrame):
-            yield from _parts(each, layout, remarks)
+            yield formats.sheet_of_frame(each, "<table>", layout)
         else:
             parsed.append(each)
-    yield from pages.pages_in(parsed, "<data>")
-    for file in sorted(files.values(), key=natural):
-        found = list(_in_file(file, layout))
+    yield from files.parts_in_json(parsed, range(1, len(parsed) + 1), "<data>", layout)
+    for file in sorted(paths.values(), key=natural):
+        found = files.parts_in_file(file, layout, encoding, remarks)
         if not any(isinstance(part, pages.Page) or part.lines for part in found):
             remarks.add("Files that hold no events or rows", file)
         yield from found
 
 
-def _files(pattern: str, remarks: Remarks) -> Iterator[str]:
-    matches = [pattern] if os.path.exists(pattern) else glob.glob(os.path.expanduser(pattern), recursive=True)
-    if not matches:
-        raise HistoryError(f"{pattern:.200}: there is no such file.")
-    for match in matches:
-        if not os.path.isdir(match):
-            yield match
-            continue
-        for file in glob.glob(os.path.join(glob.escape(match), "**"), recursive=True):
-            if os.path.isfile(file) and file.lower().endswith(_SUFFIXES):
-                yield file
-            elif os.path.isfile(file):
-                remarks.add("Files that are not named as JSON, CSV or Parquet were not read", file)
-
-
-def _in_file(file: str, layout: sheets.Layout) -> Iterable[pages.Page | sheets.Sheet]:
-    suffix = Path(file).suffix.lower()
-    if suffix in (".xlsx", ".xls", ".ods", ".gz", ".zip"):
-        raise HistoryError(f"{file}: fdlsim does not open {suffix} files. Give it CSV, Parquet or JSON.")
-    try:
-        content = Path(file).read_bytes()
-        if suffix == ".parquet":
-            return [sheets.sheet_of_frame(_parquet(content, file), file, layout)]
-        text = content.decode("utf-8-sig")
-    except OSError as error:
-        raise HistoryError(f"{file}: cannot read this file: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        byte = f"{error.object[error.start]:#04x}"
-        raise HistoryError(f"{file}: it is not UTF-8 text (it holds the byte {byte}). Save it as UTF-8.") from None
-    if not text.strip():
-        return []
-    if suffix in _SUFFIXES[:3] or (suffix not in _SUFFIXES and text.lstrip()[0] in "[{"):
-        return pages.pages_in(list(pages.documents(text, file)), file)
-    return [sheets.sheet_of_text(text, file, layout)]
-
-
-def _parquet(content: bytes, file: str) -> pd.DataFrame:
-    arrow = require("pyarrow", "parquet")
-    try:
-        return pd.read_parquet(io.BytesIO(content))
-    except (arrow.ArrowException, OSError, ValueError) as error:
-        raise HistoryError(f"{file}: this is not a Parquet file that can be read: {error}") from None
+def _refuse_absent_columns(sheets: list[Sheet], layout: Layout) -> None:
+    """A misspelt heading of outcomes would otherwise turn every failure into a success."""
+    headings = {plain(heading) for sheet in sheets for heading in sheet.header}
+    for theirs in layout.columns.values():
+        if sheets and plain(theirs) not in headings:
+            first = sheets[0]
+            raise HistoryError(
+                f"`columns=` names {theirs!r}, which no table has. {first.file} has {', '.join(first.header)}."
+            )
 
 
 def _from_pages(found: list[pages.Page], remarks: Remarks) -> list[Recorded]:
     executions = pages.joined([page for page in found if page.events], remarks)
-    read, files = [], dict[str, int]()
+    read, counts = [], dict[str, int]()
     for page in executions:
-        files[page.file] = count = files.get(page.file, 0) + 1
-        stem = Path(page.file).stem
+        counts[page.file] = count = counts.get(page.file, 0) + 1
+        stem = pages.unzipped(page.file).stem
         name = pages.text_of(page.name) or (f"{stem}#{count}" if count > 1 else stem)
         read.append(_named((from_swf if page.service == "SWF" else from_cloudflow)(page, name, remarks), page))
 
@@ -173,7 +134,7 @@ def _from_pages(found: list[pages.Page], remarks: Remarks) -> list[Recorded]:
     by_start = {each.start: each for each, page in zip(read, executions, strict=True) if not page.name}
     for page in found:
         if not page.events:
-            alone = described(page, pages.text_of(page.name) or Path(page.file).stem)
+            alone = described(page, pages.text_of(page.name) or pages.unzipped(page.file).stem)
             own = by_name.get(alone.name) or by_start.get(alone.start)
             if own is None:
                 read.append(own := by_name.setdefault(alone.name, alone))

@@ -1,23 +1,43 @@
 """Times as histories write them, to and from seconds since 1970."""
 
 import re
+import unicodedata
 from datetime import UTC, datetime, timedelta
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LATEST = 32_503_680_000.0  # the year 3000
 EARLIEST_CALENDAR = 5e8  # 1985: a smaller number counts from the start of a run, not from 1970
 
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[T ]+(\d\d?)(:\d\d:\d\d(?:[.,]\d+)?) ?(.*)")
+_YEAR_FIRST = re.compile(
+    r"""
+    (?P<year>\d{4}) [-/.年]\s? (?P<month>\d\d?) [-/.月]\s? (?P<day>\d\d?)
+    (?:日\s*|[T\s]+) (?:(?:星期|周)\w\s*)? (?P<half>[上下]午)? \s*
+    (?P<hour>\d\d?) [:时時点] (?P<minute>\d\d|\d(?=分)) [:分] (?P<second>\d\d|\d(?=秒)) (?P<fraction>[.,]\d+)? 秒?
+    \s? (?P<half_after>[AP]M|[上下]午)? \s? (?P<zone>.*)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 def moment_of(text: str) -> datetime:
     """Read a date and time that begins with the year and has seconds, or raise ValueError."""
-    parts = _YEAR_FIRST.fullmatch(text)
-    if parts is None:
+    found = _YEAR_FIRST.fullmatch(unicodedata.normalize("NFKC", text).upper())
+    if found is None:
         raise ValueError(text)
-    year, month, day, hour, rest, zone = parts.groups()
-    zone = "Z" if zone in ("UTC", "GMT", "z") else zone
-    return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}{rest}{zone}")
+    parts = found.groupdict("")
+    hour = int(parts["hour"])
+    if half := parts["half"] or parts["half_after"]:
+        afternoon = half in ("PM", "下午")
+        if hour > 12 and not afternoon:
+            raise ValueError(text)
+        hour = hour % 12 + (12 if afternoon else 0)
+    zone = "Z" if parts["zone"] in ("UTC", "GMT") else re.sub(r"^(UTC|GMT)(?=[-+]\d\d)", "", parts["zone"])
+    if zone and zone[0] not in "Z+-":
+        raise ValueError(text)
+    day = "{year}-{month:0>2}-{day:0>2}".format_map(parts)
+    return datetime.fromisoformat(
+        f"{day}T{hour:02}:{parts['minute']:0>2}:{parts['second']:0>2}{parts['fraction']}{zone}"
+    )
 
 
 def seconds_of(value: object) -> float:

@@ -7,6 +7,7 @@ from pathlib import Path
 import fdlsim as fs
 
 FLOWS = Path(__file__).parents[2] / "flows"
+FILES = Path(__file__).parent / "files"
 START = datetime(2024, 6, 24, 2, 58, 42, tzinfo=UTC)
 
 
@@ -63,6 +64,10 @@ def simulated(flow, n, seed=0, world=None, **activity):
 
 def rows(table, *columns):
     return [tuple(None if cell != cell else cell for cell in row) for row in table[list(columns)].to_numpy().tolist()]
+
+
+def lengths(history):
+    return (history.attempts["ended"] - history.attempts["started"]).tolist()
 
 
 def said(notes, words):

@@ -1,6 +1,7 @@
 """Giving a table's rows what events would have told: their visits, their numbers and their order."""
 
 from collections import Counter, defaultdict
+from dataclasses import dataclass
 
 from fdlsim.common.visits import CallRecord, Visit
 from fdlsim.histories.model import Recorded
@@ -8,6 +9,14 @@ from fdlsim.histories.parents import CONTAINERS
 from fdlsim.runtime.journal import FAILED, RUNNING, TIMED_OUT
 
 _MOST_AWAITING_RETRY = 100  # of one state and item: more than a Map runs at once
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Tabulated(Recorded):
+    """An execution that was read from tables."""
+
+    rounding: float = 0.0  # the seconds by which its attempts may seem to overlap, since their times were rounded
+    unit_assumed_in: str | None = None  # a file whose numbers were taken for seconds
 
 
 def by_number(calls: list[CallRecord]) -> list[CallRecord]:
@@ -22,10 +31,10 @@ def by_number(calls: list[CallRecord]) -> list[CallRecord]:
     return [next(queues[call.state, call.item]) for call in calls]
 
 
-def into_visits(recorded: Recorded) -> None:
+def into_visits(recorded: Tabulated) -> None:
     """Put each attempt in its visit, which is made up if no table lists it, and number those that have no numbers."""
     listed = {(visit.state, visit.item, visit.visit): visit for visit in recorded.visits}
-    visits, numbering = dict(listed), _VisitNumbering()
+    visits, numbering = dict(listed), _VisitNumbering(recorded.rounding)
     attempts: dict[object, int] = {}
     for call in recorded.calls:
         call.visit = call.visit or numbering.visit_of(call)
@@ -44,14 +53,15 @@ def into_visits(recorded: Recorded) -> None:
 class _VisitNumbering:
     """An attempt that follows a failure of its state and item is taken for a retry, and any other for a new visit."""
 
-    def __init__(self) -> None:
+    def __init__(self, rounding: float) -> None:
+        self._rounding = rounding
         self._counts: Counter[object] = Counter()
         self._failed: defaultdict[object, list[CallRecord]] = defaultdict(list)  # and not yet retried
 
     def visit_of(self, call: CallRecord) -> int:
         place = call.state, call.item
         failed = self._failed[place]
-        retried = next((at for at in reversed(range(len(failed))) if _may_retry(call, failed[at])), None)
+        retried = next((at for at in reversed(range(len(failed))) if self._may_retry(call, failed[at])), None)
         if retried is None:
             self._counts[place] += 1
             visit = self._counts[place]
@@ -62,11 +72,10 @@ class _VisitNumbering:
             del failed[:-_MOST_AWAITING_RETRY]
         return visit
 
-
-def _may_retry(call: CallRecord, failed: CallRecord) -> bool:
-    # Some logs give every attempt the time at which the first was scheduled.
-    follows = failed.ended <= call.scheduled or failed.scheduled == call.scheduled
-    return follows and call.attempt in (0, failed.attempt + 1)
+    def _may_retry(self, call: CallRecord, failed: CallRecord) -> bool:
+        # Some logs give every attempt the time at which the first was scheduled.
+        follows = failed.ended <= call.scheduled + self._rounding or failed.scheduled == call.scheduled
+        return follows and call.attempt in (0, failed.attempt + 1)
 
 
 def put_in_order(recorded: Recorded) -> None:

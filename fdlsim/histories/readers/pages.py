@@ -44,13 +44,20 @@ class Page:
     def family(self) -> str:
         """The file's path without its page number."""
         path, found = _PAGE_NUMBER.subn("", self.file)
-        return path if found else re.sub(r"\d+$", "", str(PurePath(path).parent / PurePath(path).stem))
+        return path if found else re.sub(r"\d+$", "", str(unzipped(path).parent / unzipped(path).stem))
 
 
-def documents(text: str, file: str) -> Iterator[Any]:
-    """Yield each JSON value of a file: there may be one, one a line, or one after another."""
+def unzipped(file: str) -> PurePath:
+    """Return a file's path without a final .gz."""
+    return PurePath(re.sub(r"\.gz$", "", file, flags=re.IGNORECASE))
+
+
+def documents(text: str, file: str) -> Iterator[tuple[int, Any]]:
+    """Yield each JSON value of a file, after its line: there may be one, one a line, or one after another."""
     decoder, position = json.JSONDecoder(), 0
+    line, counted = 1, 0
     while (position := _BLANK.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        line, counted = line + text.count("\n", counted, position), position
         try:
             value, position = decoder.raw_decode(text, position)
         except json.JSONDecodeError as error:
@@ -58,7 +65,7 @@ def documents(text: str, file: str) -> Iterator[Any]:
             raise HistoryError(f"{file}:{error.lineno}:{error.colno}: this is not JSON: {error.msg}.{hint}") from None
         except (RecursionError, ValueError) as error:
             raise HistoryError(f"{file}: this JSON cannot be read: {error}.") from None
-        yield value
+        yield line, value
 
 
 def pages_in(value: Any, file: str, name: str | None = None, depth: int = 0) -> Iterator[Page]:
@@ -97,8 +104,13 @@ def _not_a_reply(value: Any, file: str) -> HistoryError:
     found = f"the keys {show(list(value))}" if isinstance(value, Mapping) else show(value)
     return HistoryError(
         f"{file}: expected a reply of GetExecutionHistory, with 'Events', or of SWF's GetWorkflowExecutionHistory, "
-        f"with 'events'; found {found}."
+        f"with 'events', or attempts, with a state and its times (`columns=` names other keys); found {found}."
     )
+
+
+def holds_events(value: Mapping[str, Any]) -> bool:
+    """Tell whether an object is an event, or a reply that lists some."""
+    return _service_of(value) is not None or isinstance(value.get("Events", value.get("events")), list)
 
 
 def _service_of(value: object) -> str | None:

@@ -1,17 +1,21 @@
 """A table of attempts as executions. The other tables that fdlsim exports add to it where they are given."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from math import isnan, nan
 from typing import Any, NamedTuple
 
 from fdlsim.common.errors import HistoryError
 from fdlsim.common.visits import CallRecord, Visit
+from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.model import TASK_TIMEOUT
 from fdlsim.histories.model import Event, Recorded, Remarks, Span
-from fdlsim.histories.readers.arranging import by_number, into_visits, put_in_order
-from fdlsim.histories.readers.sheets import Sheet, plain
+from fdlsim.histories.readers import request_logs
+from fdlsim.histories.readers.arranging import Tabulated, by_number, into_visits, put_in_order
+from fdlsim.histories.readers.clocks import Clock
+from fdlsim.histories.readers.sheets import Sheet
+from fdlsim.histories.readers.timing import Timing, attempt_times, has_beginnings
 from fdlsim.results.tables import SPAN_KINDS, TIMEOUTS
 from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, STOPPED, SUCCEEDED, TIMED_OUT
 
@@ -27,33 +31,47 @@ _OUTCOMES = {
 }
 _STATUSES = _OUTCOMES | dict.fromkeys(("stopped", "aborted", "terminated"), STOPPED)
 _STATUSES |= {"canceled": "Canceled", "continuedasnew": "ContinuedAsNew"}
-_FLAGS = dict.fromkeys(("true", "1", "yes"), True) | dict.fromkeys(("false", "0", "no"), False)
 _KINDS = {kind.name.lower(): kind for kind in SPAN_KINDS}
 
 
-def from_sheets(sheets: list[Sheet], remarks: Remarks) -> list[Recorded]:
+def kind_of(sheet: Sheet) -> str | None:
+    """Return which table its columns make it, if any."""
+    if request_logs.is_request_log(sheet.header):
+        return "requests"
+    if "event_id" in sheet and "time" in sheet and "type" in sheet and "outcome" not in sheet:
+        return "events"
+    if "entered" in sheet and "exited" in sheet:
+        return "states"
+    if "kind" in sheet and "branch" in sheet:
+        return "spans"
+    if "end_state" in sheet and "state" not in sheet:
+        return "executions"
+    has_lengths = "duration" in sheet or (has_beginnings(sheet) and "ended" in sheet)
+    return "attempts" if "state" in sheet and has_lengths else None
+
+
+def from_sheets(sheets: list[Sheet], flow: Flow | None, remarks: Remarks) -> list[Recorded]:
     gathered = _Gathered(remarks)
     for sheet in sheets:
-        if "event_id" in sheet and "time" in sheet and "type" in sheet and "outcome" not in sheet:
-            gathered.events(sheet)
-        elif "entered" in sheet and "exited" in sheet:
-            gathered.states(sheet)
-        elif "kind" in sheet and "branch" in sheet:
-            gathered.spans(sheet)
-        elif "end_state" in sheet and "state" not in sheet:
-            gathered.executions(sheet)
-        else:
-            gathered.attempts(sheet)
+        match kind_of(sheet):
+            case "attempts":
+                gathered.attempts(sheet)
+            case "requests":
+                gathered.requests(sheet, flow)
+            case "events":
+                gathered.events(sheet)
+            case "states":
+                gathered.states(sheet)
+            case "spans":
+                gathered.spans(sheet)
+            case "executions":
+                gathered.executions(sheet)
+            case _:
+                raise HistoryError(
+                    f"{sheet.file}: a table of attempts needs the columns state, and either started and ended or "
+                    f"duration. It has {', '.join(sheet.header)}. Say which is which with `columns=`."
+                )
     return list(gathered.finished())
-
-
-def _choice(sheet: Sheet, column: str, words: dict[str, Any]) -> list[Any]:
-    def convert(cell: Any) -> Any:
-        if plain(cell) not in words:
-            raise ValueError(f"it must be one of {', '.join(map(str, dict.fromkeys(words.values())))}")
-        return words[plain(cell)]
-
-    return sheet.read(column, convert)
 
 
 def _item(cell: Any) -> tuple[int, ...]:
@@ -63,17 +81,10 @@ def _item(cell: Any) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", text)))
 
 
-def _required(sheet: Sheet, column: str, values: list[Any]) -> list[Any]:
-    for row, value in enumerate(values):
-        if value is None or (isinstance(value, float) and isnan(value)):
-            raise sheet.refusal(row, f"this row has no {column}.")
-    return values
-
-
 class _Shared(NamedTuple):
     """What the rows of the tables of attempts, states and spans all have."""
 
-    owner: Recorded
+    owner: Tabulated
     state: str
     item: tuple[int, ...]
     visit: int  # 0 if it is not given
@@ -96,31 +107,6 @@ def _outcome(sheet: Sheet, row: int, given: str | None, error: str | None, end: 
     return FAILED if error else SUCCEEDED
 
 
-def _has_beginnings(sheet: Sheet) -> bool:
-    return "started" in sheet or "scheduled" in sheet
-
-
-def _attempt_times(sheet: Sheet) -> tuple[list[float], list[float], list[float]]:
-    """Return when each attempt was scheduled, started and ended. With durations alone, each starts at 0."""
-    scheduled, started, ended = map(sheet.seconds, ("scheduled", "started", "ended"))
-    if not _has_beginnings(sheet) and "ended" in sheet:
-        started = [end - length for end, length in zip(ended, sheet.seconds("duration"), strict=True)]
-    elif not _has_beginnings(sheet):
-        started = [0.0] * len(ended)
-    elif "started" not in sheet:
-        started = scheduled
-    scheduled = _or_else(scheduled, started)
-    if "ended" not in sheet:
-        starts = _or_else(started, scheduled)
-        ended = [start + length for start, length in zip(starts, sheet.seconds("duration"), strict=True)]
-    sheet.refuse_days(scheduled, ended)
-    return scheduled, started, ended
-
-
-def _or_else(times: list[float], others: list[float]) -> list[float]:
-    return [other if isnan(time) else time for time, other in zip(times, others, strict=True)]
-
-
 def _attempt_numbers(sheet: Sheet) -> list[int]:
     """Return each attempt's number, counted from 1, or 0 where there is none."""
     numbers = sheet.counts("attempt")
@@ -140,29 +126,29 @@ class _Gathered:
 
     def __init__(self, remarks: Remarks) -> None:
         self.remarks = remarks
-        self.found: dict[tuple[int, str], Recorded] = {}  # by replication and name
+        self.found: dict[tuple[int, str], Tabulated] = {}  # by replication and name
         self.calls: defaultdict[Recorded, dict[object, CallRecord]] = defaultdict(dict)  # by what a repeat would share
         self.listed: dict[Recorded, str | None] = {}  # those of an executions table, with their parents' names
         self.untimed: set[int] = set()  # the id() of each attempt that has a duration and no times
 
-    def _owners(self, sheet: Sheet) -> list[Recorded]:
+    def _owners(self, sheet: Sheet) -> list[Tabulated]:
         names = [f"{sheet.file}:{line}" for line in sheet.lines]
         if "execution" in sheet:
-            names = _required(sheet, "execution", sheet.texts("execution", names=True))
+            names = sheet.ids("execution")
         else:
             self.remarks.add("With no execution column, each row was taken for an execution of its own", sheet.file)
         keys = list(zip([each or 0 for each in sheet.counts("replication")], names, strict=True))
         for key, flow in zip(keys, sheet.texts("flow"), strict=True):
             if key not in self.found:
-                self.found[key] = Recorded(name=key[1], replication=key[0], source="table", start=nan, end=nan)
+                self.found[key] = Tabulated(name=key[1], replication=key[0], source="table", start=nan, end=nan)
             self.found[key].flow = flow or self.found[key].flow
         return [self.found[key] for key in keys]
 
     def _shared(self, sheet: Sheet, starts: list[float], ends: list[float]) -> Iterator[_Shared]:
-        states = _required(sheet, "state", sheet.texts("state", names=True))
+        states = sheet.required("state", sheet.texts("state", names=True))
         owners, items, visits = self._owners(sheet), sheet.read("item", _item, ()), sheet.counts("visit")
-        outcomes, errors = _choice(sheet, "outcome", _OUTCOMES), sheet.texts("error")
-        for row, (start, end) in enumerate(zip(_required(sheet, "start", starts), ends, strict=True)):
+        outcomes, errors = sheet.choices("outcome", _OUTCOMES), sheet.errors()
+        for row, (start, end) in enumerate(zip(sheet.required("start", starts), ends, strict=True)):
             if end < start:
                 raise sheet.refusal(row, f"this row ends {start - end:g} s before it starts.")
             yield _Shared(
@@ -177,41 +163,48 @@ class _Gathered:
             )
 
     def attempts(self, sheet: Sheet) -> None:
-        self._check_attempt_columns(sheet)
-        begins = _has_beginnings(sheet)
-        for row, (owner, call) in enumerate(self._calls_in(sheet)):
+        self._remark_on_columns(sheet)
+        timing = attempt_times(sheet)
+        calls = list(self._calls_in(sheet, timing))
+        for row, (owner, call) in enumerate(calls):
             if call.started < call.scheduled or call.ended < call.started:
                 raise sheet.refusal(row, "this row's start is not between its scheduling and its end.")
-            if not begins and "ended" not in sheet:
-                self.untimed.add(id(call))
-            # Rows with no times of their own may be alike and still be different attempts.
-            key: object = id(call)
-            if begins:
-                end = None if isnan(call.ended) else call.ended
-                key = call.state, call.item, call.visit, call.attempt, call.scheduled, end, call.outcome
-            if self.calls[owner].setdefault(key, call) is not call:
-                self.remarks.add("Rows that repeat another were counted once", f"{sheet.file}:{sheet.lines[row]}")
+            owner.rounding = max(owner.rounding, timing.rounding)
+            if timing.unit_assumed:
+                owner.unit_assumed_in = sheet.file
+        self._add_calls(sheet, calls)
 
-    def _check_attempt_columns(self, sheet: Sheet) -> None:
-        has_lengths = "duration" in sheet or (_has_beginnings(sheet) and "ended" in sheet)
-        if "state" not in sheet or not has_lengths:
-            raise HistoryError(
-                f"{sheet.file}: a table of attempts needs the columns state, and either started and ended or duration. "
-                f"It has {', '.join(map(str, sheet.header))}. Say which is which with columns."
-            )
+    def requests(self, sheet: Sheet, flow: Flow | None) -> None:
+        calls = list(request_logs.calls_in(sheet, flow))
+        self._add_calls(sheet, zip(self._owners(sheet), calls, strict=True))
+
+    def _add_calls(self, sheet: Sheet, calls: Iterable[tuple[Tabulated, CallRecord]]) -> None:
+        """Add an attempt for each row, unless it repeats another."""
+        alike: Counter[object] = Counter()
+        for line, (owner, call) in zip(sheet.lines, calls, strict=True):
+            end = None if isnan(call.ended) else call.ended
+            key: object = call.state, call.item, call.visit, call.attempt, call.scheduled, end, call.outcome
+            if not has_beginnings(sheet):
+                # Such rows may be alike and still be different attempts, so only another table can repeat them.
+                alike[owner, key] += 1
+                key = key, alike[owner, key]
+            if self.calls[owner].setdefault(key, call) is not call:
+                self.remarks.add("Rows that repeat another were counted once", f"{sheet.file}:{line}")
+            elif not has_beginnings(sheet) and "ended" not in sheet:
+                self.untimed.add(id(call))
+
+    def _remark_on_columns(self, sheet: Sheet) -> None:
         if "outcome" not in sheet:
             self.remarks.add("With no outcome column, an attempt without an error was taken for a success", sheet.file)
-        if "scheduled" in sheet and "started" not in sheet:
+        if "scheduled" in sheet and "started" not in sheet and not ("ended" in sheet and "duration" in sheet):
             self.remarks.add("With no started column, time in a queue cannot be told from work", sheet.file)
 
-    def _calls_in(self, sheet: Sheet) -> Iterator[tuple[Recorded, CallRecord]]:
+    def _calls_in(self, sheet: Sheet, timing: Timing) -> Iterator[tuple[Tabulated, CallRecord]]:
         """Yield each row as an attempt, after its execution. A visit or attempt that is not given is numbered 0."""
-        scheduled, started, ended = _attempt_times(sheet)
-        numbers, flags = _attempt_numbers(sheet), _choice(sheet, "took_effect", _FLAGS)
-        work_ended = sheet.seconds("work_ended")
-        effects, timeouts = _effects(sheet, flags, work_ended), sheet.texts("timeout")
+        numbers, flags = _attempt_numbers(sheet), sheet.flags("took_effect")
+        effects, timeouts = _effects(sheet, flags, timing.work_ended), sheet.texts("timeout")
         task_lists, workers, causes = sheet.texts("task_list", names=True), sheet.texts("worker"), sheet.texts("cause")
-        for row, shared in enumerate(self._shared(sheet, scheduled, ended)):
+        for row, shared in enumerate(self._shared(sheet, timing.scheduled, timing.ended)):
             call = CallRecord(
                 state=shared.state,
                 item=shared.item,
@@ -223,16 +216,17 @@ class _Gathered:
                 timeout=timeouts[row] if timeouts[row] in TIMEOUTS else None,
                 took_effect=effects[row],
                 scheduled=shared.start,
-                started=started[row],
+                started=timing.started[row],
                 ended=shared.end,
-                work_ended=work_ended[row],
+                work_ended=timing.work_ended[row],
                 task_list=task_lists[row] or "",
             )
             call.worker_name = workers[row] or ""
             yield shared.owner, call
 
     def states(self, sheet: Sheet) -> None:
-        rows = self._shared(sheet, sheet.seconds("entered"), sheet.seconds("exited"))
+        clock = Clock(sheet)
+        rows = self._shared(sheet, clock.seconds("entered"), clock.seconds("exited"))
         for shared, kind in zip(rows, sheet.texts("type"), strict=True):
             visit = Visit(
                 state=shared.state,
@@ -247,8 +241,9 @@ class _Gathered:
             shared.owner.visits.append(visit)
 
     def spans(self, sheet: Sheet) -> None:
-        rows = self._shared(sheet, sheet.seconds("started"), sheet.seconds("ended"))
-        kinds = _required(sheet, "kind", _choice(sheet, "kind", _KINDS))
+        clock = Clock(sheet)
+        rows = self._shared(sheet, clock.seconds("started"), clock.seconds("ended"))
+        kinds = sheet.required("kind", sheet.choices("kind", _KINDS))
         for shared, kind, branch in zip(rows, kinds, sheet.counts("branch"), strict=True):
             span = Span(
                 state=shared.state,
@@ -263,18 +258,19 @@ class _Gathered:
             shared.owner.spans.append(span)
 
     def events(self, sheet: Sheet) -> None:
-        ids = _required(sheet, "event_id", sheet.counts("event_id"))
-        times = _required(sheet, "time", sheet.seconds("time"))
-        kinds, states = _required(sheet, "type", sheet.texts("type")), sheet.texts("state", names=True)
+        ids = sheet.required("event_id", sheet.counts("event_id"))
+        times = sheet.required("time", Clock(sheet).seconds("time"))
+        kinds, states = sheet.required("type", sheet.texts("type")), sheet.texts("state", names=True)
         rows = zip(self._owners(sheet), ids, times, kinds, states, sheet.read("item", _item, ()), strict=True)
         for owner, number, time, kind, state, item in rows:
             about = Span(state=state, item=item) if state else None
             owner.events.append(Event(id=number, time=time, type=kind, fields={}, about=about))
 
     def executions(self, sheet: Sheet) -> None:
-        owners, statuses = self._owners(sheet), _required(sheet, "status", _choice(sheet, "outcome", _STATUSES))
-        errors, end_states = sheet.texts("error"), sheet.texts("end_state", names=True)
-        starts, ends = _required(sheet, "started", sheet.seconds("started")), sheet.seconds("ended")
+        owners, statuses = self._owners(sheet), sheet.required("status", sheet.choices("outcome", _STATUSES))
+        errors, end_states = sheet.errors(), sheet.texts("end_state", names=True)
+        clock = Clock(sheet)
+        starts, ends = sheet.required("started", clock.seconds("started")), clock.seconds("ended")
         parents = sheet.texts("parent")
         for row, one in enumerate(owners):
             one.status, one.error, one.end_state = statuses[row], errors[row], end_states[row]
