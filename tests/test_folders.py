@@ -113,7 +113,16 @@ def test_the_manifest_holds_what_the_tables_cannot_tell(tmp_path):
 
 
 def test_the_manifest_tells_which_children_repeat_one_piece_of_work(tmp_path):
-    parent = flow(task("Slow", Timeout=1, Retry=retry(2)))
+    parent = flow(
+        task(
+            "Slow",
+            Action="FNF:StartExecution",
+            TaskMode="WaitForSystemCallback",
+            Parameters={"resourceArn": "tested"},
+            Timeout=1,
+            Retry=retry(2),
+        )
+    )
     mocks = {"Slow": {"flow": flow(task("Pay"))}, "Pay": {"duration": 5}}
     results = fs.simulate(fs.Scenario(parent, activities=mocks), 1)
     results.export(tmp_path)

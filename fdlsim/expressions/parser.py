@@ -58,7 +58,7 @@ _ESCAPE = re.compile(r"\\(u[dD][89abAB]\w\w\\u[0-9a-fA-F]{4}|u[0-9a-fA-F]{4}|.)"
 _ESCAPED = dict(zip("abfnrtv\\/\"'", "\a\b\f\n\r\t\v\\/\"'", strict=True))
 _WORDS = {"true": True, "false": False, "null": None, "nil": None}
 _HINTS = (
-    (r"\$\{", "Fill the placeholder with variables=."),
+    (r"\$\{", "Fill the placeholder with `variables=`."),
     (r"States\.\w+\(", "Step Functions' intrinsics do not exist in FDL, which has format, stringToJson, toArray, ..."),
     (r"[=!]==", "Compare with == or !=."),
     (r"(?<![=!<>])=(?![=~])", "Compare with ==."),
