@@ -1,6 +1,5 @@
 """Any input gives a result that can be used, or one of our errors."""
 
-import contextlib
 import json
 import os
 
@@ -28,14 +27,17 @@ values = st.recursive(
 
 
 def use(source):
-    with contextlib.suppress(fs.FdlsimError):
-        history = fs.read_history(source)
-        assert len(history.executions) >= 1
-        for table, start, end in [(history.attempts, "scheduled", "ended"), (history.states, "entered", "exited")]:
-            assert not (table[end] < table[start]).any()
-        assert isinstance(history.execution(0).timeline(), str)
-        assert history.events["execution"].isin(history.executions["execution"]).all()
-        assert len(history.summary(1)) > 0
+    try:
+        history = fs.read_history(source, unit="s")
+    except fs.HistoryError:
+        return
+    assert len(history.executions) >= 1
+    for table, start, end in [(history.attempts, "scheduled", "ended"), (history.states, "entered", "exited")]:
+        assert not (table[end] < table[start]).any()
+    assert isinstance(history.execution(0).timeline(), str)
+    assert history.events["execution"].isin(history.executions["execution"]).all()
+    assert len(history.summary(1)) > 0
+    if "Work" in set(history.attempts["state"]):  # or else it is another flow's history
         assert len(fs.replay(one_task(2, 1), history)) == len(history.of(one_task()))
 
 
@@ -101,12 +103,14 @@ CELLS = {
     "error": ["", "E"],
     "worker": ["", "1", "w"],
 }
+TIMES = ["duration", "ended", "started", "scheduled"]
 
 
 @seeded
 @given(st.data())
 def test_tables(tmp_path, data):
-    left_out = data.draw(st.sets(st.sampled_from(list(CELLS)), max_size=5))
+    # With every column, most rows would contradict themselves, and few tables would be read.
+    left_out = data.draw(st.sets(st.sampled_from(list(CELLS)), max_size=5)) | {data.draw(st.sampled_from(TIMES))}
     header = [name for name in CELLS if name not in left_out]
     rows = data.draw(st.lists(st.tuples(*(st.sampled_from(CELLS[name]) for name in header)), max_size=4))
     text = "\n".join(map(",".join, [header, *rows]))
@@ -118,9 +122,20 @@ def test_tables(tmp_path, data):
 
 
 @seeded
+@given(st.data())
+def test_attempts_as_json_lines(tmp_path, data):
+    names = data.draw(st.sets(st.sampled_from(list(CELLS)), min_size=7)) | {"state"}
+    record = st.fixed_dictionaries({name: st.sampled_from(CELLS[name]) for name in sorted(names)})
+    records = data.draw(st.lists(record, min_size=1, max_size=3))
+    records[-1][data.draw(st.sampled_from(list(CELLS)))] = data.draw(values)
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, records)))
+    use(tmp_path / "t.jsonl")
+
+
+@seeded
 @given(
     st.binary(max_size=30) | values.map(lambda value: json.dumps(value).encode()),
-    st.sampled_from(["json", "csv", "parquet"]),
+    st.sampled_from(["json", "csv", "parquet", "xlsx", "csv.gz"]),
 )
 def test_anything_at_all(tmp_path, content, suffix):
     (tmp_path / f"t.{suffix}").write_bytes(content)
