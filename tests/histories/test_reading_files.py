@@ -59,7 +59,7 @@ def test_attempts_in_each_format_and_gzipped_in_a_folder(tmp_path, name):
 
 
 def test_attempts_that_were_already_parsed():
-    assert_is_the_sample(fs.read_history(RECORDS))
+    assert_is_the_sample(fs.read_history([record | {"Type": "Task"} for record in RECORDS]))
 
 
 def test_gzipped_pages_are_joined_and_named_as_others_are(tmp_path):

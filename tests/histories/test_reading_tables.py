@@ -27,6 +27,9 @@ def read(tmp_path, text, **options):
         "\ufeff" + PLAIN.replace("\n", "\r\n"),
         PLAIN.replace(",", ";").replace(".", ",").replace("1206", "1.206"),
         "Export of Monday\n\n" + PLAIN.replace(",", "\t") + "\t\t\n",
+        PLAIN + "合计,,,,1209.5,\n",
+        PLAIN.replace("1206.5", "１２０６．５").replace("a,", "7.0,", 1).replace("a,", "7,"),
+        PLAIN.replace("1206.5", "1 206.5"),
         PLAIN.replace("1206.5", '"1,206.5"').replace("TimedOut", " TIMED_OUT "),
         "Step Name,Status,Execution Name,Scheduled At,Start Time,Duration (ms),Host\n"
         "扣款,success,a,2024/6/4 10:00:05,2024/6/4 10:00:05.250,1201250,x\n"
@@ -68,6 +71,13 @@ def test_a_data_frame_and_parquet_with_real_times(tmp_path):
 def test_an_ambiguous_or_broken_row_is_refused_with_its_cause(tmp_path, row, words):
     with pytest.raises(fs.HistoryError, match=words):
         read(tmp_path, f"state,started,ended,outcome\n{row}")
+
+
+def test_a_state_may_be_called_total(tmp_path):
+    assert read(tmp_path, "state,duration,outcome\nSum,1,ok\nTotal,1,ok\n").attempts["state"].tolist() == [
+        "Sum",
+        "Total",
+    ]
 
 
 def test_options_say_what_the_cells_cannot(tmp_path):

@@ -10,6 +10,7 @@ BLANKS = {"", "-", "--", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na
 ROUNDED = "a spreadsheet has rounded its digits away. Export the table again, with this column as text"
 _SPREADSHEET_DIGITS = 15  # all that it keeps of a number
 
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，", "0123456789.,")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _SPACED = re.compile(r"[1-9]\d{0,2}([ \xa0\u202f'’]\d{3})+([.,]\d*)?")
@@ -28,7 +29,12 @@ def identifier(cell: Any) -> str:
     too_long = isinstance(cell, float) and abs(cell) >= 10**_SPREADSHEET_DIGITS
     if too_long or re.fullmatch(r"\d([.,]\d+)?[eE]\+\d\d", str(cell)):
         raise ValueError(ROUNDED)
-    return text(cell)
+    return _code(cell)
+
+
+def _code(cell: Any) -> str:
+    """pandas writes 500 as 500.0 in a column that has blanks."""
+    return re.sub(r"^(\d+)\.0$", r"\1", text(cell))
 
 
 def padded_with_zeros(ids: Iterable[str]) -> str | None:
@@ -42,7 +48,7 @@ def padded_with_zeros(ids: Iterable[str]) -> str | None:
 
 
 def error_code(cell: Any) -> str | None:
-    code = text(cell)
+    code = _code(cell)
     return None if re.fullmatch(r"0+([.,]0+)?|false", code, re.IGNORECASE) else code
 
 
@@ -50,6 +56,7 @@ def number(cell: Any, comma: bool | None) -> float | None:
     """Return None if it is no number. ``comma`` is whether the decimal mark is a comma, if that is known."""
     if not isinstance(cell, str):
         return float(cell) if isinstance(cell, int | float) and not isinstance(cell, bool) else None
+    cell = cell.translate(_FULL_WIDTH)
     if _SPACED.fullmatch(cell):
         return float(re.sub(r"[^\d.]", "", cell.replace(",", ".")))
     if _GROUPED.fullmatch(cell) and comma is None and cell.count(",") == 1:

@@ -15,13 +15,14 @@ from fdlsim.common.extras import require
 from fdlsim.common.values import show
 from fdlsim.histories.model import Remarks
 from fdlsim.histories.readers import pages
-from fdlsim.histories.readers.headings import Heading, Layout, recognised
+from fdlsim.histories.readers.headings import Heading, Layout, plain, recognised
 from fdlsim.histories.readers.request_logs import layout_for
 from fdlsim.histories.readers.rows import kind_of
 from fdlsim.histories.readers.sheets import Sheet
 
 _MOST_TITLE_LINES = 50
 _DELIMITERS = ",;\t|"
+_TOTALS = ("total", "totals", "grandtotal", "合计", "总计", "汇总")
 
 Rows = Iterable[tuple[int, Sequence[Any]]]  # each with its line
 
@@ -31,13 +32,22 @@ def _columns_in(header: Sequence[str], layout: Layout) -> dict[str, Heading]:
 
 
 def _sheet_of_rows(file: str, header: list[str], rows: Rows, layout: Layout, semicolons: bool = False) -> Sheet:
-    """Leave out empty rows, and the header where it comes again."""
+    """Leave out empty rows, the header where it comes again, and a last row of totals."""
     kept = {line: row for line, row in rows if row != header and any(str(cell).strip() for cell in row)}
+    if kept and _is_total(kept[max(kept)], _columns_in(header, layout)):
+        kept.popitem()
 
     def column_at(position: int) -> list[Any]:
         return [row[position] if position < len(row) else None for row in kept.values()]
 
     return Sheet(file, header, column_at, list(kept), layout_for(header, layout), semicolons)
+
+
+def _is_total(row: Sequence[Any], columns: Mapping[str, Heading]) -> bool:
+    """A state may be called Total too, but then its row lacks nothing."""
+    filled = {position: cell for position, cell in enumerate(row) if str(cell).strip()}
+    needed = {columns[name].position for name in ("execution", "state", "outcome") if name in columns}
+    return plain(filled[min(filled)]) in _TOTALS and not needed <= filled.keys()
 
 
 def sheet_of_text(text: str, file: str, layout: Layout) -> Sheet:

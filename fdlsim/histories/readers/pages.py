@@ -110,7 +110,8 @@ def _not_a_reply(value: Any, file: str) -> HistoryError:
 
 def holds_events(value: Mapping[str, Any]) -> bool:
     """Tell whether an object is an event, or a reply that lists some."""
-    return _service_of(value) is not None or isinstance(value.get("Events", value.get("events")), list)
+    is_event = any(id_key in value or (time in value and kind in value) for id_key, time, kind in _KEYS.values())
+    return is_event or isinstance(value.get("Events", value.get("events")), list)
 
 
 def _service_of(value: object) -> str | None:
