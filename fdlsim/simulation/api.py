@@ -80,7 +80,7 @@ def simulate(
         raise ScenarioError("say how many executions to run with `n=`" + ", or give `until=`" * bool(scenario.arrivals))
     extent = extent_of(scenario, n, seed, replications, until, warmup)
     if precision is None and (within is not None or good is not None):
-        raise ScenarioError("within and good only steer precision here. Give them to summary()")
+        raise ScenarioError("`within=` and `good=` only steer `precision=` here. Give them to summary()")
     with progress_bar(extent.executions if precision is None else None, progress) as advance:
         run = functools.partial(gather, scenario, jobs=jobs, advance=advance)
         if precision is None:

@@ -240,7 +240,7 @@ def _rounded_up(seconds: float) -> float:
 def _remarks(knob: _Knob, healthy: Sample) -> list[str]:
     notes = []
     if len(healthy) < 100:
-        notes.append(f"{knob.task} had only {len(healthy)} healthy attempts, so its cut_off says little. Raise n.")
+        notes.append(f"{knob.task} had only {len(healthy)} healthy attempts, so its cut_off says little. Raise `n=`.")
     if healthy.unstable:
         notes.append(f"Without a timeout on {knob.task} a backlog does not recover, so its cut_off has no upper bound.")
     if knob.current is None:

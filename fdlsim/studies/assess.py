@@ -170,7 +170,7 @@ class Sizes:
         """What the user could give for a larger sample."""
         if not self.fixed:
             return "a higher `cap=`"
-        return "more replications" if self.growth.replicates else "a larger `n=`"
+        return "more `replications=`" if self.growth.replicates else "a larger `n=`"
 
 
 class Assessor:
@@ -259,4 +259,4 @@ def _leanings(ends: Ends, within: float | None) -> Iterator[Leaning]:
             for each in (ends.usual, ends.other)
         )
         rate = rate_of(ends.usual.sample, within).estimate - lost
-        yield Leaning("good", CAUGHT_IS_GOOD, CAUGHT_IS_BAD, "list the good end states in good", rate)
+        yield Leaning("good", CAUGHT_IS_GOOD, CAUGHT_IS_BAD, "list the good end states in `good=`", rate)

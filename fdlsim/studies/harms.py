@@ -98,4 +98,4 @@ def _objection(harm: Harm, events: Events, today: Events) -> Objection:
         reason = f"{'may repeat' if harm.at_other_end else 'repeats'} the effect of {harm.name} {counts}"
         return Objection(reason, f"{format_address(('activities', harm.name, 'idempotent'))} is true")
     reason = f"{'may end' if harm.at_other_end else 'ends'} at {harm.name} by way of a Catch {counts}"
-    return Objection(reason, f"good lists {harm.name}")
+    return Objection(reason, f"`good=` lists {harm.name}")

@@ -42,7 +42,9 @@ class Objective:
 
     def __init__(self, minimize: Minimize, grid: Grid, question: Question) -> None:
         if not (isinstance(minimize, str) or callable(minimize)):
-            raise ScenarioError(f"minimize: must be 'workers', a column or a function of a row, not {minimize!r:.60}")
+            raise ScenarioError(
+                f"`minimize=`: must be 'workers', a column or a function of a row, not {minimize!r:.60}"
+            )
         if minimize in ("on_time", "success_rate"):
             raise ScenarioError(
                 f"`minimize=` needs a figure that is better when lower, but {minimize} is better when higher"

@@ -36,7 +36,7 @@ def statement(
     needed = f"{100 * target:.10g}% is needed"
     usual = f"{percent(standing.usual.estimate)} succeed" + ("" if within is None else f" within {within:g} s")
     if not standing.usual.n and standing.cut_off:
-        return "Undecided: no execution arrived early enough before the horizon to be judged. Give a later until."
+        return "Undecided: no execution arrived early enough before the horizon to be judged. Give a later `until=`."
     if standing.withheld:
         return f"Undecided: {usual}, and {needed}. {' '.join(standing.withheld)}"
     if collapse is not None and all(collapses):
@@ -96,7 +96,7 @@ def _why_unsure(standing: Standing, target: float, more: str) -> str:
         advice = f" Give {more}." if standing.unfilled else ""
         return f"The run was too short to meet all of the scenario. {' '.join(standing.unmet)}{advice}"
     if standing.cut_off and standing.usual.estimate < target:
-        return "Some executions were still running at the horizon, and may yet succeed. Give a later until."
+        return "Some executions were still running at the horizon, and may yet succeed. Give a later `until=`."
     fewest = math.ceil(math.log(0.025) / math.log(target))
     if standing.worst.estimate - standing.shortfall < target <= standing.worst.estimate:
         return "The history itself had more misses than the fitted scenario gives, and with those it falls short."

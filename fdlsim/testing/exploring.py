@@ -233,7 +233,7 @@ class _Walk:
         if self._is_random:
             sets = _counted(self._draws, "set")
             lines.append(
-                f"Limited to {sets} of random draws for each of those, which may miss a rare one. Raise draws."
+                f"Limited to {sets} of random draws for each of those, which may miss a rare one. Raise `draws=`."
             )
         return [*lines, *self._space.cut.values()]
 

@@ -210,7 +210,7 @@ class Space:
         recorded = self.director.recorded(attempt)
         if len(recorded) > self._max_results:
             tried = f"{self._max_results:,} of the {len(recorded):,} listed results of {task!r}"
-            self.cut[task] = f"Limited to {tried}, unlike shapes first. Raise max_results for more."
+            self.cut[task] = f"Limited to {tried}, unlike shapes first. Raise `max_results=` for more."
         # In a loop, the likeliest is not what every visit gives.
         others = recorded[0 if attempt.site.label.loops else 1 : self._max_results]
         self._result_edits[_mock_key(attempt)] = self._edits(task, self._plain_result(attempt))

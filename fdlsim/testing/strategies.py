@@ -2,6 +2,9 @@
 
 A run is drawn one twist at a time, each among the attempts that the run so far comes to. Each twist takes five choices,
 which is as many as Hypothesis deletes at once, so that a shorter sequence of choices is a run with fewer twists.
+
+Hypothesis has no public way to draw a weighted boolean, or to tell which test is running. ``current_build_context``
+does both, and is private, so pyproject.toml caps the version. Run benchmarks/bugs.py before raising the cap.
 """
 
 import importlib

@@ -263,4 +263,4 @@ def test_a_run_that_ends_before_the_pool_fills_is_not_met():
 
 def test_a_horizon_that_hides_the_answer_is_named():
     busy = quotes(1).replace(workers=None)
-    assert fs.assess(busy, until=100, within=200, target=0.9).statement.endswith("Give a later until.")
+    assert fs.assess(busy, until=100, within=200, target=0.9).statement.endswith("Give a later `until=`.")

@@ -94,7 +94,7 @@ def test_more_through_a_catch_needs_good_to_accept_that_end(good, timeout):
     address = "states.Reserve.Timeout"
     best = fs.tune(cancelling(20), {address: [5]}, target=0.9, minimize=address, good=good)  # 5 s cancels 2.2%
     assert best.settings == {address: timeout}
-    assert ("good lists Cancelled" in best.passed_over) == (timeout == 20)
+    assert ("`good=` lists Cancelled" in best.passed_over) == (timeout == 20)
 
 
 def test_the_default_is_the_fewest_misses():

@@ -98,7 +98,9 @@ def diagram(subject: Any, flow: Flow | None = None) -> Diagram:
     """
     flow = subject if isinstance(subject, Flow) else flow or getattr(subject, "flow", None)
     if not isinstance(flow, Flow):
-        advice = "It has no FDL flow: give flow= too." if hasattr(subject, "flow") else "Give a Flow, or what ran one."
+        advice = (
+            "It has no FDL flow: give `flow=` too." if hasattr(subject, "flow") else "Give a Flow, or what ran one."
+        )
         raise ViewError(f"cannot draw {subject!r:.80}. {advice}")
     # Told apart without importing them, so that a plain diagram needs no NumPy.
     if hasattr(subject, "record"):
