@@ -73,6 +73,12 @@ def _require_replayable(history: Results) -> None:
         )
 
 
+def require_no_children(decider: Any, recorded_tasks: set[str]) -> None:
+    """Refuse arrivals that ran a child's tasks. A table of attempts does not tell a child from an arrival."""
+    if tasks := sorted(recorded_tasks & (decider.requests.keys() - set(decider.activities))):
+        raise HistoryError(f"only children of {decider.name!r} run {', '.join(tasks)}. Leave their executions out.")
+
+
 def _numbering(history: Results) -> dict[Key, tuple[int, int]]:
     """A reader takes a task for a retry by its input, and a run by its id. So number the record as a run would."""
     numbering = {}

@@ -11,7 +11,7 @@ import pandas as pd
 
 from fdlsim.common.errors import FlowWarning, HistoryError
 from fdlsim.fdl.flow import Flow
-from fdlsim.histories.decider_runs import DeciderRecord, with_recorded_timeouts
+from fdlsim.histories.decider_runs import DeciderRecord, require_no_children, with_recorded_timeouts
 from fdlsim.histories.fitting.fit import fitted
 from fdlsim.histories.overheads import overheads
 from fdlsim.histories.reading import as_results
@@ -119,6 +119,8 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
     recorded_tasks = {place[1] for place in director.visits}
     if recorded_tasks and fdl.requests and recorded_tasks.isdisjoint(fdl.requests):
         raise HistoryError(f"the history has no attempt of any of the flow's tasks, {', '.join(fdl.requests)}.")
+    if director.decider is not None:
+        require_no_children(fdl, recorded_tasks)
     scenario, on_children = _without_children(scenario, fdl, history, recorded_tasks)
     scenario = _staged(scenario, history, executions, director).vary(changes or {})
     director.own_stops = [each for each in scenario.faults if isinstance(each, Stop) and each in director.suffered]

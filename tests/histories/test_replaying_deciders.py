@@ -95,3 +95,9 @@ def test_a_simulation_is_reproduced_with_its_decision_tasks_and_stops(deciders):
 def test_a_run_that_was_signalled_is_refused():
     with pytest.raises(fs.HistoryError, match="cannot deliver signals, and execution 0 has some"):
         fs.replay(paying(), served(paying(), signal=True))
+
+
+def test_a_childs_run_is_not_taken_for_an_arrival():
+    parent = swf.Decider(lambda task: [d.complete()], name="parent", children=[paying()])
+    with pytest.raises(fs.HistoryError, match="only children of 'parent' run Charge"):
+        fs.replay(parent, served(paying()))

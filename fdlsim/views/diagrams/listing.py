@@ -18,7 +18,7 @@ from fdlsim.views.text import printable
 MOST_LANES = 24  # of arrows side by side
 MOST_PNG_ROWS = 1000  # since a bitmap's height is bounded
 _ROW, _LANE, _INDENT, _MARGIN, _FONT_SIZE = 22, 9, 16, 10, 12  # in points
-_LETTER = 0.61 * _FONT_SIZE  # the width of one in the usual monospaced fonts
+_LETTER = 0.63 * _FONT_SIZE  # the width of one in the usual monospaced fonts
 
 
 class _Stroke(NamedTuple):
