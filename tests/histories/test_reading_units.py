@@ -80,6 +80,12 @@ def test_what_may_be_an_unknown_unit_is_refused_until_one_is_given(heading):
     assert lengths(fs.read_history(source, columns=columns, unit="ms")) == pytest.approx([0.2])
 
 
+def test_a_plural_or_a_part_of_a_date_is_no_unit():
+    source = table(start_hour=12, ts=[1704110400], durations=[200])
+    history = fs.read_history(source, columns={"scheduled": "ts"}, unit="ms")
+    assert rows(history.attempts, "scheduled", "started", "ended") == [(0, 0, 0.2)]
+
+
 def test_a_cell_may_give_its_own_unit():
     assert lengths(fs.read_history(table(duration=["200ms", "1.5 s", "2分钟", "0:01:30.5"]))) == [0.2, 1.5, 120, 90.5]
 

@@ -12,6 +12,7 @@ _SPREADSHEET_DIGITS = 15  # all that it keeps of a number
 
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．，", "0123456789.,")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
+_SCIENTIFIC = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _SPACED = re.compile(r"[1-9]\d{0,2}([ \xa0\u202f'’]\d{3})+([.,]\d*)?")
 # As a count since 1970 in any unit, a number of one of these lengths would be in the 1970s or after 2500.
@@ -27,14 +28,16 @@ def text(cell: Any) -> str:
 def identifier(cell: Any) -> str:
     """Refuse an id that has been a floating-point number, since several ids round to the same one."""
     too_long = isinstance(cell, float) and abs(cell) >= 10**_SPREADSHEET_DIGITS
-    if too_long or re.fullmatch(r"\d([.,]\d+)?[eE]\+\d\d", str(cell)):
+    if too_long or _SCIENTIFIC.fullmatch(str(cell)):
         raise ValueError(ROUNDED)
     return _code(cell)
 
 
 def _code(cell: Any) -> str:
     """pandas writes 500 as 500.0 in a column that has blanks."""
-    return re.sub(r"^(\d+)\.0$", r"\1", text(cell))
+    written = text(cell)
+    whole = written.removesuffix(".0")
+    return whole if whole.isdecimal() else written
 
 
 def padded_with_zeros(ids: Iterable[str]) -> str | None:
@@ -56,7 +59,7 @@ def number(cell: Any, comma: bool | None) -> float | None:
     """Return None if it is no number. ``comma`` is whether the decimal mark is a comma, if that is known."""
     if not isinstance(cell, str):
         return float(cell) if isinstance(cell, int | float) and not isinstance(cell, bool) else None
-    cell = cell.translate(_FULL_WIDTH)
+    cell = cell if cell.isascii() else cell.translate(_FULL_WIDTH)
     if _SPACED.fullmatch(cell):
         return float(re.sub(r"[^\d.]", "", cell.replace(",", ".")))
     if _GROUPED.fullmatch(cell) and comma is None and cell.count(",") == 1:

@@ -47,7 +47,7 @@ SCALES = {word: UNITS[unit] for unit, words in _UNIT_WORDS.items() for word in (
 
 # Chinese has no spaces, so its units are cut out of the words around them.
 _CHINESE_UNIT = re.compile(r"([十百千厘皮]?[纳納奈微毫]?秒[钟鐘]?|分[钟鐘]|小[时時]|[分天]$)数?")
-_LIKE_A_UNIT = re.compile(r"[a-zμ]|[a-z]s|\d+.*|.*(sec|second|milli|micro|nano|tick|cycle|jiffie|week|ms|秒)s?")
+_LIKE_A_UNIT = re.compile(r"[dmnuμ]|[cdfkp]s|.*(sec|second|milli|micro|nano|tick|cycle|jiffie|week|ms|秒)s?")
 _BRACKETS = re.compile(r"[(\[{<【〔《「]")
 
 
@@ -62,9 +62,13 @@ _NAMES = {
     for rank, name in enumerate([plain(column), *others.split()])
 }
 _TIME_NAMES = {name for name, (column, _) in _NAMES.items() if column in TIME_COLUMNS}
-# Each way of writing a time's name and its unit as one word.
+# Each way of writing a time's name and its unit as one word. But start_hour is a part of a date.
 _WITH_UNITS = {
-    name + joint + word: (name, scale) for name in _TIME_NAMES for joint in ("", "in") for word, scale in SCALES.items()
+    name + joint + word: (name, scale)
+    for name in _TIME_NAMES
+    for joint in ("", "in")
+    for word, scale in SCALES.items()
+    if _NAMES[name][0] == "duration" or word not in ("day", "hour", "minute", "second")
 } | {name + "utc": (name, None) for name in _TIME_NAMES}
 
 
@@ -114,7 +118,8 @@ def _known_heading(position: int, text: str) -> tuple[str, Heading] | None:
         return plain(text), Heading(position)
     if plain(text) in _WITH_UNITS:
         name, scale = _WITH_UNITS[plain(text)]
-        return name, Heading(position, scale)
+        is_plural = plain(text) == name + "s" and _words(text)[-1] != "s"
+        return name, Heading(position, None if is_plural else scale)
     before, *bracketed = _BRACKETS.split(unicodedata.normalize("NFKC", text), maxsplit=1)
     if bracketed and plain(before) in _TIME_NAMES:
         scale, _ = _unit_among(_words(bracketed[0]))
