@@ -135,3 +135,9 @@ def test_the_plot_ends_at_the_share_that_timed_out():
     ax = plot_fit(fs.fit(flow, history), history, ax=Figure().add_subplot())
     timed_out = (history.attempts["outcome"] == "TimedOut").mean()
     assert ax.lines[0].get_xydata()[-1].tolist() == pytest.approx([1, timed_out])
+
+
+def test_a_task_whose_only_error_is_on_a_retry_can_be_fitted():
+    row = {"execution": "1", "state": "Work", "started": 1, "ended": 2}
+    rows = [row | {"visit": 1, "attempt": 2, "error": "E"}, row | {"visit": 2, "attempt": 1, "started": 3, "ended": 4}]
+    assert 0 <= fs.fit(one_task(2, 1), rows).activities["Work"].errors["E"].probability <= 1

@@ -35,7 +35,8 @@ def command(
     """Fit mocks to a history, and write them as a scenario file.
 
     FILE is a flow, or a scenario that supplies what the history does not measure. Each HISTORY is a file, folder or
-    pattern of CloudFlow's or SWF's JSON, or a CSV or Parquet table of attempts.
+    pattern of CloudFlow's or SWF's JSON, a table of attempts
+    (CSV, Excel, Parquet or JSON), or a request log of Function Compute.
     """
     out = out or common.scenario_beside(file, name, ".fitted.scenario.yaml")
     base = common.open_scenario(file, **common.load_options(mode, name, variables))

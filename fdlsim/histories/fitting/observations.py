@@ -128,7 +128,7 @@ class Observations:
             among = firsts if has_own_time else late
             # One that only retries showed is rare, not impossible.
             chance = (among["error"] == code).sum() / max(len(among), 1) or 0.5 / len(rows)
-            rates[code] = {"probability": chance * (1 if has_own_time else 1 - early.mean())}
+            rates[code] = {"probability": chance * (1 if has_own_time else 1 - early.sum() / max(len(early), 1))}
             rates[code] |= {"at_once": True} if at_once else {}
             if (seconds := self.apart.get(code)) is not None:
                 rates[code]["duration"] = fit_duration(seconds, np.ones(len(seconds), bool)).duration
