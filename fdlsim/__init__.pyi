@@ -30,6 +30,8 @@ from .scenario.faults import Slowdown as Slowdown
 from .scenario.faults import Stop as Stop
 from .scenario.faults import WorkerLoss as WorkerLoss
 from .scenario.files import load_scenario as load_scenario
+from .scenario.platform import Function as Function
+from .scenario.platform import RateLimit as RateLimit
 from .scenario.scenario import Scenario as Scenario
 from .scenario.schema import ScenarioError as ScenarioError
 from .simulation.api import run as run

@@ -145,6 +145,12 @@ class CallRecord(_Row):
     task_list: str = ""
     worker: int | None = None
 
+    # Public, but not fields, since users unpack those.
+    cold_start = 0.0  # seconds that it waited for an instance of its function to start
+    throttled = 0.0  # seconds that it waited for a rate limit, or for the platform to retry after throttling it
+    platform_retries = 0  # how often Function Compute ran an asynchronous call again
+    earlier_effects = 0  # how many of the runs before the last took effect
+
     # Not fields: only a reader sets these.
     order = 0  # sorts attempts that were scheduled at one instant
     submitted = math.nan  # when it began to wait for a callback
@@ -172,4 +178,6 @@ class CallRecord(_Row):
         """Return an attempt whose payloads can be changed without harm to this one."""
         copied = CallRecord(*self._read(self))
         copied.input, copied.parameters, copied.result = values.copy([self.input, self.parameters, self.result])
+        copied.cold_start, copied.throttled = self.cold_start, self.throttled
+        copied.platform_retries, copied.earlier_effects = self.platform_retries, self.earlier_effects
         return copied

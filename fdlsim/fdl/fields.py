@@ -65,7 +65,7 @@ class Fields:
     def refuse(self, key: str, reason: str) -> None:
         value = self.value[key]
         if isinstance(value, str) and "${" in value and "variables=" not in reason:
-            reason += " Fill the placeholder with variables=."
+            reason += " Fill the placeholder with `variables=`."
         self.error(f"has {key}: {show(value)}, but {reason}", key)
 
     def doubt(self, key: str, reason: str) -> None:

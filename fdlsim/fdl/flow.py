@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, get_args
@@ -17,6 +17,7 @@ from fdlsim.expressions.formula import Formula
 from fdlsim.fdl import edits, states, steps
 from fdlsim.fdl.document import Document, KeyPath
 from fdlsim.fdl.fields import Fields, Report
+from fdlsim.fdl.functions import Declared, FunctionCall, function_calls
 from fdlsim.fdl.model import LONGEST_EXECUTION, Dialect, Mode, Request, Scope, State
 from fdlsim.fdl.rules import Compiled
 
@@ -46,6 +47,7 @@ class Flow(Drawn):
     warnings: tuple[Problem, ...]
     _document: Document
     source: Source | None = None
+    declared: Declared = field(default_factory=Declared)  # the functions of its template
 
     @property
     def file(self) -> str:
@@ -81,6 +83,11 @@ class Flow(Drawn):
         """Everything that needs a mock, by name: each Task, and each Map that has an ItemReader."""
         found = ((state.name, getattr(state, "request", getattr(state, "reader", None))) for state in self.root.walk())
         return MappingProxyType({name: request for name, request in found if request})
+
+    @cached_property
+    def function_calls(self) -> Mapping[str, FunctionCall]:
+        """By task, the function of Function Compute that it calls."""
+        return MappingProxyType(function_calls(self.requests, self.declared))
 
     def place(self, path: KeyPath = ()) -> Place:
         """Return where the value at a path of ``definition`` is written, or else its nearest ancestor."""
@@ -146,7 +153,7 @@ class Flow(Drawn):
     def _again(self, definition: Json, mode: Mode, edited: Collection[KeyPath] = ()) -> "Flow":
         flow = compile_document(self._document.holding(definition), mode, self.name, edited)
         announce((problem for problem in flow.warnings if problem not in self.warnings), stacklevel=4)
-        return replace(flow, source=self.source)
+        return replace(flow, source=self.source, declared=self.declared)
 
     @cached_property
     def _content(self) -> tuple[str, bytes]:
@@ -160,7 +167,11 @@ class Flow(Drawn):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Closures do not pickle, so the other side compiles again.
-        return compile_document, (self._document, self.mode, self.name), {"source": self.source}
+        return (
+            compile_document,
+            (self._document, self.mode, self.name),
+            {"source": self.source, "declared": self.declared},
+        )
 
     def __repr__(self) -> str:
         count = sum(1 for _ in self.root.walk())

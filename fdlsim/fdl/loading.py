@@ -14,6 +14,7 @@ from fdlsim.common.values import Json
 from fdlsim.fdl.document import Document, read_text
 from fdlsim.fdl.edits import ABSENT, lookup
 from fdlsim.fdl.flow import Flow, Source, announce, compile_document
+from fdlsim.fdl.function_limits import declared_in
 from fdlsim.fdl.model import Mode
 from fdlsim.fdl.templates import Candidate, find_flows
 
@@ -90,10 +91,19 @@ def _load(text: str, file: str, stem: str, variables: Mapping[str, Any], mode: M
     flow = compile_document(document, mode, next(iter(names[index]), name or stem))
     if name is not None and not names[index] and name != flow.name:
         raise _refusal(file, f"there is no flow {name!r} here, only {flow.name!r}.")
+    if chosen.template is not None:
+        flow = _with_functions(flow, chosen.template, fillers[index])
     if unused := _unused_variables(file, variables, asked):
         flow = replace(flow, warnings=(*unused, *flow.warnings))
     announce(flow.warnings, stacklevel=4)
     return flow
+
+
+def _with_functions(flow: Flow, template: Document, filler: "_Filler") -> Flow:
+    declared, doubts = declared_in(template, filler.fill)
+    flow = replace(flow, declared=declared)
+    called = dict.fromkeys(call.function for call in flow.function_calls.values())
+    return replace(flow, warnings=(*flow.warnings, *(doubt for name in called for doubt in doubts.get(name, ()))))
 
 
 def _names_of(candidate: Candidate, filler: "_Filler") -> list[str]:

@@ -32,6 +32,7 @@ class Candidate:
     open: Callable[[], Document]
     variables: Mapping[str, Json] = field(default_factory=dict)  # the template's own values for placeholders
     mode: Json = None
+    template: Document | None = None  # where its functions may be declared
 
 
 def find_flows(text: str, file: str, given: Find) -> list[Candidate]:
@@ -98,7 +99,7 @@ def _in_ros(template: Document, given: Find) -> Iterator[Candidate]:
         else:
             opener = partial(_open_ros, template, (*path, "Definition"), parameter)
         mode = _ros_value(properties.get("ExecutionMode"), parameter)
-        yield Candidate(_names(properties.get("Name"), key), opener, defaults, mode)
+        yield Candidate(_names(properties.get("Name"), key), opener, defaults, mode, template)
 
 
 def _open_ros(template: Document, path: KeyPath, parameter: Find) -> Document:
@@ -178,7 +179,7 @@ def _in_serverless_devs(template: Document) -> Iterator[Candidate]:
             props = resource.get("props")
             if isinstance(props, dict) and "definition" in props:
                 opener = partial(_open_definition, template.part((section, key, "props", "definition")))
-                yield Candidate(_names(props.get("name"), key), opener, variables, props.get("executionMode"))
+                yield Candidate(_names(props.get("name"), key), opener, variables, props.get("executionMode"), template)
 
 
 def _in_replies(document: Document) -> Iterator[Candidate]:

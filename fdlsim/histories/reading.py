@@ -82,7 +82,7 @@ def as_results(history: Any, flow: Flow | None) -> Results:
     if not isinstance(history, Results):
         return read_history(history, flow)
     if flow is None or not isinstance(history, History):
-        return history
+        return history.own
     refuse_unlikely_seconds(chain.from_iterable(history.recorded.values()), flow)
     own = history.of(flow)
     for note in own.notes[len(history.notes) :]:

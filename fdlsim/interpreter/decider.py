@@ -15,8 +15,9 @@ from fdlsim.interpreter.scopes import ScopeInstance
 from fdlsim.interpreter.shaping import Measured, evaluator
 from fdlsim.runtime.attempts import Performer
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, CallSite, Label
-from fdlsim.runtime.mocks import mock_class
+from fdlsim.runtime.mocks import Mock
 from fdlsim.runtime.outcomes import Error
+from fdlsim.runtime.processes import mock_class
 from fdlsim.runtime.runs import NOTHING, Run
 from fdlsim.runtime.world import World
 from fdlsim.scenario.activities import Activity
@@ -101,9 +102,13 @@ class ScenarioMocks:
         self._child_deciders: dict[int, FlowDecider] = {}
 
     def performers(self, state: State, request: Request) -> list[Performer]:
-        return [self._mock(state, request, activity) for activity in self._world.scenario.script(state.name)]
+        mocks = [self._mock(state, request, activity) for activity in self._world.scenario.script(state.name)]
+        script: list[Performer] = [*mocks]
+        for mock in mocks:
+            mock.script = script
+        return script
 
-    def _mock(self, state: State, request: Request, activity: Activity) -> Performer:
+    def _mock(self, state: State, request: Request, activity: Activity) -> Mock:
         if activity.flow is not None:
             return ChildMock(self._world, state, request, activity, self._decider_for)
         return mock_class(activity)(self._world, binding_of(state, request), activity)

@@ -21,7 +21,7 @@ _THROTTLE: Final = int(Kind.THROTTLE)
 
 def decision_mock(world: World) -> Mock | None:
     """Return the mock of a decision task, or None where deciding is instant."""
-    deciders = world.scenario.deciders
+    deciders = (world.host or world).scenario.deciders
     if deciders is None:
         return None
     activity = Activity(

@@ -11,6 +11,7 @@ from fdlsim.interpreter.flow_setup import FlowSetup
 from fdlsim.interpreter.runner import ScopeRunner
 from fdlsim.interpreter.shaping import Evaluated, evaluator
 from fdlsim.runtime.attempts import UNBUILT, Attempt, Performer, TaskBinding
+from fdlsim.runtime.mocks import next_in
 from fdlsim.runtime.outcomes import Waiter
 from fdlsim.scenario.schema import ScenarioError
 
@@ -55,14 +56,11 @@ class Caller:
 
     def _next_performer(self, runner: ScopeRunner) -> Performer:
         script = self._script
-        if len(script) == 1:
-            return script[0]
         if not script:
             name = self._state.name
             message = f"{self._state.place}: task {name!r} was reached, but has no mock"
             raise ScenarioError(f'{message}. Give activities an entry for {name!r}, or "*" for any task.')
-        calls = runner.run.count_call(runner.scope.sites[runner.node.slot])
-        return script[min(calls, len(script) - 1)]
+        return next_in(script, runner.run, runner.site)
 
 
 def binding_of(state: model.State, request: model.Request) -> TaskBinding:

@@ -1,12 +1,14 @@
 """The attempts of a record as whole columns. NumPy only."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from fdlsim.results.record import Array, Part, Record
-from fdlsim.runtime.journal import ABORTED, RUNNING, TIMED_OUT, Kind
+from fdlsim.runtime.journal import ABORTED, RUNNING, TIMED_OUT, Kind, Label, attempt_of
+
+INVOCATIONS = (Kind.INVOCATION, Kind.REPEATED)  # all the requests of functions
 
 
 def unawaited(record: Record, executions: Array, notes: Array, parts: Sequence[Part]) -> Array:
@@ -34,6 +36,30 @@ class Attempts:
     @cached_property
     def work_ended(self) -> Array:
         return self.rows["work_ended"]
+
+    @cached_property
+    def cold_start(self) -> Array:
+        """The seconds that each waited for instances of its function to start."""
+        return self.total_of(INVOCATIONS, lambda rows: rows.started - rows.scheduled)
+
+    def total_of(self, kinds: Sequence[Kind], seconds: Callable[["Attempts"], Array]) -> Array:
+        """Return, for each attempt, the seconds of its rows of those kinds."""
+        totals = np.zeros(len(self.site))
+        if np.isin(self.record.kinds, kinds).any() and len(totals):
+            rows = Attempts(self.record, kinds)
+            amounts, own = seconds(rows), self._keys()
+            chosen = amounts > 0
+            order = np.argsort(own)
+            np.add.at(totals, order[np.searchsorted(own, rows._keys()[chosen], sorter=order)], amounts[chosen])
+        return totals
+
+    def _keys(self) -> Array:
+        """Return a number for each row, which it shares with the other rows of its attempt."""
+        numbers: dict[Label, int] = {}
+        sites = self.record.by_site(lambda label: numbers.setdefault(attempt_of(label), len(numbers)), np.int64)
+        width = 1 + max(int(part.executions["execution"].max(initial=0)) for part in self.record.parts)
+        executions = self.rows["replication"].astype(np.int64) * width + self.rows["execution"]
+        return np.asarray(executions * len(numbers) + sites[self.site])
 
     @cached_property
     def task_lists(self) -> tuple[list[str], Array]:

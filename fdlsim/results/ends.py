@@ -9,16 +9,20 @@ import numpy as np
 
 from fdlsim.estimates import Prices, Sample
 from fdlsim.results.figures import Figures
+from fdlsim.results.instances import InstanceDemand
 from fdlsim.results.record import Array
 from fdlsim.scenario.assumptions import (
+    AccountLimit,
     Assumption,
     Effect,
+    InBackground,
     Persistence,
     Recurrence,
     UnseenTail,
     at_other_end,
     open_assumptions,
 )
+from fdlsim.scenario.scenario import Scenario
 
 if TYPE_CHECKING:
     from fdlsim.results.results import Good, Results
@@ -101,18 +105,19 @@ class Ends:
         return {assumption: positions for assumption, positions in found.items() if len(positions)}
 
     def _reached_by(self, assumption: Assumption) -> Array:
-        scenario, figures, task, nobody = self.results.scenario, self.figures, assumption.task, np.empty(0, np.intp)
+        results, scenario = self.results, self.results.scenario
         assert scenario is not None
         match assumption:
-            case Persistence():
-                return figures.retried.get(task, nobody)
-            case Effect():
-                return figures.doubtful_failures(scenario).get(task, nobody)
-            case Recurrence():  # at its other end, the error strikes other arrivals than now
-                return np.arange(len(figures.started)) if task in figures.retried_tasks else nobody
-            case UnseenTail():
-                return figures.answered_after(task, assumption.longest)
-        raise NotImplementedError(assumption)
+            case AccountLimit() if not results.shared:
+                return InstanceDemand(results.record, scenario).arrivals_that_pass()
+            case AccountLimit():
+                matters = InstanceDemand(results.all_rows, scenario).passes_in_one_world()
+            case InBackground(_, position, own):
+                figures = Figures(results.background[position].record)
+                matters = len(_reached(own, figures, scenario.background[position])) > 0
+            case _:
+                return _reached(assumption, self.figures, scenario)
+        return np.arange(len(self.figures.started) if matters else 0)
 
     @property
     def leans_on_good(self) -> bool:
@@ -177,6 +182,21 @@ class Ends:
     def settings(self) -> list[str]:
         """What to state, so that the run leans on nothing."""
         return [assumption.setting for assumption in self.touched] + (["good"] if self.leans_on_good else [])
+
+
+def _reached(assumption: Assumption, figures: Figures, scenario: Scenario) -> Array:
+    """Return the positions of the arrivals that an assumption about one task reaches."""
+    task, nobody = assumption.task, np.empty(0, np.intp)
+    match assumption:
+        case Persistence():
+            return figures.retried.get(task, nobody)
+        case Effect():
+            return figures.doubtful_failures(scenario).get(task, nobody)
+        case Recurrence():  # at its other end, the error strikes other arrivals than now
+            return np.arange(len(figures.started)) if task in figures.retried_tasks else nobody
+        case UnseenTail():
+            return figures.answered_after(task, assumption.longest)
+    raise NotImplementedError(assumption)
 
 
 _MOST_NAMED = 4

@@ -34,30 +34,35 @@ class Tables(Shown):
     def record(self) -> Record:
         raise NotImplementedError
 
+    @property
+    def all_rows(self) -> Record:
+        """The ``record``, and the rows of any background flows."""
+        return self.record
+
     @cached_property
     def states(self) -> "pd.DataFrame":
         """A row for each visit to a state."""
-        return self._tables().states_table(self.record)  # type: ignore[no-any-return]
+        return self._tables().states_table(self.all_rows)  # type: ignore[no-any-return]
 
     @cached_property
     def attempts(self) -> "pd.DataFrame":
         """A row for each attempt of a task."""
-        return self._tables().attempts_table(self.record)  # type: ignore[no-any-return]
+        return self._tables().attempts_table(self.all_rows)  # type: ignore[no-any-return]
 
     @cached_property
     def events(self) -> "pd.DataFrame":
         """A row for each history event."""
-        return self._tables().events_table(self.record)  # type: ignore[no-any-return]
+        return self._tables().events_table(self.all_rows)  # type: ignore[no-any-return]
 
     @cached_property
     def decisions(self) -> "pd.DataFrame":
         """A row for each decision task, with the columns of ``attempts``. Empty while deciding is instant."""
-        return self._tables().attempts_table(self.record, Kind.DECISION)  # type: ignore[no-any-return]
+        return self._tables().attempts_table(self.all_rows, Kind.DECISION)  # type: ignore[no-any-return]
 
     @cached_property
     def spans(self) -> "pd.DataFrame":
         """A row for each branch, iteration, backoff and wait for the account's quota."""
-        return self._tables().spans_table(self.record)  # type: ignore[no-any-return]
+        return self._tables().spans_table(self.all_rows)  # type: ignore[no-any-return]
 
     @staticmethod
     def _tables() -> Any:
@@ -172,6 +177,7 @@ class Execution(Tables):
                 "Give unknown=True to count them, or unknown=False to leave them out."
             )
         done = [call for call in calls if call.took_effect or (unknown and call.took_effect is None)]
+        done += [call for call in calls for _ in range(call.earlier_effects)]
         if key is None:
             return len(done)
         return Counter(key_of(call, key) for call in done)

@@ -52,8 +52,9 @@ class Figures:
         return parts
 
     def _attempts(self) -> Iterator[tuple[Part, "_Arrival", Array]]:
+        """Yield each part's attempts. A run that the platform repeated is one too, since it may have done its work."""
         for part, arrival in self._parts:
-            yield part, arrival, self.record.select(part.attempts, [Kind.STATE])
+            yield part, arrival, self.record.select(part.attempts, [Kind.STATE, Kind.REPEATED])
 
     def work(self) -> dict[str, Array]:
         """Return each arrival's attempts, and its seconds of work that nobody awaited."""
@@ -276,7 +277,7 @@ def _grouped(keys: Array) -> tuple[Array, Array]:
 
 
 def _is_retry(label: Label) -> bool:
-    return label.attempt > 1 or (label.visit > 1 and not label.loops)
+    return label.attempt > 1 or (label.visit > 1 and not label.loops) or label.kind == Kind.REPEATED
 
 
 def _seconds_of_work(attempts: Array) -> Array:

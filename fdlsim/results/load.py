@@ -30,7 +30,11 @@ def level(rises: Array, falls: Array) -> tuple[Array, Array]:
 class Load:
     """One replication of a shared world, or all the executions of one in which each was alone."""
 
-    def __init__(self, record: Record, scenario: Scenario | None, shared: bool, until: float | None) -> None:
+    def __init__(
+        self, record: Record, scenario: Scenario | None, shared: bool, until: float | None, own: int | None = None
+    ) -> None:
+        """The first ``own`` executions are those of the scenario's own flow, and any others are in the background."""
+        self._own = own
         self.record, self.scenario, self.shared, self.until = record, scenario, shared, until
         self.pools: dict[str, Workers] = scenario.pools if scenario else {}
         self.executions = record.rows("executions")
@@ -120,7 +124,9 @@ class Load:
 
     @cached_property
     def arrivals(self) -> Array:
-        return np.extract(self.executions["root"] == self.executions["execution"], self.executions["start"])
+        """When each execution of the scenario's own flow arrived."""
+        is_arrival = self.executions["root"] == self.executions["execution"]
+        return np.extract(is_arrival[: self._own], self.executions["start"][: self._own])
 
     def lead_time(self, own: Array) -> float:
         """Return the seconds from an arrival until nine in ten of these attempts are done, their own queue aside."""

@@ -1,6 +1,6 @@
 """The journals of a simulation, put together: one numbering of executions, sites and notes. NumPy only."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -46,6 +46,33 @@ class Record:
             parts.append(Part(replication, arrays[0], arrays[1], arrays[2], pages.windows, events))
         _number_children(parts)
         return cls(parts or [_EMPTY], labels.entries, notes.entries or [Note(took_effect=True)])
+
+    @classmethod
+    def joined(cls, records: Sequence["Record"]) -> "Record":
+        """Put together records whose executions have different numbers."""
+        parts: list[Part] = []
+        labels: list[Label] = []
+        notes: list[Note] = []
+        for record in records:
+            parts += (_added_to(part, site=len(labels), note=len(notes)) for part in record.parts)
+            labels += record.labels
+            notes += record.notes
+        return cls(sorted(parts, key=lambda part: part.replication), labels, notes)
+
+    def shifted(self, amounts: Mapping[int, int]) -> "Record":
+        """Return the same rows, with each replication's amount added to the numbers of its executions."""
+        parts = [
+            _added_to(part, **dict.fromkeys(("execution", "parent", "root"), amounts[part.replication]))
+            for part in self.parts
+        ]
+        return Record(parts, self.labels, self.notes)
+
+    def counts(self) -> dict[int, int]:
+        """Return how many executions each replication has, children included."""
+        counts: dict[int, int] = {}
+        for part in self.parts:
+            counts[part.replication] = counts.get(part.replication, 0) + len(part.executions)
+        return counts
 
     def by_site(self, read: Callable[[Label], Any], dtype: DTypeLike, missing: Any = 0) -> Array:
         """Return a lookup table from site to ``read(label)``. Site -1, which is none, gives ``missing``."""
@@ -200,6 +227,24 @@ def _writable(rows: Array) -> Array:
     """Rows are a view of their page's bytes, and are copied only if they must change."""
     # As bytes, since NumPy copies a structured array a field at a time.
     return rows if rows.flags.writeable else np.frombuffer(bytearray(rows.data), rows.dtype)
+
+
+def _added_to(part: Part, **amounts: int) -> Part:
+    """Return a part with an amount added to each of some columns, in every table that has that column."""
+    if not any(amounts.values()):
+        return part
+    executions, spans, attempts = (rows.copy() for rows in (part.executions, part.spans, part.attempts))
+    for rows in (executions, spans, attempts):
+        for name in amounts.keys() & set(rows.dtype.names or ()):
+            rows[name] += amounts[name]
+    events = [
+        event._replace(
+            execution=event.execution + amounts.get("execution", 0),
+            site=event.site + amounts.get("site", 0) if event.site >= 0 else -1,
+        )
+        for event in part.events
+    ]
+    return Part(part.replication, executions, spans, attempts, part.windows, events)
 
 
 def _number_children(parts: list[Part]) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from fdlsim.common.errors import did_you_mean
 from fdlsim.estimates import Prices, Sample, Summary, percent, summarize
 from fdlsim.estimates.sample import QUANTILES
+from fdlsim.results.background import AllFlows, Background
 from fdlsim.results.ends import Ends, Outcomes, listed
 from fdlsim.results.execution import Execution, Tables
 from fdlsim.results.figures import Figures
@@ -59,20 +60,47 @@ class Results(Tables):
         warmup: float | None = None,
         notes: Iterable[str] = (),
         rerun: Rerun | None = None,
+        background: Sequence[Background] = (),
     ) -> None:
         """``rebuild`` is given an execution that exists, then its replication."""
         self._record, self._rebuild, self.rerun = record, rebuild, rerun
         self.scenario, self.flow = scenario, scenario.fdl if scenario else flow
         self.seed, self.shared, self.until, self.warmup, self.notes = seed, shared, until, warmup, tuple(notes)
+        self.background = background
 
     @property
     def record(self) -> Record:
+        """The rows of the scenario's own flow, from which every estimate is made."""
         return self._record
+
+    @property
+    def all_rows(self) -> Record:
+        return self._all_flows.record if self.background else self.record
+
+    @cached_property
+    def _all_flows(self) -> AllFlows:
+        return AllFlows(self.record, self.background)
+
+    @property
+    def own(self) -> "Results":
+        """These results, with tables that leave out the background flows."""
+        return self._without_background if self.background else self
+
+    @cached_property
+    def _without_background(self) -> "Results":
+        world: dict[str, Any] = {"shared": self.shared, "until": self.until, "warmup": self.warmup, "notes": self.notes}
+        return Results(self.record, self._rebuild, scenario=self.scenario, seed=self.seed, **world)
 
     @cached_property
     def executions(self) -> "pd.DataFrame":
-        """A row for each arrival, finished or not, and for each child execution."""
-        return self._tables().executions_table(self.record)  # type: ignore[no-any-return]
+        """A row for each arrival, finished or not, and for each child execution.
+
+        The executions of any background flows follow, and a column ``background`` then tells which they are.
+        """
+        table: pd.DataFrame = self._tables().executions_table(self.all_rows)
+        if self.background:
+            table["background"] = table["execution"] >= table["replication"].map(self._all_flows.own_counts)
+        return table
 
     @cached_property
     def task_lists(self) -> "pd.DataFrame":
@@ -109,10 +137,12 @@ class Results(Tables):
     def execution(self, number: int, replication: int = 0) -> Execution:
         """Return one execution in full. Its payloads are recomputed, and an error is raised if it then differs."""
         number, replication = operator.index(number), operator.index(replication)
-        numbers = [part.executions["execution"] for part in self.record.parts if part.replication == replication]
+        numbers = [part.executions["execution"] for part in self.all_rows.parts if part.replication == replication]
         if not any((each == number).any() for each in numbers):
             count = sum(map(len, numbers))
             raise IndexError(f"there is no execution {number} in replication {replication}, which has {count:,}")
+        if self.background and number >= self._all_flows.own_counts[replication]:
+            return self._all_flows.background_execution(number, replication)
         return self._rebuild(number, replication)
 
     def summary(self, within: float | None = None, *, good: Good = None, prices: Prices | None = None) -> "NotedTable":
@@ -259,21 +289,20 @@ class Results(Tables):
 
     def loads(self) -> dict[int, Load]:
         """Return how the task lists fared in each replication."""
+        rows, own = self.all_rows, self.record.counts()
         parts: dict[int, list[Part]] = {}
-        for part in self.record.parts:
+        for part in rows.parts:
             parts.setdefault(part.replication, []).append(part)
         return {
-            replication: Load(
-                Record(own, self.record.labels, self.record.notes), self.scenario, self.shared, self.until
-            )
-            for replication, own in parts.items()
+            each: Load(Record(parts[each], rows.labels, rows.notes), self.scenario, self.shared, self.until, own[each])
+            for each in parts
         }
 
     def _good(self, figures: Figures, good: Good) -> Any:
         if good is None:
             return figures.succeeded
         if callable(good):
-            chosen = np.asarray(good(self.executions))
+            chosen = np.asarray(good(self.own.executions))
             if chosen.shape != figures.is_arrival.shape or chosen.dtype != bool:
                 raise ScenarioError("good: must return True or False for each row of the executions table")
             return chosen[figures.is_arrival]

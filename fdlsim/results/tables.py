@@ -130,6 +130,7 @@ def attempts_table(record: Record, kind: Kind = Kind.STATE) -> pd.DataFrame:
         error=columns.error(),
         timeout=columns.of_note(lambda note: note.timeout, TIMEOUTS),
         took_effect=record.by_note(lambda note: note.took_effect, bool)[columns.notes],
+        cold_start=attempts.cold_start,
     )
 
 

@@ -69,7 +69,7 @@ def _unfinished(visit: Visit) -> Visit:
 
 def _call_of(attempt: Attempt) -> CallRecord:
     site = attempt.site
-    return CallRecord(
+    call = CallRecord(
         state=site.label.state,
         item=site.item,
         visit=site.visit,
@@ -89,3 +89,18 @@ def _call_of(attempt: Attempt) -> CallRecord:
         task_list=attempt.route.list_name,
         worker=attempt.worker or None,
     )
+    if attempt.invocation is not None or attempt.throttled:
+        _add_platform_facts(call, attempt)
+    return call
+
+
+def _add_platform_facts(call: CallRecord, attempt: Attempt) -> None:
+    call.throttled = attempt.throttled
+    invocation = attempt.invocation
+    while invocation is not None:
+        call.cold_start += invocation.ready - invocation.asked
+        if (earlier := invocation.previous) is not None:
+            call.platform_retries += earlier.instance is not None
+            call.earlier_effects += earlier.took_effect
+            call.throttled += invocation.asked - earlier.asked if earlier.instance is None else 0.0
+        invocation = earlier

@@ -4,7 +4,7 @@ Two others take part. A ``Capacity`` says when it may start, and a ``Performer``
 """
 
 from collections.abc import Callable
-from typing import Final, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Final, NamedTuple, Protocol
 
 from mypy_extensions import mypyc_attr
 
@@ -15,6 +15,9 @@ from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED, TIMED_OUT, CallSi
 from fdlsim.runtime.outcomes import LATER, Error, Waiter
 from fdlsim.runtime.runs import UNKNOWN, Context, Run
 from fdlsim.scenario.plans import Plan
+
+if TYPE_CHECKING:
+    from fdlsim.runtime.functions import Invocation
 
 SCHEDULE_TO_START: Final = "SCHEDULE_TO_START"
 SCHEDULE_TO_CLOSE: Final = "SCHEDULE_TO_CLOSE"
@@ -132,9 +135,10 @@ class Performer:
 
 
 class Route:
-    """Where an attempt queues."""
+    """Where an attempt queues. Past a rate limit, it goes on by ``onward``."""
 
-    def __init__(self, capacity: Capacity, list_name: str, priority: int) -> None:
+    def __init__(self, capacity: Capacity, list_name: str, priority: int, onward: "Route | None" = None) -> None:
+        self.onward = onward
         self.capacity = capacity
         self.list_name = list_name
         self.priority = priority
@@ -168,6 +172,8 @@ class Attempt(Alarm):
         result: What the flow was given. ``returned`` is what the work gave, whether or not the flow heard of it.
         result_size: The most bytes that the result can have.
         duration, callback_delay, fate: A mock's plan for it, from the start of its work.
+        throttled: The seconds that it waited for a rate limit.
+        invocation: Its latest request of a function, if it calls one that has limits.
     """
 
     def __init__(
@@ -208,9 +214,10 @@ class Attempt(Alarm):
         self.returned: Json = None
         self.result_size = UNMEASURED
 
-        self.duration = self.callback_delay = 0.0
+        self.duration = self.callback_delay = self.throttled = 0.0
         self.fate = _NO_FATE
         self.child: Run | None = None
+        self.invocation: Invocation | None = None
         if run.trace is not None:  # not on opening: an SWF decider may cancel a task before that
             run.trace.attempts.append(self)
 
@@ -226,6 +233,11 @@ class Attempt(Alarm):
         if self.performer.build_request is not None:
             return self._state_input
         return self.performer.payload(self._parameters, self._state_input)
+
+    @property
+    def state_input(self) -> Json:
+        """The input of its state, or under a Python decider its payload."""
+        return self.payload if self._state_input is None else self._state_input
 
     def copy_of_payload(self) -> Json:
         return _copied(self.payload)
@@ -361,6 +373,16 @@ class Attempt(Alarm):
         )
 
     # A mock's plan
+
+    @property
+    def draw_site(self) -> CallSite:
+        """What keys the draws of its present work, which the platform may be doing for the second time."""
+        return self.site if self.invocation is None else self.invocation.site
+
+    @property
+    def works_from(self) -> float:
+        """When its present work begins, after any cold start."""
+        return self.started if self.invocation is None else self.invocation.ready
 
     @property
     def plan(self) -> Plan:

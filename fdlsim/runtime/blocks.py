@@ -30,6 +30,7 @@ class Fate:
         self.crashes = plan.crashes
         self.lost = plan.lost
         self.stall = float(plan.stall)
+        self.stretch = float(plan.stretch)
         self.returns: tuple[Json, ...] | None = plan.returns
         self.raw_result: tuple[Json, ...] | None = plan.raw_result
         self._rest: tuple[object, ...] = plan[1:6]

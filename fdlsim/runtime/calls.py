@@ -1,8 +1,9 @@
 """The call object that a mock's functions receive. It is public, so it is never compiled."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+import simpy
 
 from fdlsim.common import values
 from fdlsim.common.values import Json
@@ -11,7 +12,7 @@ from fdlsim.runtime.journal import CallSite
 from fdlsim.runtime.outcomes import Error
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario import draws
-from fdlsim.scenario.schema import as_json
+from fdlsim.scenario.schema import ScenarioError, as_json
 
 
 def token_of(run: Run, site: CallSite) -> str:
@@ -76,6 +77,19 @@ class Call:
         return self._attempt.run.store
 
     @property
+    def env(self) -> simpy.Environment:
+        """The SimPy environment of this execution's world."""
+        return self._attempt.clock.env
+
+    @property
+    def world(self) -> Any:
+        """What the scenario's ``world`` function built. All the executions in one world share it."""
+        resources = self._attempt.run.world.facilities.resources
+        if resources is None:
+            raise ScenarioError("world: is needed for call.world. Give a function of the SimPy env that returns it")
+        return resources
+
+    @property
     def token(self) -> str:
         """This attempt's callback token."""
         return token_of(self._attempt.run, self._attempt.site)
@@ -88,7 +102,7 @@ class Call:
         return self._rng
 
     def _new_rng(self) -> np.random.Generator:
-        return draws.generator(self._attempt.run.key + self._attempt.site.salt, "result")
+        return draws.generator(self._attempt.run.key + self._attempt.draw_site.salt, "result")
 
     def rng_for(self, key: object) -> np.random.Generator:
         """Return a fresh generator that is the same, for one JSON ``key``, throughout this execution."""
@@ -126,7 +140,31 @@ class DurationCall(Call):
 
     def _new_rng(self) -> np.random.Generator:
         attempt = self._attempt
-        key, origin = attempt.run.key + attempt.site.salt, attempt.run.key + attempt.site.origin
+        key, origin = attempt.run.key + attempt.draw_site.salt, attempt.run.key + attempt.site.origin
         persistence = self._persistence
         repeats = persistence and origin != key and draws.generator(key, "persistence").random() < persistence
         return draws.generator(origin if repeats else key, "duration")
+
+
+class ProcessCall(Call):
+    """The call that a process receives. A slowdown or a ``scale`` stretches the timeouts that it makes."""
+
+    def __init__(self, attempt: Attempt, stretch: float) -> None:
+        self._attempt = attempt
+        self._stretch = stretch
+
+    @property
+    def env(self) -> simpy.Environment:
+        env = self._attempt.clock.env
+        return env if self._stretch == 1 else cast(simpy.Environment, _StretchedEnvironment(env, self._stretch))
+
+
+class _StretchedEnvironment:
+    def __init__(self, env: simpy.Environment, stretch: float) -> None:
+        self._env, self._stretch = env, stretch
+
+    def timeout(self, delay: float = 0, value: Any = None) -> simpy.Timeout:
+        return self._env.timeout(delay * self._stretch, value)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._env, name)

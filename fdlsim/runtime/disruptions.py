@@ -78,7 +78,7 @@ class ActiveDisturbance:
         while windows.closes <= now:
             windows.advance()
         return windows.opens <= now and self._lottery.strikes(
-            attempt.run.key + attempt.site.salt, self.fault.probability
+            attempt.run.key + attempt.draw_site.salt, self.fault.probability
         )
 
     def disturb(self, plan: Plan) -> Plan:
@@ -212,9 +212,9 @@ class Disruptions:
                 assert isinstance(fault, Disturbance)
                 self._windowed.append(ActiveDisturbance(fault, clock, lottery, Windows(fault, lottery, log)))
 
-    def disturbing(self, task: str, list_name: str) -> list[ActiveDisturbance]:
+    def disturbing(self, task: str, list_name: str, function: str | None) -> list[ActiveDisturbance]:
         """Return the faults that can strike a task's attempts."""
-        targets = [] if task == DECIDERS else [task, list_name, ANY_TASK]
+        targets = [] if task == DECIDERS else [task, list_name, function, ANY_TASK]
         return [each for each in self._windowed if isinstance(each, ActiveDisturbance) and each.fault.target in targets]
 
     def begin(self, key: int) -> None:

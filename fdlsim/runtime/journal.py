@@ -31,6 +31,10 @@ class Kind(IntEnum):
     BACKOFF = 3
     DECISION = 4
     THROTTLE = 5  # a wait for the account's quota of transitions
+    # These are in `attempts`, beside the attempt that they are part of. Their note's `task_list` names what was asked.
+    RATE_LIMIT = 6  # `started` is when it got its token
+    INVOCATION = 7  # a request of a function. `worker` is the instance, and `started` is after any cold start
+    REPEATED = 8  # the same, where it ran and failed, and the platform then made another
 
 
 class Label(NamedTuple):
@@ -54,6 +58,11 @@ class Label(NamedTuple):
     # What it runs in, as at its first visit: for a state, its branch or iteration; for those, their container. A
     # Choice's nested steps have a branch that has no row. None at the top level.
     parent: "Label | None" = None
+
+
+def attempt_of(label: Label) -> Label:
+    """Return the label of the attempt that a rate limit's or a function's row is part of. Any other is its own."""
+    return label._replace(kind=Kind.STATE) if label.kind >= Kind.RATE_LIMIT else label
 
 
 class Note(NamedTuple):
@@ -110,6 +119,14 @@ class CallSite:
             self._next_attempt = CallSite(self.journal, label, self.salt + PER_ATTEMPT, self.root)
         return self._next_attempt
 
+    def repeated(self, number: int) -> "CallSite":
+        """Return what keys the draws of the platform's own retry of this attempt. No row is written there."""
+        site = self._asides.get(-number)
+        if site is None:
+            label = self.label._replace(kind=Kind.REPEATED)
+            site = self._asides[-number] = CallSite(self.journal, label, self.salt + (number << 48), self.root)
+        return site
+
     def salts_of_child(self) -> tuple[int, int]:
         """Return the salt and the origin of a child execution that is started here."""
         if self._salts_of_child is None:
@@ -117,7 +134,7 @@ class CallSite:
         return self._salts_of_child
 
     def aside(self, kind: int) -> "CallSite":
-        """Return the site of the decision or throttling before this one, or of the backoff after it."""
+        """Return the site of something that goes with this one, such as the decision before it."""
         site = self._asides.get(kind)
         if site is None:
             label = self.label._replace(kind=Kind(kind))

@@ -2,26 +2,32 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final
+from functools import partial
+from typing import TYPE_CHECKING, Any, Final
 from zlib import crc32
 
 from orjson import loads
 
+from fdlsim.common.errors import EvaluationError
 from fdlsim.common.values import Json, encode
 from fdlsim.fdl.integrations import unwrapped
 from fdlsim.runtime.attempts import UNLIMITED, UNMEASURED, Attempt, Limits, Performer, Route, TaskBinding
 from fdlsim.runtime.calls import Call, DurationCall, token_of
 from fdlsim.runtime.clock import NEVER, Alarm, latest
+from fdlsim.runtime.functions import Instances, Invocation
 from fdlsim.runtime.jobs import Jobs, PolledJob
-from fdlsim.runtime.journal import ABORTED, RUNNING
+from fdlsim.runtime.journal import ABORTED, RUNNING, TIMED_OUT, CallSite
 from fdlsim.runtime.outcomes import LATER, Error
+from fdlsim.runtime.runs import Run
 from fdlsim.scenario.activities import Activity, Failure, Timeouts
 from fdlsim.scenario.distributions import checked_seconds
 from fdlsim.scenario.plans import Plan
+from fdlsim.scenario.platform import FUNCTION_TIMED_OUT
+from fdlsim.scenario.scales import checked_factor, scale_by_input
 from fdlsim.scenario.schema import ScenarioError
 
 if TYPE_CHECKING:
-    from fdlsim.runtime.world import World
+    from fdlsim.runtime.world import Director, World
 
 _MOST_ANSWERS: Final = 32
 _LONGEST_ANSWER: Final = 1024  # bytes
@@ -35,21 +41,29 @@ class Mock(Performer):
         result: The constant, as the flow receives it.
         size: The bytes of the largest result that is known before the run.
         takes_reports: The task waits for a callback, on which a function may report.
+        function: The instances of the function that it calls, if that has limits.
+        longest_work: The seconds after which the service or the function's own timeout kills the work.
+        script: All the mocks of its task, in the order in which they are called.
     """
 
     def __init__(self, world: "World", task: TaskBinding, activity: Activity) -> None:
         self.field = result_field(activity)
         list_name = activity.task_list or task.name
+        call = world.scenario.function_call(task.name, activity)
+        self.function = world.facilities.functions.get(call.function) if call and call.awaited else None
+        self._is_async = self.function is not None and call is not None and call.is_async
         super().__init__(
-            task if self.field == "returns" else task._replace(wrap=unwrapped),
-            Route(world.capacity_of(list_name), list_name, activity.priority),
+            task._replace(wrap=unwrapped) if self.field == "raw_result" else task,
+            _route_of(world, activity, list_name, None if self._is_async else self.function),
             _limits_of(activity.timeouts or Timeouts()),
         )
         self.world = world
         self.activity = activity
-        self.reads_request = activity.has_function or world.director is not None
+        # The platform's retry may go to a later mock of the script.
+        self.reads_request = activity.has_function or world.director is not None or self._is_async
+        self.script: list[Performer] = [self]
         self.takes_reports = task.takes_reports
-        self.disturbances = world.disruptions.disturbing(task.name, list_name)
+        self.disturbances = world.disruptions.disturbing(task.name, list_name, call.function if call else None)
 
         given = getattr(activity, self.field)
         self.result: Json = None if callable(given) else self.wrap(given)
@@ -60,7 +74,9 @@ class Mock(Performer):
         self._starts_job = task.name in world.job_starters
         self._ask_duration: Callable[[Call], object] | None = activity.duration if callable(activity.duration) else None
         self._persistence = activity.persistence
-        self._killed_after = float(activity.killed_after or NEVER)
+        self._factor = activity.scale if isinstance(activity.scale, float) else 1.0
+        self._scale = _scale_function(activity.scale)
+        self.longest_work, self._killed_error = _first_to_kill(activity, self.function)
         self._beats_every = float(activity.heartbeat_every or NEVER)
         self._restart_after = float(activity.restart_after)
 
@@ -82,10 +98,11 @@ class Mock(Performer):
     def begin(self, attempt: Attempt) -> None:
         if attempt.watcher is not None:
             attempt.watcher.began()
-        self._draw(attempt)
-        self._adjust(attempt)
+        if self.function is not None and attempt.invocation is None:
+            self.function.invoke(attempt)
+        self.plan_work(attempt)
         ends = self._end_of_work(attempt)
-        deadline, timeout = attempt.first_deadline(self._last_beat(attempt, ends))
+        deadline, timeout = attempt.first_deadline(self.last_beat(attempt, ends))
         # It is known now which comes first, so only one of the two needs an alarm.
         if ends < NEVER and ends <= latest(deadline):
             self._set_end(attempt)
@@ -93,9 +110,33 @@ class Mock(Performer):
         else:
             attempt.expire_at(deadline, timeout)
 
+    def plan_work(self, attempt: Attempt) -> None:
+        invocation = attempt.invocation
+        if invocation is not None and invocation.instance is None:
+            refusal = invocation.function.refusal
+            attempt.follow(Plan(0.0, refusal.code, refusal.cause, False))
+        else:
+            self._draw(attempt)
+            self._adjust(attempt)
+
+    def scale_of(self, attempt: Attempt) -> float:
+        if self._scale is None:
+            return self._factor
+        try:
+            factor = self._scale(attempt)
+        except EvaluationError as error:
+            raise self.refusal("scale", error.cause, attempt) from None
+        except Exception as bug:
+            bug.add_note(f"Raised by the scale function of {Call(attempt)}.")
+            raise
+        try:
+            return checked_factor(factor)
+        except ValueError as error:
+            raise self.refusal("scale", str(error), attempt) from None
+
     def _draw(self, attempt: Attempt) -> None:
-        column, position = attempt.run.block.find(self.activity, attempt.site, attempt.run.row)
-        attempt.duration = column.duration(position)
+        column, position = attempt.run.block.find(self.activity, attempt.draw_site, attempt.run.row)
+        attempt.duration = column.duration(position) * self.scale_of(attempt)
         attempt.callback_delay = column.callback_delay(position)
         attempt.fate = column.fate(position)
         if self._ask_duration is not None:
@@ -123,32 +164,35 @@ class Mock(Performer):
             if disturbance.strikes(attempt):
                 attempt.follow(disturbance.disturb(attempt.plan))
         if self.world.director is not None:
-            attempt.follow(self.world.director.plan(attempt, attempt.plan))
-        limit = self._killed_after
-        if attempt.fate.stall + attempt.duration > latest(limit):
-            stall = min(attempt.fate.stall, limit)
-            attempt.follow(
-                Plan(limit - stall, self.activity.killed_error, f"killed after {limit:g} s", False, stall=stall)
-            )
+            _direct(self.world.director, attempt)
+        if attempt.fate.stall + attempt.duration > latest(self.longest_work):
+            attempt.follow(self.killed_plan(attempt.fate.stall))
         if not 0 <= attempt.duration < NEVER:
             raise self.refusal("duration", f"gave {attempt.duration}, but must give seconds, 0 or more", attempt)
         if not 0 <= attempt.callback_delay < NEVER:
             message = f"gave {attempt.callback_delay}, but must give seconds, 0 or more"
             raise self.refusal("callback_delay", message, attempt)
 
+    def killed_plan(self, stall: float) -> Plan:
+        limit = self.longest_work
+        stall = min(stall, limit)
+        return Plan(limit - stall, self._killed_error, f"killed after {limit:g} s", False, stall=stall)
+
     def _end_of_work(self, attempt: Attempt) -> float:
-        return attempt.started + attempt.fate.stall + attempt.duration
+        return attempt.works_from + attempt.fate.stall + attempt.duration
 
     def _set_end(self, attempt: Attempt) -> None:
         attempt.end_is_set = True
         attempt.clock.at(self._end_of_work(attempt), attempt)
 
-    def _last_beat(self, attempt: Attempt, ends: float) -> float:
+    def last_beat(self, attempt: Attempt, ends: float) -> float:
         """Return the last heartbeat that comes in time, if the work goes on until ``ends``."""
-        every, allowed, stall = self._beats_every, attempt.limits.heartbeat, attempt.fate.stall
-        if allowed == NEVER or stall + every > latest(allowed):
+        every, allowed = self._beats_every, attempt.limits.heartbeat
+        if allowed == NEVER:
             return attempt.started
-        resumed = attempt.started + stall
+        resumed = attempt.works_from + attempt.fate.stall
+        if resumed + every > latest(attempt.started + allowed):
+            return attempt.started
         beats = math.floor((latest(ends) - resumed) / every)
         return resumed + beats * every if beats > 0 else attempt.started
 
@@ -158,17 +202,48 @@ class Mock(Performer):
         """The work ends, in time or late."""
         fate = attempt.fate
         outcome = self._take_effect(attempt) if fate.takes_effect else fate.error
+        if attempt.invocation is not None and self._platform_repeats(attempt.invocation, outcome):
+            return
         attempt.route.capacity.release(attempt, self._restart_after if fate.crashes else 0.0)
         attempt.end_work()
         if attempt.outcome is not None:
             attempt.clock.pending -= 1
         elif fate.crashes or fate.lost or self._answer_is_elsewhere(attempt, outcome):
-            attempt.watch(self._last_beat(attempt, attempt.work_ended))
+            attempt.watch(self.last_beat(attempt, attempt.work_ended))
         elif attempt.callback_delay:
-            attempt.watch(self._last_beat(attempt, attempt.work_ended))
+            attempt.watch(self.last_beat(attempt, attempt.work_ended))
             attempt.answer_at(attempt.work_ended + attempt.callback_delay, outcome)
         else:
             attempt.answer(outcome)
+
+    def _platform_repeats(self, invocation: Invocation, outcome: object) -> bool:
+        """End a request of a function, and tell whether the platform will make another in its place."""
+        attempt = invocation.attempt
+        delay = invocation.backoff(outcome) if self._is_async else NEVER
+        invocation.end(outcome, is_repeated=delay < NEVER)
+        if delay == NEVER:
+            return False
+        attempt.took_effect = False
+        attempt.clock.call_at(attempt.clock.now + delay, partial(self._repeat, invocation))
+        if attempt.outcome is None:
+            attempt.watch(self.last_beat(attempt, attempt.clock.now))
+        return True
+
+    def _repeat(self, previous: Invocation) -> None:
+        attempt = previous.attempt
+        if attempt.cancelled:  # it was cut short meanwhile
+            return
+        mock = attempt.performer = (
+            self if previous.instance is None else next_in(self.script, attempt.run, attempt.site)
+        )
+        assert isinstance(mock, Mock)
+        previous.function.invoke(attempt)
+        mock.plan_work(attempt)
+        attempt.end_is_set = False
+        if self._end_of_work(attempt) < NEVER:
+            self._set_end(attempt)
+        elif attempt.outcome is not None:
+            self.never_ends(attempt)
 
     def _take_effect(self, attempt: Attempt) -> object:
         outcome, fate = self.perform(attempt), attempt.fate
@@ -207,12 +282,10 @@ class Mock(Performer):
         if not attempt.working:
             return
         is_cancelled = outcome == ABORTED and self.activity.cancellable
+        is_cancelled |= outcome in (ABORTED, TIMED_OUT) and self.activity.stops_when_abandoned
         hangs = not attempt.end_is_set and self._end_of_work(attempt) == NEVER
         if outcome == RUNNING or (hangs and not is_cancelled):
-            # Past the horizon, or hung for good: the end of its work is never seen.
-            attempt.working = False
-            attempt.cancel()
-            attempt.route.capacity.release(attempt, NEVER)
+            self.never_ends(attempt)
             return
         attempt.clock.pending += 1
         if is_cancelled:
@@ -220,9 +293,20 @@ class Mock(Performer):
         elif not attempt.end_is_set:
             self._set_end(attempt)
 
+    def never_ends(self, attempt: Attempt) -> None:
+        """The work is past the horizon, or has hung for good, so its end is never seen."""
+        attempt.working = False
+        attempt.cancel()
+        attempt.route.capacity.release(attempt, NEVER)
+        if attempt.invocation is not None:
+            attempt.invocation.hang()
+        if attempt.outcome is not None:  # it was late work
+            attempt.clock.pending -= 1
+            attempt.record()
+
     def lose_worker(self, attempt: Attempt) -> None:
         attempt.route = Route(UNLIMITED, attempt.route.list_name, 0)  # its task list has already let the worker go
-        self._cut_short(attempt, attempt.plan._replace(takes_effect=False, crashes=True))
+        self._cut_short(attempt, attempt.plan._replace(error=None, takes_effect=False, crashes=True))
 
     def _cut_short(self, attempt: Attempt, plan: Plan) -> None:
         attempt.follow(plan)
@@ -253,14 +337,23 @@ class FunctionMock(Mock):
         self._answers: dict[bytes, Json] = {}
 
     def perform(self, attempt: Attempt) -> object:
-        call = Call(attempt)
         try:
-            returned = self._function(call)
+            returned = self.called(self._function, Call(attempt))
         except Failure as failure:
-            return _error_of(failure)
+            return error_of(failure)
+        return self.as_result(attempt, returned)
+
+    def called(self, function: Any, call: object) -> object:
+        try:
+            return function(call)
+        except Failure:
+            raise
         except Exception as bug:
             bug.add_note(f"Raised by the mock of {call}.")
             raise
+
+    def as_result(self, attempt: Attempt, returned: object) -> object:
+        """Return what the flow receives for what the user's code returned."""
         try:
             text = encode(returned)
         except ValueError as error:
@@ -292,11 +385,9 @@ class PollingMock(Mock):
         return self._job.answer(attempt.run, attempt.site)
 
 
-def mock_class(activity: Activity) -> type[Mock]:
-    """Return the kind of mock that gives an activity's result. A child flow's is the interpreter's own."""
-    if callable(getattr(activity, result_field(activity))):
-        return FunctionMock
-    return Mock if activity.job is None else PollingMock
+def next_in(script: list[Performer], run: Run, site: CallSite) -> Performer:
+    """Return who does a task's next call. The last of a script does all that come after."""
+    return script[0] if len(script) == 1 else script[min(run.count_call(site.root), len(script) - 1)]
 
 
 def mock_of(attempt: Attempt) -> Mock:
@@ -307,12 +398,14 @@ def mock_of(attempt: Attempt) -> Mock:
 
 
 def result_field(activity: Activity) -> str:
+    if activity.process is not None:
+        return "process"
     # None is both raw_result's default and JSON's null, which it means if it is all that was given.
     is_null = activity.model_fields_set.intersection(activity.alternatives) == {"raw_result"}
     return "raw_result" if activity.raw_result is not None or is_null else "returns"
 
 
-def _error_of(failure: Failure) -> Error:
+def error_of(failure: Failure) -> Error:
     # Made again, since a subclass may have set its fields to anything. By name, or mypyc would check their types first.
     checked = Failure(*[getattr(failure, name) for name in ("code", "cause", "took_effect")])
     return Error(checked.code, checked.cause, checked.took_effect)
@@ -321,3 +414,39 @@ def _error_of(failure: Failure) -> Error:
 def _limits_of(timeouts: Timeouts) -> Limits:
     given = timeouts.schedule_to_start, timeouts.schedule_to_close, timeouts.start_to_close, timeouts.heartbeat
     return Limits(*[NEVER if seconds is None else seconds for seconds in given])
+
+
+def _route_of(world: "World", activity: Activity, list_name: str, function: Instances | None) -> Route:
+    """An attempt passes its rate limit, then waits for a worker, and then asks its function for an instance."""
+    capacity = world.capacity_of(list_name)
+    route = Route(
+        function if function is not None and capacity is UNLIMITED else capacity, list_name, activity.priority
+    )
+    if activity.rate_limit is None:
+        return route
+    return Route(world.facilities.rate_limiters[activity.rate_limit], list_name, activity.priority, route)
+
+
+def _scale_function(scale: Any) -> Callable[[Attempt], object] | None:
+    if isinstance(scale, str):
+        of_input = scale_by_input(scale)
+        return lambda attempt: of_input(attempt.state_input)
+    return (lambda attempt: scale(Call(attempt))) if callable(scale) else None
+
+
+def _first_to_kill(activity: Activity, function: Instances | None) -> tuple[float, str]:
+    """Return the seconds after which the work is killed, and the error."""
+    own = float(activity.killed_after or NEVER)
+    timeout = NEVER if function is None else float(function.function.timeout or NEVER)
+    return (own, activity.killed_error) if own <= timeout else (timeout, FUNCTION_TIMED_OUT)
+
+
+def _direct(director: "Director", attempt: Attempt) -> None:
+    """A director sees an attempt once. If it has that fail with no effect, it speaks for the platform's retries too."""
+    invocation, drawn = attempt.invocation, attempt.plan
+    if invocation is not None and invocation.number:
+        return
+    plan = director.plan(attempt, drawn)
+    attempt.follow(plan)
+    if invocation is not None:
+        invocation.is_final = plan.error != drawn.error and not plan.takes_effect

@@ -1,4 +1,4 @@
-"""One world: a clock, task lists and faults, and the executions that arrive in it."""
+"""The executions of one scenario, as they arrive in a world and run there."""
 
 from collections.abc import Iterable, Iterator
 from typing import Final, Protocol
@@ -10,13 +10,16 @@ from fdlsim.runtime.blocks import Block
 from fdlsim.runtime.buckets import TokenBucket
 from fdlsim.runtime.clock import ARRIVAL, EXECUTION_DEADLINE, HORIZON, Alarm, Clock, Deadline
 from fdlsim.runtime.disruptions import Disruptions
+from fdlsim.runtime.facilities import Facilities
 from fdlsim.runtime.journal import FAILED, RUNNING, CallSite, Journal
 from fdlsim.runtime.runs import Decider, Run
 from fdlsim.runtime.task_lists import TaskList
 from fdlsim.scenario.plans import Plan
 from fdlsim.scenario.scenario import Scenario
+from fdlsim.scenario.schema import ScenarioError
 
 ACCOUNT_QUOTA: Final = "Sim.AccountQuotaExceeded"
+_MOST_AFTER_THE_LAST: Final = 1_000_000  # background executions, after the last arrival of the scenario's own flow
 
 
 class Director(Protocol):
@@ -39,12 +42,15 @@ class Director(Protocol):
 class World:
     """Runs executions of one scenario. Executions that are alone use the same World one after another.
 
+    Each background flow has a World of its own, with the ``facilities`` of its ``host``.
+
     Attributes:
         open, children: The arrivals and the child executions that are under way, by number.
         awaiting: By token, the attempts on which a function may report.
         guesses: The undocumented choices that its runs have depended on.
         touched: The positions of the faults that struck something.
         transitions: The account's quota of them, if that is enforced.
+        is_arriving: More executions are still to come.
     """
 
     def __init__(
@@ -55,11 +61,12 @@ class World:
         director: Director | None = None,
         guesses: set[Problem] | None = None,
         touched: set[int] | None = None,
+        host: "World | None" = None,
     ) -> None:
         """``guesses`` and ``touched`` are sets to add to, for a caller that collects them from several worlds."""
         self.scenario = scenario
         self.director = director
-        self.clock = Clock()
+        self.host = host
         self.journal = Journal()
         self.open: dict[int, Run] = {}
         self.children: dict[int, Run] = {}
@@ -67,33 +74,29 @@ class World:
         self.guesses: set[Problem] = set() if guesses is None else guesses
         self.touched: set[int] = set() if touched is None else touched
 
-        self.task_lists = {name: TaskList(name, pool.queue, pool.overflow) for name, pool in scenario.pools.items()}
-        self.capacities: dict[str, Capacity] = dict(self.task_lists)
         windows = self.journal.windows if shared else None
-        self.disruptions = Disruptions(scenario, self.clock, self.task_lists, self.touched, windows)
+        self.facilities: Facilities = Facilities(scenario, self.touched, windows) if host is None else host.facilities
+        self.clock: Clock = self.facilities.clock
+        self.task_lists: dict[str, TaskList] = self.facilities.task_lists
+        self.disruptions: Disruptions = self.facilities.disruptions
+        self.transitions: TokenBucket | None = self.facilities.transitions
         self.job_starters = {mock.job.started_by for mock in scenario.mocks if mock.job}
         self.has_functions = any(mock.has_function for mock in scenario.mocks)
 
-        quotas = scenario.quotas
-        self.event_limit = quotas.events
-        self.transitions = TokenBucket(quotas.transitions_per_second) if quotas.enforce else None
-        self._starts = TokenBucket(quotas.start_rate(scenario.flow.mode == "Express")) if quotas.enforce else None
+        self.event_limit = scenario.quotas.events
+        self.is_arriving = False
         self._watchdog = Watchdog(self.clock, self.open)
         self._children_started = 0
         self._is_frozen = False  # the horizon has passed
 
     def capacity_of(self, list_name: str) -> Capacity:
-        return self.capacities.get(list_name, UNLIMITED if self.director is None else self.director.capacity)
+        return self.facilities.capacities.get(list_name, UNLIMITED if self.director is None else self.director.capacity)
 
     def begin(self, key: int) -> None:
         """Go to second 0, with recurring faults drawn from ``key``."""
-        self.clock.rewind()
+        self.facilities.begin(key)
         self._watchdog.reset()
         self._is_frozen = False
-        self.disruptions.begin(key)
-        if self.transitions is not None and self._starts is not None:
-            self.transitions.reset()
-            self._starts.reset()
 
     def runs_of(self, decider: Decider, block: Block, numbers: Iterable[int], inputs: Iterator[Json]) -> Iterator[Run]:
         """Yield an arrival for each number. Each is made only as it is taken, which is when it starts."""
@@ -109,17 +112,19 @@ class World:
             self.admit(run)
             self.clock.run()
 
-    def run_together(self, times: Iterator[float], runs: Iterator[Run], until: float | None) -> None:
-        """Start one of ``runs`` at each time, and go on until all is over or ``until`` passes."""
-        Arrivals(self, times, runs).begin()
+    def expect(self, times: Iterator[float], runs: Iterator[Run], until: float | None, beside: bool = False) -> None:
+        """Have one of ``runs`` start at each time once the clock runs, until all is over or ``until`` passes.
+
+        Those that come ``beside`` the host's own go on only while that has something to do.
+        """
+        (BackgroundArrivals(self, times, runs) if beside else Arrivals(self, times, runs)).begin()
         self._set_horizon(until)
-        self.clock.run()
 
     def admit(self, run: Run) -> None:
         """Start an arrival now."""
         self.remember(run)
         self._watchdog.watch(run)
-        if self._starts is not None and self._is_over_quota(self._starts, run):
+        if self.facilities.starts is not None and self._is_over_quota(self.facilities.starts, run):
             return
         for stop in self.disruptions.stops:
             stop.watch(run)
@@ -127,7 +132,7 @@ class World:
 
     def _is_over_quota(self, starts: TokenBucket, run: Run) -> bool:
         """Fail an arrival for which the account has no room."""
-        is_crowded = len(self.open) + len(self.children) > self.scenario.quotas.running_executions
+        is_crowded = self.facilities.running > self.facilities.most_running
         if is_crowded or starts.delay(run.started):
             quota = "running executions" if is_crowded else "starts a second"
             run.close(FAILED, None, None, ACCOUNT_QUOTA, f"the account's quota of {quota} is used up")
@@ -153,10 +158,12 @@ class World:
 
     def remember(self, run: Run) -> None:
         (self.open if run.parent is None else self.children)[run.number] = run
+        self.facilities.running += 1
         self.clock.pending += 1
 
     def forget(self, run: Run) -> None:
         del (self.open if run.parent is None else self.children)[run.number]
+        self.facilities.running -= 1
         self.clock.pending -= 1
 
     def _set_horizon(self, until: float | None) -> None:
@@ -175,24 +182,53 @@ class Arrivals(Deadline):
 
     def __init__(self, world: World, times: Iterator[float], runs: Iterator[Run]) -> None:
         super().__init__(world.clock, ARRIVAL)
-        self._world = world
+        self.world = world
         self._times = times
         self._runs = runs
 
     def begin(self) -> None:
-        self.clock.pending += 1
+        self.note_arriving(True)
         self._await_next()
 
     def expire(self) -> None:
         self._await_next()
-        self._world.admit(next(self._runs))
+        self.world.admit(next(self._runs))
+
+    def note_arriving(self, is_arriving: bool) -> None:
+        self.world.is_arriving = is_arriving
+        self.clock.pending += 1 if is_arriving else -1
 
     def _await_next(self) -> None:
         time = next(self._times, None)
         if time is None:
-            self.clock.pending -= 1
+            self.note_arriving(False)
         else:
             self.set(time)
+
+
+class BackgroundArrivals(Arrivals):
+    """They go on only while the host's own flow has something to do."""
+
+    def __init__(self, world: World, times: Iterator[float], runs: Iterator[Run]) -> None:
+        super().__init__(world, times, runs)
+        self._after_the_last = 0
+
+    def expire(self) -> None:
+        host = self.world.host
+        assert host is not None
+        if not host.is_arriving:
+            if not host.open and not host.children:
+                return
+            self._after_the_last += 1
+        if self._after_the_last > _MOST_AFTER_THE_LAST:
+            raise ScenarioError(
+                f"an execution is still running at {self.clock.now:,.0f} s, {_MOST_AFTER_THE_LAST:,} background "
+                "executions after the last arrival. Give the flow a timeout, or end the run with `until=`."
+            )
+        super().expire()
+
+    def note_arriving(self, is_arriving: bool) -> None:
+        """They do not keep the clock running."""
 
 
 class Watchdog(Deadline):

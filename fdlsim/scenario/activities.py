@@ -1,13 +1,14 @@
 """What stands in for a task: how long it takes, what it returns, and how it goes wrong."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from fdlsim.fdl.flow import Flow
 from fdlsim.scenario.distributions import Distribution, Duration, as_duration
+from fdlsim.scenario.scales import as_scale
 from fdlsim.scenario.schema import (
     Count,
     Integer,
@@ -26,6 +27,7 @@ JsonValue = Annotated[Any, PlainValidator(as_json)]
 JsonOrFunction = Annotated[Any, PlainValidator(lambda value: value if callable(value) else as_json(value))]
 
 
+ANY_TASK = "*"
 JOB_FAILED = "failed"
 
 # Function Compute refused the request, so the function never ran. So does any service that throttles.
@@ -150,9 +152,10 @@ def _duration_or_function(value: Any) -> Any:
 class Activity(Spec):
     """The mock of a task. docs/scenarios.md describes each field."""
 
-    alternatives = ("returns", "raw_result", "raw_results", "job", "flow")
+    alternatives = ("returns", "raw_result", "raw_results", "job", "flow", "process")
 
     duration: Annotated[Any, PlainValidator(_duration_or_function)] = 0.0
+    scale: Annotated[Any, PlainValidator(as_scale)] = 1.0
     placeholder: bool = False
     persistence: Probability = 0
     idempotent: bool | None = None
@@ -163,6 +166,7 @@ class Activity(Spec):
     raw_results: Annotated[tuple[Weighted, ...], Field(min_length=1)] | None = None
     job: Job | None = None
     flow: Flow | None = None
+    process: Callable[..., Any] | None = None
 
     error: Name | None = None
     cause: str = ""
@@ -171,11 +175,14 @@ class Activity(Spec):
     killed_after: PositiveSeconds | None = None
     killed_error: Name = "Sim.Killed"
     cancellable: bool = False
+    stops_when_abandoned: bool = False
     crash: Probability = 0
     restart_after: Seconds = 30
     lost: Probability = 0
     callback_delay: Duration = 0.0
 
+    function: Name | None = None
+    rate_limit: Name | None = None
     task_list: Name | None = None
     priority: Integer = 0
     heartbeat_every: PositiveSeconds | None = None
@@ -195,7 +202,7 @@ class Activity(Spec):
 
     @property
     def has_function(self) -> bool:
-        return callable(self.duration) or callable(self.returns) or callable(self.raw_result)
+        return any(map(callable, (self.duration, self.scale, self.returns, self.raw_result, self.process)))
 
     @property
     def has_chance(self) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fdlsim.common.addresses import format_address
 from fdlsim.scenario.activities import Activity, never_ran
 from fdlsim.scenario.distributions import Distribution, Hanging
+from fdlsim.scenario.platform import USUAL_INSTANCES
 from fdlsim.scenario.scenario import Scenario
 
 
@@ -138,8 +139,64 @@ class UnseenTail(Assumption):
         return activity.replace(duration=hanging, observed=activity.observed)
 
 
+@dataclass(frozen=True)
+class AccountLimit(Assumption):
+    """Whether the account may run more functions at once than accounts usually may. It is of no one task."""
+
+    task: str = ""
+
+    @property
+    def setting(self) -> str:
+        return "quotas.instances"
+
+    @property
+    def usual(self) -> str:
+        return "the account may run any number of functions at once"
+
+    @property
+    def other(self) -> str:
+        return f"the account throttles past {USUAL_INSTANCES} instances of functions at once"
+
+    def flip(self, scenario: Scenario) -> Scenario:
+        return scenario.replace(quotas=scenario.quotas.replace(instances=USUAL_INSTANCES))
+
+
+@dataclass(frozen=True)
+class InBackground(Assumption):
+    """What the background flow at ``position`` leaves unstated. It may change the load that the own flow meets."""
+
+    position: int
+    assumption: Assumption
+
+    @property
+    def setting(self) -> str:
+        return f"background[{self.position}].{self.assumption.setting}"
+
+    @property
+    def usual(self) -> str:
+        return f"{self.assumption.usual} in the background"
+
+    @property
+    def other(self) -> str:
+        return f"{self.assumption.other} in the background"
+
+    def flip(self, scenario: Scenario) -> Scenario:
+        background = list(scenario.background)
+        background[self.position] = self.assumption.flip(background[self.position])
+        return scenario.replace(background=background)
+
+
 def open_assumptions(scenario: Scenario) -> list[Assumption]:
     """Return those that could change how an execution goes. A run may never touch them."""
+    found = _of_tasks(scenario)
+    for position, neighbour in enumerate(scenario.background):
+        found += (InBackground(each.task, position, each) for each in _of_tasks(neighbour))
+    if scenario.fdl is not None and scenario.quotas.instances is None and scenario.called_functions:
+        found.append(AccountLimit())
+    return found
+
+
+def _of_tasks(scenario: Scenario) -> list[Assumption]:
     scripts = {task: scenario.script(task) for task in scenario.requests}
     job_starters = {entry.job.started_by for script in scripts.values() for entry in script if entry.job}
     found: list[Assumption] = []
@@ -173,4 +230,4 @@ def _untested_errors(activity: Activity) -> list[str]:
 
 
 def _leaves_traces(activity: Activity) -> bool:
-    return callable(activity.returns) or callable(activity.raw_result) or activity.flow is not None
+    return callable(activity.returns) or callable(activity.raw_result) or bool(activity.flow or activity.process)

@@ -76,6 +76,7 @@ class Quotas(Spec):
     map_items: AtLeastOne = 10_000
     map_concurrency: AtLeastOne = 100
     map_runs: AtLeastOne = 10
+    instances: AtLeastOne | None = None  # of Function Compute. It binds if it is given, and is otherwise unstated
 
     enforce: bool = False
     running_executions: AtLeastOne = 10_000

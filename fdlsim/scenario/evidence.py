@@ -72,6 +72,9 @@ def _limit(scenario: "Scenario", task: str, activity: Activity) -> float:
     """Return how long the scenario waits for one attempt. A computed timeout counts as none."""
     request, own = scenario.requests.get(task), activity.timeouts
     limits = [scenario.flow.timeout, activity.killed_after, own and own.start_to_close, own and own.schedule_to_close]
+    call = scenario.function_call(task, activity)
+    if call is not None and call.function in (functions := scenario.all_functions):
+        limits.append(functions[call.function].timeout)
     if request is not None and request.timeout.constant:
         limits.append(request.timeout.evaluate(None))  # type: ignore[arg-type]
     return min((limit for limit in limits if isinstance(limit, int | float)), default=math.inf)

@@ -28,7 +28,7 @@ class Fault(Spec):
 
 
 class Windowed(Fault):
-    """A fault on a task or task list, from ``start`` for ``duration`` seconds (for good, if that is left out).
+    """A fault on a task, task list or function, from ``start`` for ``duration`` seconds (or else for good).
 
     With ``every`` it recurs at random from ``start`` on: the gaps between windows are exponential with that mean.
     """
@@ -114,7 +114,7 @@ class Slowdown(Disturbance):
     factor: Positive
 
     def disturb(self, plan: Plan, remaining: float) -> Plan:
-        return plan._replace(duration=plan.duration * self.factor)
+        return plan._replace(duration=plan.duration * self.factor, stretch=plan.stretch * self.factor)
 
 
 class WorkerLoss(Windowed):

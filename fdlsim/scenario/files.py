@@ -10,7 +10,7 @@ from fdlsim.fdl.document import Document, parse_document, read_text
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.loading import load, loads
 from fdlsim.scenario.scenario import Scenario
-from fdlsim.scenario.schema import Path, ScenarioError
+from fdlsim.scenario.schema import Path, ScenarioError, within
 from fdlsim.scenario.writing import FORMAT
 
 _FLOW_OPTIONS = ("path", "text", "mode", "name", "variables")
@@ -52,7 +52,29 @@ def _build(written: Any, folder: FilePath) -> Scenario:
     if isinstance(fields.get("activities"), dict):
         mocks = fields["activities"].items()
         fields["activities"] = {name: _with_children(mock, folder, ("activities", name)) for name, mock in mocks}
+    if "background" in fields:
+        fields["background"] = _background(fields["background"], folder)
     return Scenario(**fields)
+
+
+def _background(written: Any, folder: FilePath) -> list[Scenario]:
+    """Each entry is the path of a scenario file, or a scenario's own fields."""
+    found = []
+    for position, entry in enumerate(written if isinstance(written, list) else [written]):
+        try:
+            found.append(_neighbour(entry, folder))
+        except ScenarioError as error:
+            raise within(("background", position), error) from None
+    return found
+
+
+def _neighbour(written: Any, folder: FilePath) -> Scenario:
+    file = folder / written.replace("\\", "/") if isinstance(written, str) else None
+    document = None if file is None else read_scenario_file(file)
+    fields = written if document is None else document.value
+    if isinstance(fields, dict) and fields.get("background"):  # before it is read, since it may lead back here
+        raise ScenarioError("a background flow cannot have its own. List them all side by side")
+    return _build(written, folder) if file is None or document is None else scenario_from(document, file.parent)
 
 
 def _require_scenario(written: Any) -> None:

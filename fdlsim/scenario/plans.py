@@ -28,6 +28,7 @@ class Plan(NamedTuple):
     stall: float = 0.0  # spent hanging, with no heartbeat, before the work
     returns: tuple[Json] | None = None  # one value, in place of the mock's own result and shaped as that is
     raw_result: tuple[Json] | None = None  # one value, exactly as $Output will see it
+    stretch: float = 1.0  # of the delays of a mock that is a process, which has no duration to multiply
 
 
 class Pace(NamedTuple):

@@ -44,13 +44,13 @@ def last_change(scenario: Scenario) -> float:
 def longest_cycle(scenario: Scenario) -> float:
     """Return the seconds after which the load repeats, by its rate or in bursts, or 0."""
     assert scenario.arrivals is not None
-    gaps = [each.every or 0 for each in _processes(scenario.arrivals) if isinstance(each, Bursts)]
+    gaps = [each.every or 0 for each in _all_processes(scenario) if isinstance(each, Bursts)]
     return max([_longest_period(scenario), *gaps])
 
 
 def _longest_period(scenario: Scenario) -> float:
     assert scenario.arrivals is not None
-    return max((getattr(each, "period", None) or 0 for each in _processes(scenario.arrivals)), default=0)
+    return max((getattr(each, "period", None) or 0 for each in _all_processes(scenario)), default=0)
 
 
 def arrivals_to_recur(scenario: Scenario) -> int:
@@ -67,14 +67,14 @@ def unmet(scenario: Scenario, arrivals: list[int], ends: list[float], until: flo
     """
     cycle, fewest = input_cycle(scenario), min(arrivals, default=0)
     if 0 < fewest < cycle:
-        yield f"Only the first {fewest:,} of the {cycle:,} inputs were used. Raise n."
+        yield f"Only the first {fewest:,} of the {cycle:,} inputs were used. Raise `n=`."
     if scenario.arrivals is None or not fewest:
         return
     end = min(ends)
     cut_short = until is None and not scenario.arrivals.finite
     for time, what in sorted(_changes(scenario)) if cut_short else ():
         if time > end:
-            yield f"Arrivals ended at {end:,.0f} s, before {what} at {time:,.0f} s. Raise n, or give until."
+            yield f"Arrivals ended at {end:,.0f} s, before {what} at {time:,.0f} s. Raise `n=`, or give `until=`."
             break
     for every, what in _recurrences(scenario):
         if (seen := sum(ends) / every) < RECURRENCES:
@@ -89,6 +89,11 @@ def _arriving_in(scenario: Scenario, seconds: float) -> int:
     return max(1, len(scenario.arrivals.times(_MOST_ARRIVALS, seconds, 0, scenario.start)))
 
 
+def _all_processes(scenario: Scenario) -> list[Arrivals]:
+    arriving = (each.arrivals for each in (scenario, *scenario.background) if each.arrivals)
+    return [process for arrivals in arriving for process in _processes(arrivals)]
+
+
 def _processes(arrivals: Arrivals) -> list[Arrivals]:
     if isinstance(arrivals, Together):
         return [process for each in arrivals.processes for process in _processes(each)]
@@ -98,14 +103,14 @@ def _processes(arrivals: Arrivals) -> list[Arrivals]:
 def _changes(scenario: Scenario) -> Iterator[tuple[float, str]]:
     """Yield the time of each planned change to a world with arrivals, and what it is."""
     assert scenario.arrivals is not None
-    for process in _processes(scenario.arrivals):
+    for process in _all_processes(scenario):
         if isinstance(process, Bursts):
             yield process.start, "the burst"
         elif hasattr(process, "rate"):
             yield max(steps_of(process.rate)), "the rate's last change"
         else:
             yield float(process.times(None, None, 0, scenario.start)[-1]), "the last given start"
-    for name, workers in scenario.workers.items():
+    for name, workers in scenario.pools.items():
         yield max(steps_of(workers.count)), f"the last change of workers.{name}"
     for position, fault in enumerate(scenario.faults):
         if isinstance(fault, Stop) and fault.at is not None:
@@ -120,7 +125,7 @@ def _recurrences(scenario: Scenario) -> Iterator[tuple[float, str]]:
     """Yield the seconds from one recurrence to the next. An execution that is alone draws its own, so has none."""
     if scenario.arrivals is None:
         return
-    processes = _processes(scenario.arrivals)
+    processes = _all_processes(scenario)
     for process in processes:
         if isinstance(process, Bursts) and process.every and len(processes) > 1:
             yield process.every, "the burst"

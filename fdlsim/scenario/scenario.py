@@ -1,26 +1,30 @@
 """A flow, with what we assume about its world."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from fdlsim.common import values
+from fdlsim.common.addresses import format_address
 from fdlsim.common.display import Shown
-from fdlsim.common.errors import did_you_mean
 from fdlsim.common.values import Json
 from fdlsim.fdl.flow import Flow
+from fdlsim.fdl.functions import Declared, FunctionCall
+from fdlsim.fdl.functions import function_calls as calls_of
 from fdlsim.fdl.model import Request
+from fdlsim.scenario import consistency
+from fdlsim.scenario.activities import ANY_TASK as ANY_TASK
 from fdlsim.scenario.activities import Activity, JsonValue, Script, as_mock, as_script
 from fdlsim.scenario.arrivals import Arrivals, as_arrivals, as_moment
 from fdlsim.scenario.capacity import DECIDERS, Deciders, Quotas, Workers, as_workers
 from fdlsim.scenario.coded import CodedFlow
-from fdlsim.scenario.faults import Fault, Windowed, WorkerLoss, as_fault
+from fdlsim.scenario.faults import Fault, Windowed, as_fault
+from fdlsim.scenario.platform import Function, RateLimit
 from fdlsim.scenario.schema import (
     Name,
-    Path,
     Positive,
     Probability,
     ReadOnly,
@@ -28,13 +32,12 @@ from fdlsim.scenario.schema import (
     Spec,
     as_json,
     convert_each,
+    within,
 )
 from fdlsim.scenario.targets import BackTest, Slo
 from fdlsim.scenario.varying import Variation
 from fdlsim.scenario.writing import save_scenario
 
-ANY_TASK = "*"
-_Problem = tuple[Path, str]  # where a setting is, and what is wrong with it
 _NONE: Any = Field(default_factory=dict, validate_default=True)
 
 
@@ -66,6 +69,21 @@ def _as_names(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _as_background(value: object) -> tuple["Scenario", ...]:
+    return tuple(convert_each(_as_neighbour, value if isinstance(value, list | tuple) else [value]))
+
+
+def _as_neighbour(value: object) -> "Scenario":
+    scenario = Scenario(**value) if isinstance(value, Mapping) else value
+    if not isinstance(scenario, Scenario):
+        raise ValueError(f"must be a Scenario with its own flow, mocks and arrivals, not {value!r:.60}")
+    if scenario.arrivals is None:
+        raise ScenarioError([(("arrivals",), "is required of a background flow, to say when it runs")])
+    if scenario.background:
+        raise ScenarioError([(("background",), "a background flow cannot have its own. List them all side by side")])
+    return scenario
+
+
 class Scenario(Spec, Shown):
     """A flow, with mocks for its tasks and the load and faults around it. docs/scenarios.md describes each field."""
 
@@ -77,6 +95,10 @@ class Scenario(Spec, Shown):
     activities: Annotated[dict[Name, Annotated[Activity | Script, PlainValidator(as_mock)]], ReadOnly] = _NONE
     correlation: Probability = 0
     workers: Annotated[dict[Name, Annotated[Workers, BeforeValidator(as_workers)]], ReadOnly] = _NONE
+    functions: Annotated[dict[Name, Function], ReadOnly] = _NONE
+    rate_limits: Annotated[dict[Name, RateLimit], ReadOnly] = _NONE
+    world: Callable[..., Any] | None = None
+    background: Annotated[tuple[Any, ...], PlainValidator(_as_background)] = ()
     deciders: Deciders | None = None
     arrivals: Annotated[Arrivals, PlainValidator(as_arrivals)] | None = None
     faults: tuple[Annotated[Fault, PlainValidator(as_fault)], ...] = ()
@@ -91,13 +113,25 @@ class Scenario(Spec, Shown):
         """Return a copy with some fields changed. New inputs drop the weights of the old."""
         return super().replace(**({"input_weights": None} if "input" in changes else {}) | changes)
 
+    def alone(self, **changes: Any) -> Self:
+        """Return a copy in which each execution has a world to itself: with no arrivals, and no background flows."""
+        tasks, lists, functions = self.requests, self.task_lists, {call.function for _, call in self.function_calls}
+        targets = {ANY_TASK, DECIDERS, *tasks, *lists, *functions}
+        own = {
+            "workers": {name: pool for name, pool in self.pools.items() if name in lists},
+            "functions": {name: function for name, function in self.all_functions.items() if name in functions},
+            "rate_limits": self.all_rate_limits,
+            "faults": [fault for fault in self.faults if getattr(fault, "target", ANY_TASK) in targets],
+        }
+        return self.replace(**(own if self.background else {}) | {"arrivals": None, "background": None} | changes)
+
     def vary(self, changes: Mapping[str, Any]) -> "Scenario":
         """Return a copy with the addressed settings changed, as in ``{"states.Charge.Timeout": 8}``.
 
         A setting that is absent is added, and one given as None is removed. Only the place addressed changes, even
         where a YAML anchor or the ``"*"`` mock is shared.
         """
-        variation = Variation(self, tasks=self.requests, task_lists=self.task_lists)
+        variation = Variation(self, tasks=self.requests, task_lists=self.task_lists, functions=self.called_functions)
         for address, value in changes.items():
             variation.set(address, value)
         varied: Scenario = variation.finish()
@@ -106,6 +140,20 @@ class Scenario(Spec, Shown):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a scenario file. Functions cannot be written, and are refused."""
         save_scenario(self, path)
+
+    def without_templates(self) -> "Scenario":
+        """Return a copy that states what its flows' templates say of their functions, and so has no need of them."""
+        names = {name for flow in self.flows for name in flow.declared.limits}
+        calls = [(task, call.function) for task, call in self.function_calls if call.function in names]
+        functions = self.all_functions
+        changes: dict[str, Any] = {format_address(("functions", name)): functions[name] for _, name in calls}
+        # Only the template tells which function a reference such as ${resources.pay.output.functionArn} means.
+        spelt_out = {
+            task: call.function for flow in self.flows for task, call in calls_of(flow.requests, Declared()).items()
+        }
+        renamed = [(task, name) for task, name in calls if spelt_out.get(task) != name]
+        changes |= {format_address(("activities", task, "function")): name for task, name in renamed}
+        return self.vary(changes) if changes else self
 
     @property
     def fdl(self) -> Flow | None:
@@ -137,7 +185,57 @@ class Scenario(Spec, Shown):
     def pools(self) -> dict[str, Workers]:
         """The task lists that have a limit, the deciders' included."""
         limited = self.deciders is not None and self.deciders.count is not None
-        return self.workers | ({DECIDERS: Workers(self.deciders.count)} if self.deciders and limited else {})
+        workers = {name: pool for each in self.own_last for name, pool in each.workers.items()}
+        return workers | ({DECIDERS: Workers(self.deciders.count)} if self.deciders and limited else {})
+
+    @property
+    def own_last(self) -> list["Scenario"]:
+        """The background scenarios and this one, in the order in which their limits override one another."""
+        return [*reversed(self.background), self]
+
+    def function_call(self, task: str, mock: Activity) -> FunctionCall | None:
+        """Return the function that a task calls, if any: the one that its mock names, or else its ``resourceArn``."""
+        call = next((flow.function_calls[task] for flow in self.flows if task in flow.function_calls), None)
+        return call if mock.function is None else (call or FunctionCall(""))._replace(function=mock.function)
+
+    @property
+    def function_calls(self) -> list[tuple[str, FunctionCall]]:
+        """Each task that calls a function, with its call."""
+        flows, found = self.flows, []
+        written = {task: call for flow in reversed(flows) for task, call in flow.function_calls.items()}
+        for task in self.requests:
+            for mock in self.script(task) or [None]:
+                call = self.function_call(task, mock) if mock and mock.function else written.get(task)
+                found += [] if call is None else [(task, call)]
+        return list(dict.fromkeys(found))
+
+    @property
+    def called_functions(self) -> list[str]:
+        """The functions that its own flow or a background flow calls."""
+        return list(dict.fromkeys(call.function for each in self.own_last for _, call in each.function_calls))
+
+    @property
+    def all_functions(self) -> dict[str, Function]:
+        """The functions that have limits: as their templates declare them, with the stated fields in their place."""
+        declared = [flow.declared.limits for each in self.own_last for flow in reversed(each.flows)]
+        stated = [{name: own.given() for name, own in each.functions.items()} for each in self.own_last]
+        if not any([*declared, *stated]) and self.quotas.instances is None:
+            return {}
+        functions = {}
+        for name in self.called_functions:
+            layers = [layer[name] for layer in [*declared, *stated] if name in layer]
+            # A function that nobody has described still runs on the account's instances.
+            fields = {key: value for layer in layers for key, value in layer.items()}
+            if layers or self.quotas.instances is not None:
+                try:
+                    functions[name] = Function(**(fields if layers else {"async_retries": 0}))
+                except ScenarioError as error:
+                    raise within(("functions", name), error) from None
+        return functions
+
+    @property
+    def all_rate_limits(self) -> dict[str, RateLimit]:
+        return {name: limit for each in self.own_last for name, limit in each.rate_limits.items()}
 
     @property
     def mocks(self) -> list[Activity]:
@@ -154,40 +252,21 @@ class Scenario(Spec, Shown):
         """Whether one execution may go differently from the next."""
         inputs_vary = callable(self.input) or isinstance(self.input, list)
         mocks_vary = any(mock.has_chance or mock.has_function for mock in self.mocks)
+        mocks_vary |= any(not isinstance(function.cold_start, float) for function in self.all_functions.values())
         return bool(inputs_vary or mocks_vary or self.arrivals or self.faults or self.deciders or self.flows_draw)
 
     @property
     def steady(self) -> bool:
         """Whether the world is planned to be the same at all times, so that one long run has a steady state."""
         return (
-            (self.arrivals is None or self.arrivals.steady)
-            and not any(isinstance(workers.count, dict) for workers in self.workers.values())
+            all(each.arrivals is None or each.arrivals.steady for each in self.own_last)
+            and not any(isinstance(workers.count, dict) for workers in self.pools.values())
             and not any(map(_is_tied_to_a_time, self.faults))
         )
 
-    def idle_settings(self) -> Iterator[str]:
-        """Yield a sentence for each setting that cannot have any effect."""
-        tasks = self.requests
-        for name, mock in self.activities.items():
-            served = [task for task in tasks if task not in self.activities] if name == ANY_TASK else [name]
-            for entry in as_script(mock):
-                queues = any((entry.task_list or task) in self.workers for task in served)
-                for sentence in self._idle_fields(entry, queues=queues):
-                    yield f"activities.{name}.{sentence}"
-
-    def _idle_fields(self, mock: Activity, *, queues: bool) -> Iterator[str]:
-        if not queues:
-            yield from _idle_without_queue(mock)
-        heartbeat_timeout = mock.timeouts.heartbeat if mock.timeouts else None
-        # A Python decider may set the heartbeat timeout in its decision.
-        if self.fdl and mock.heartbeat_every and heartbeat_timeout is None:
-            yield "heartbeat_every has no effect without timeouts.heartbeat."
-        if mock.persistence and not mock.varies:
-            yield "persistence has no effect on a constant duration."
-
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
-        if problems := list(self._unknown_names()):
+        if problems := list(consistency.problems_of(self)):
             raise ScenarioError(problems)
         return self
 
@@ -199,48 +278,6 @@ class Scenario(Spec, Shown):
             raise ScenarioError([(("input_weights",), message)])
         return self
 
-    def _unknown_names(self) -> Iterator[_Problem]:
-        tasks, lists = self.requests, self.task_lists
-        yield from self._mock_problems(tasks)
-        yield from self._flow_problems()
-        for name in self.workers:
-            if name not in lists:
-                yield ("workers", name), f"no task queues on {name!r}." + _hint(name, lists)
-        yield from self._fault_problems(tasks, lists)
-
-    def _mock_problems(self, tasks: Collection[str]) -> Iterator[_Problem]:
-        for name, mock in self.activities.items():
-            if name != ANY_TASK and name not in tasks:
-                yield ("activities", name), _no_task(name, tasks)
-            for entry in as_script(mock):
-                if entry.job and entry.job.started_by not in (None, *tasks):
-                    yield ("activities", name, "job", "started_by"), _no_task(str(entry.job.started_by), tasks)
-                if entry.flow and self.fdl is None:
-                    yield ("activities", name, "flow"), "a Python decider starts children by its own decisions"
-                elif entry.flow and name == ANY_TASK:
-                    yield ("activities", name, "flow"), "a child flow must be given to a task by name"
-
-    def _flow_problems(self) -> Iterator[_Problem]:
-        """Yield the settings that do not suit the flow, or the Python decider in its place."""
-        if self.fdl is None:
-            for name in sorted(self.quotas.model_fields_set - {"events"}):
-                yield ("quotas", name), "is CloudFlow's. Of these quotas, only events applies to a Python decider"
-            return
-        states = self.fdl.root.states
-        for name in self.good or ():
-            if name not in states:
-                yield ("good",), f"the flow has no top-level state {name!r}." + _hint(name, list(states))
-
-    def _fault_problems(self, tasks: Collection[str], lists: list[str]) -> Iterator[_Problem]:
-        for position, fault in enumerate(self.faults):
-            if isinstance(fault, WorkerLoss):
-                if fault.target not in self.pools:
-                    message = f"{fault.target!r} has no entry in workers, so it has none to lose."
-                    yield ("faults", position, "target"), message + _hint(fault.target, list(self.pools))
-            elif isinstance(fault, Windowed) and fault.target not in (ANY_TASK, *tasks, *lists):
-                message = f"{fault.target!r} is neither a task nor a task list."
-                yield ("faults", position, "target"), message + _hint(fault.target, list({*tasks, *lists}))
-
 
 def _is_tied_to_a_time(fault: Fault) -> bool:
     """Tell whether a fault comes at a given moment, starts late, or ends without coming again."""
@@ -249,18 +286,3 @@ def _is_tied_to_a_time(fault: Fault) -> bool:
     if not isinstance(fault, Windowed):
         return False
     return bool(fault.start) or (fault.duration is not None and fault.every is None)
-
-
-def _idle_without_queue(mock: Activity) -> Iterator[str]:
-    if mock.priority:
-        yield "priority has no effect: its task list has unlimited workers."
-    if mock.timeouts and mock.timeouts.schedule_to_start is not None:
-        yield "timeouts.schedule_to_start has no effect: its workers are unlimited."
-
-
-def _no_task(name: str, tasks: Collection[str]) -> str:
-    return f"the flow has no task {name!r}." + _hint(name, list(tasks))
-
-
-def _hint(name: str, choices: list[str]) -> str:
-    return did_you_mean(name, choices) or (f" There are: {', '.join(sorted(choices)[:20])}." if choices else "")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from fdlsim.common.addresses import parse_address
+from fdlsim.common.addresses import format_address, parse_address
 from fdlsim.fdl.edits import ABSENT, lookup
 from fdlsim.fdl.flow import Flow
 from fdlsim.scenario.activities import ErrorRate, as_script
@@ -23,6 +23,11 @@ def setting_at(scenario: Scenario, address: str) -> Any:
     elif path[0] == "activities" and len(path) > 2:
         scripts = map(as_script, scenario.activities.values()) if path[1] == "*" else [scenario.script(str(path[1]))]
         found = _read_each(scripts, with_code_joined(path[2:]))
+    elif path[0] == "functions":
+        found = _read(scenario.all_functions, path[1:])
+    elif path[0] == "background" and len(path) > 2:
+        chosen = [each for position, each in enumerate(scenario.background) if path[1] in (position, "*")]
+        found = [setting_at(each, format_address(path[2:])) for each in chosen]
     else:
         found = _read(scenario, path)
     if all(value == found[0] for value in found[1:]):

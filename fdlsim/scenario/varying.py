@@ -3,19 +3,23 @@
 from collections.abc import Collection
 from typing import Any
 
-from fdlsim.common.addresses import parse_address
+from fdlsim.common.addresses import format_address, parse_address
 from fdlsim.common.errors import did_you_mean
 from fdlsim.scenario.activities import Activity, ErrorRate, as_script
 from fdlsim.scenario.drafts import Draft, finish, varied_flow, with_value
-from fdlsim.scenario.schema import Path, ScenarioError, Spec
+from fdlsim.scenario.schema import Path, ScenarioError, Spec, within
 
 
 class Variation:
-    """The changes of one call of ``Scenario.vary``. ``tasks`` and ``task_lists`` are the names that they may use."""
+    """The changes of one call of ``Scenario.vary``. The keywords are the names that they may use."""
 
-    def __init__(self, scenario: Spec, *, tasks: Collection[str], task_lists: Collection[str]) -> None:
+    def __init__(
+        self, scenario: Spec, *, tasks: Collection[str], task_lists: Collection[str], functions: Collection[str]
+    ) -> None:
         self._draft = Draft(scenario)
         self._tasks, self._task_lists = tasks, task_lists
+        self._functions = functions
+        self._of_background: dict[int, dict[str, Any]] = {}
         self._of_flow: dict[str, Any] = {}  # saved up, so that the flow is compiled only once
 
     def set(self, address: str, value: object) -> None:
@@ -35,12 +39,23 @@ class Variation:
         """Return the changed scenario, validated."""
         if self._of_flow:
             self._draft.changes["flow"] = varied_flow(self._draft.current("flow"), self._of_flow)
+        for position, changes in self._of_background.items():
+            background = self._draft.changes["background"] = list(self._draft.current("background"))
+            try:
+                background[position] = background[position].vary(changes)
+            except ScenarioError as error:
+                raise within(("background", position), error) from None
         return finish(self._draft)
 
     def _set_in_scenario(self, path: Path, value: object) -> None:
         draft = self._draft
         if path[0] == "activities" and len(path) > 2:
             self._set_in_mocks(path[1], with_code_joined(path[2:]), value)
+        elif path[0] == "background" and len(path) > 2:
+            self._set_in_background(path[1], path[2:], value)
+        elif path[:2] == ("functions", "*") and len(path) > 2:
+            for name in self._functions:
+                with_value(draft, ("functions", name, *path[2:]), value)
         elif path[0] == "input" and len(path) > 1:
             draft.changes["input"] = _inputs_with_value(draft.current("input"), path[1:], value)
             # These are still the same inputs, so they keep the weights that new ones would drop.
@@ -50,9 +65,23 @@ class Variation:
                 self._check_removal(*path)
             with_value(draft, path, value)
 
+    def _set_in_background(self, position: str | int, path: Path, value: object) -> None:
+        count = len(self._draft.current("background"))
+        if position != "*" and position not in range(count):
+            raise LookupError(
+                f"there is no background flow {position!r}. They are numbered from 0, and there are {count}"
+            )
+        for each in range(count) if position == "*" else [int(position)]:
+            self._of_background.setdefault(each, {})[format_address(path)] = value
+
     def _check_removal(self, field: str | int, name: str | int) -> None:
         """Removing what is absent changes nothing, so a misspelt name would otherwise pass."""
-        known = {"workers": self._task_lists, "activities": [*self._tasks, "*"]}.get(str(field))
+        known = {
+            "workers": [*self._task_lists, *self._draft.original("workers")],
+            "activities": [*self._tasks, "*"],
+            "functions": self._functions,
+            "rate_limits": self._draft.original("rate_limits"),
+        }.get(str(field))
         if known is not None and name not in known:
             raise LookupError(f"there is no {name!r} to remove.{did_you_mean(name, known)}")
 

@@ -10,7 +10,7 @@ import yaml
 
 from fdlsim.common.errors import DefinitionError
 from fdlsim.common.saving import write_whole
-from fdlsim.fdl.flow import Flow, Source
+from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.loading import UNNAMED, load
 from fdlsim.scenario.schema import Path, ScenarioError, Spec
 
@@ -45,6 +45,8 @@ def scenario_text(fields: Mapping[str, Any]) -> str:
 def _plain(value: Any, folder: FilePath, path: Path) -> Any:
     if isinstance(value, Flow):
         return _plain_flow(value, folder)
+    if hasattr(value, "without_templates") and not all(map(_is_in_its_file, value.flows)):
+        value = value.without_templates()
     if isinstance(value, Spec):
         fields = _plain(value.given(), folder, path)
         return {value.tag: fields} if value.tag else fields
@@ -67,7 +69,7 @@ def _plain_leaf(value: Any, path: Path) -> Any:
 
 def _plain_flow(flow: Flow, folder: FilePath) -> Any:
     """Refer to the flow's file if that still holds this very flow, and otherwise write the flow out."""
-    if flow.source is not None and _still_holds(flow.source, flow):
+    if flow.source is not None and _is_in_its_file(flow):
         relative = FilePath(os.path.relpath(_with_real_folder(flow.source.path), folder)).as_posix()
         options = _plain(dict(flow.source.options), folder, ("flow",))
         return {"path": relative, **options} if options else relative
@@ -82,9 +84,11 @@ def _with_real_folder(path: str) -> FilePath:
     return FilePath(path).parent.resolve() / FilePath(path).name
 
 
-def _still_holds(source: Source, flow: Flow) -> bool:
+def _is_in_its_file(flow: Flow) -> bool:
+    if flow.source is None:
+        return False
     try:
-        found = load(source.path, **source.options)
+        found = load(flow.source.path, **flow.source.options)
     except DefinitionError:
         return False
     return (found, found.name) == (flow, flow.name)

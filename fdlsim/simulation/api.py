@@ -9,11 +9,13 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from fdlsim.common.errors import FlowWarning, Problem
 from fdlsim.common.muting import is_muted
 from fdlsim.fdl.flow import Flow
+from fdlsim.results.background import Background
 from fdlsim.results.execution import Execution
 from fdlsim.results.record import Record
 from fdlsim.results.results import Good, Results
@@ -21,13 +23,15 @@ from fdlsim.runtime.blocks import BLOCK
 from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.scenario.distributions import optional_seconds
 from fdlsim.scenario.evidence import beyond_observed
+from fdlsim.scenario.idle import idle_settings
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.extent import Extent, Growth, extent_of, usual_n
 from fdlsim.simulation.extent import whole_number as whole_number
+from fdlsim.simulation.feeds import Progress
 from fdlsim.simulation.precision import Precision, until_precise
 from fdlsim.simulation.rebuilding import Rebuilder
-from fdlsim.simulation.simulator import BatchResult, Progress, Simulator
+from fdlsim.simulation.simulator import BatchResult, Simulator
 
 Chosen = Mapping[int, Sequence[int]]  # the numbers of some executions, by replication
 
@@ -95,8 +99,8 @@ def simulate(
 
 def gather(scenario: Scenario, extent: Extent, jobs: int | None = 1, advance: Progress = lambda count: None) -> Results:
     """Simulate with arguments that are already checked, and warn of nothing."""
-    results, rebuilder = _gather(extent, jobs, scenario, None, advance)
-    if any(mock.has_function for mock in scenario.mocks):
+    results, rebuilders = _gather(extent, jobs, scenario, None, advance)
+    for rebuilder in rebuilders:
         rebuilder.spot_check()
     return results
 
@@ -107,13 +111,17 @@ def _rerun(extent: Extent, jobs: int | None, scenario: Scenario, chosen: Chosen 
 
 def _gather(
     extent: Extent, jobs: int | None, scenario: Scenario, chosen: Chosen | None, advance: Progress
-) -> tuple[Results, Rebuilder]:
+) -> tuple[Results, list[Rebuilder]]:
     shared = scenario.arrivals is not None
     simulator = Simulator(scenario, extent.seed)
     batches = _run_batches(simulator, extent, chosen, jobs, advance)
     record = Record.of((batch.replication, pages) for batch in batches for pages in batch.pages)
     guesses = set().union(*(batch.guesses for batch in batches))
     rebuilder = Rebuilder(copy.copy(simulator), record, shared, extent.n, extent.until)
+    others = [
+        replace(rebuilder, record=Record.of((batch.replication, batch.background[k]) for batch in batches), flow=k + 1)
+        for k in range(len(scenario.background))
+    ]
     results = Results(
         record,
         rebuilder,
@@ -122,10 +130,12 @@ def _gather(
         shared=shared,
         until=extent.until,
         warmup=extent.warmup,
-        notes=notes_on(scenario, guesses, set().union(*(batch.touched for batch in batches))),
+        notes=notes_on(scenario, guesses, set().union(*(batch.touched for batch in batches)))
+        + _on_cold_worlds(scenario),
         rerun=functools.partial(_rerun, extent, jobs),
+        background=[Background(each.record, each) for each in others],
     )
-    return results, rebuilder
+    return results, [rebuilder, *others]
 
 
 def _run_batches(
@@ -197,7 +207,14 @@ def notes_on(scenario: Scenario, guesses: Iterable[Problem], touched: set[int] |
         for position, fault in enumerate(scenario.faults)
         if touched is not None and position not in touched
     ]
-    return [*map(str, sorted(guesses)), *scenario.idle_settings(), *beyond_observed(scenario), *idle]
+    return [*map(str, sorted(guesses)), *idle_settings(scenario), *beyond_observed(scenario), *idle]
+
+
+def _on_cold_worlds(scenario: Scenario) -> list[str]:
+    functions = scenario.all_functions.items() if scenario.arrivals is None else ()
+    cold = [name for name, function in functions if function.cold_start and not function.provisioned]
+    sentence = f"Without arrivals each execution is alone, so its first call of {', '.join(cold)} always starts cold."
+    return [f"{sentence} Give arrivals to see how often that really happens."] if cold else []
 
 
 _announced: dict[int, set[str]] = {}

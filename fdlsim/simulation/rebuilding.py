@@ -20,9 +20,11 @@ from fdlsim.simulation.simulator import Simulator
 
 _RULE = (
     "A function must depend only on its call, and not on other executions, uuid4() or the clock: "
-    "draw from call.rng, and keep state in call.store."
+    "draw from call.rng, and keep an execution's state in call.store. To share state between executions, build it in "
+    "the scenario's world= and reach it as call.world."
 )
 _FEWEST_CHECKED, _MOST_CHECKED = 2, 8
+_CHECKED_TOGETHER = 100  # arrivals
 
 
 class RebuildError(FdlsimError, RuntimeError):
@@ -36,9 +38,16 @@ class Rebuilder:
     shared: bool
     n: int | None
     until: float | None
+    flow: int = 0  # whose record it is: 0 for the scenario's own flow, 1 for the first in the background
+
+    @property
+    def scenario(self) -> Scenario:
+        own = self.simulator.scenario
+        return own.background[self.flow - 1] if self.flow else own
 
     @seldom_collecting()
-    def __call__(self, number: int, replication: int) -> Execution:
+    def __call__(self, number: int, replication: int, shift: int = 0) -> Execution:
+        """``shift`` is added to every number in what is returned."""
         own = self.record.only(replication, lambda rows: rows["execution"] == number)
         root = int(own.parts[0].executions["root"][0])
         family = self._family(root, replication)
@@ -49,7 +58,9 @@ class Rebuilder:
             raise self._differs(root, replication, family, run)
         numbers = family.rows("executions")["execution"]
         first_child = int(numbers[1]) if len(numbers) > 1 else 0
-        return member_of(execution_of(run, replication, lambda: family, first_child), number)
+        run.number += shift
+        family = family.shifted({replication: shift})
+        return member_of(execution_of(run, replication, lambda: family, first_child + shift), number + shift)
 
     def _family(self, root: int, replication: int) -> Record:
         return self.record.only(replication, lambda rows: rows["root"] == root)
@@ -57,8 +68,16 @@ class Rebuilder:
     @seldom_collecting()
     def spot_check(self) -> None:
         """Rebuild a few arrivals, and raise RebuildError if a mock's function depends on more than its call."""
+        if not any(mock.has_function for mock in self.scenario.mocks):
+            return
+        if self.shared and self.simulator.scenario.world is not None:
+            # Executions are meant to reach one another there, so only the whole world can be run again. A little is.
+            first = self.record.parts[0]
+            if len(first.executions):
+                self(min(int(first.executions["root"].max()), _CHECKED_TOGETHER), first.replication)
+            return
         doubtful = []
-        for replication, root in _worth_checking(self.record, self.simulator.scenario):
+        for replication, root in _worth_checking(self.record, self.scenario):
             family = self._family(root, replication)
             _, pages = next(self._reruns(root, replication, family))
             if not _agrees(pages, family, replication, root):
@@ -69,7 +88,7 @@ class Rebuilder:
 
     def _differs(self, root: int, replication: int, family: Record, run: Run) -> RebuildError:
         """Return the error for an arrival whose rebuild, ``run``, is not as its record."""
-        scenario = self.simulator.scenario
+        scenario = self.scenario
         *_, (again, _) = self._reruns(root, replication, family)
         if again.input != run.input:
             return RebuildError(
@@ -89,16 +108,17 @@ class Rebuilder:
         if not self.shared:
             yield self.simulator.trace_alone(root, replication, until=self.until)
             return
-        yield self.simulator.trace_apart(family, self.until)
-        # The world can reach it by more than the queues: by a token, the account's quota or the loss of a worker.
-        yield self.simulator.trace_together(root, replication, self.n, self.until)
+        yield self.simulator.trace_apart(family, self.until, self.flow)
+        # The world can reach it by more than the queues: by a token, call.world, a quota or the loss of a worker.
+        yield self.simulator.trace_together(root, replication, self.n, self.until, self.flow)
 
     def arrivals(self, replication: int, count: int) -> Iterator[Execution]:
         """Yield the first ``count`` arrivals. A shared world is run again once for them all, not once for each."""
         if not self.shared:
             yield from (self.simulator.run(number, replication, until=self.until) for number in range(count))
             return
-        world, times, runs = self.simulator._shared_world(replication, self.n, self.until, None)
+        shared = self.simulator.shared_world(replication, self.n, self.until)
+        world, runs = shared.worlds[0], shared.runs[0]
         traced = list(islice(runs, count))
 
         def starting() -> Iterator[Run]:
@@ -107,12 +127,13 @@ class Rebuilder:
                 yield run
             yield from runs
 
-        world.run_together(iter(times), starting(), self.until)
+        shared.runs[0] = starting()
+        shared.run(self.until)
         parts = [part for part in self.record.parts if part.replication == replication]
         own = Record(parts, self.record.labels, self.record.notes)
         if _facts(Record.of([(replication, world.journal.take())])) != _facts(own):
             raise RebuildError(f"replication {replication} came out differently when it was run again. {_RULE}")
-        first_child = len(times)
+        first_child = shared.count
         for run in traced:
             yield execution_of(run, replication, lambda: own, first_child)
             first_child += run.descendants

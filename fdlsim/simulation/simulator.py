@@ -1,14 +1,11 @@
 """A scenario and a seed, ready to run any of their executions."""
 
-import bisect
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
-
-import numpy as np
 
 from fdlsim.common.errors import Problem
 from fdlsim.common.values import Json
@@ -17,18 +14,16 @@ from fdlsim.interpreter.decider import FlowDecider
 from fdlsim.results.execution import Execution
 from fdlsim.results.record import Record
 from fdlsim.results.traces import execution_of, family_of
-from fdlsim.runtime.blocks import BLOCK, Block
+from fdlsim.runtime.blocks import Block
 from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.runtime.journal import Pages
 from fdlsim.runtime.runs import Decider, Run, Trace
 from fdlsim.runtime.world import Director, World
-from fdlsim.scenario import draws
 from fdlsim.scenario.scenario import Scenario, as_input
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation import regrouping
+from fdlsim.simulation.feeds import Progress, by_block, feeds_of, world_key
 from fdlsim.simulation.turns import serve_as_recorded
-
-Progress = Callable[[int], object]
 
 
 class BatchResult(NamedTuple):
@@ -39,6 +34,25 @@ class BatchResult(NamedTuple):
     pages: list[Pages]
     guesses: set[Problem]
     touched: set[int]
+    background: Sequence[Pages] = ()  # the rows of each background flow
+
+
+class SharedWorld:
+    """One replication of a world with arrivals, about to run. Each list has the scenario's own flow first.
+
+    Attributes:
+        runs: Each flow's executions. A caller may put an iterator that watches them in their place.
+    """
+
+    def __init__(
+        self, worlds: list[World], times: list[Iterator[float]], runs: list[Iterator[Run]], count: int
+    ) -> None:
+        self.worlds, self.times, self.runs, self.count = worlds, times, runs, count
+
+    def run(self, until: float | None) -> None:
+        for world, times, runs in zip(self.worlds, self.times, self.runs, strict=True):
+            world.expect(times, runs, until, beside=world.host is not None and until is None)
+        self.worlds[0].clock.run()
 
 
 class Simulator:
@@ -49,6 +63,7 @@ class Simulator:
 
     def __init__(self, scenario: Scenario, seed: int = 0, director: Director | None = None) -> None:
         self.scenario, self.seed, self.director = scenario, seed, director
+        self._feeds = feeds_of(scenario, seed)
         self._idle: tuple[World, Decider] | None = None
         self._last_block: tuple[int, Block] | None = None
         self.guesses: set[Problem] = set()
@@ -73,7 +88,7 @@ class Simulator:
         """Return the finished run and its rows. ``trace`` is one to fill, for a caller that follows it as it goes."""
         world, decider = self._take_world()
         block = self._block_with(replication, number)
-        (given,) = self._inputs(block, [number]) if input is None else [as_input(input)]
+        (given,) = self._feeds[0].inputs(block, [number]) if input is None else [as_input(input)]
         run = Run(world, decider, number, given, block, number - block.start)
         run.trace = Trace() if trace is None else trace
         world.run_alone([run], until)
@@ -87,9 +102,8 @@ class Simulator:
         """Run executions that each have a world to themselves. Their ``numbers`` rise."""
         world, decider = self._take_world()
         pages = []
-        for own in _by_block(numbers):
-            for runs in self._runs(world, decider, replication, own, progress):
-                world.run_alone(runs, until)
+        for own in by_block(numbers):
+            world.run_alone(self._feeds[0].runs(world, decider, replication, own, progress), until)
             pages.append(world.journal.take())
         self._idle = world, decider
         return BatchResult(replication, len(numbers), pages, self.guesses, self.touched)
@@ -99,44 +113,49 @@ class Simulator:
         self, replication: int, n: int | None, until: float | None, progress: Progress | None = None
     ) -> BatchResult:
         """Run one replication of a world with arrivals."""
-        world, times, runs = self._shared_world(replication, n, until, progress)
+        shared = self.shared_world(replication, n, until, progress)
+        journal, runs = shared.worlds[0].journal, shared.runs[0]
         slices: list[Pages] = []
 
         def in_slices() -> Iterator[Iterator[Run]]:
-            for first in range(0, len(times), regrouping.PART):
+            for first in range(0, shared.count, regrouping.PART):
                 if first:
-                    slices.append(world.journal.take())
+                    slices.append(journal.take())
                 yield islice(runs, regrouping.PART)
 
-        world.run_together(iter(times), chain.from_iterable(in_slices()), until)
-        slices.append(world.journal.take())
-        return BatchResult(replication, len(times), regrouping.by_arrival(slices), self.guesses, self.touched)
+        shared.runs[0] = chain.from_iterable(in_slices())
+        shared.run(until)
+        slices.append(journal.take())
+        pages, background = regrouping.by_arrival(slices), [world.journal.take() for world in shared.worlds[1:]]
+        return BatchResult(replication, shared.count, pages, self.guesses, self.touched, background)
 
-    def trace_apart(self, family: Record, until: float | None) -> tuple[Run, Pages]:
-        """Run one arrival of a shared world without the others, giving it workers when its record says it had them."""
+    def trace_apart(self, family: Record, until: float | None, flow: int = 0) -> tuple[Run, Pages]:
+        """Run one arrival of a shared world without the others, giving it capacity when its record says that it had it.
+
+        ``flow`` is 0 for the scenario's own, 1 for the first in the background, and so on.
+        """
         replication, arrival = family.parts[0].replication, family.rows("executions")
         number = int(arrival["execution"][0])
-        world, decider = self._new_world(shared=True, served_as=family)
-        world.begin(world_key(self.seed, replication))
-        traced = []
-
-        def arriving() -> Iterator[Run]:
-            for run in chain.from_iterable(self._runs(world, decider, replication, [number], None)):
-                run.trace = Trace()
-                traced.append(run)
-                yield run
-
+        host = self._new_world(shared=True)
+        serve_as_recorded(host.facilities, family)
+        host.begin(world_key(self.seed, replication))
+        world = self._beside(host, flow) if flow else host
+        (run,) = self._feeds[flow].runs(world, _decider_in(world), replication, [number])
+        run.trace, run.started = Trace(), float(arrival["start"][0])
         # A run that strays from its record might otherwise wait a year for a turn that never comes.
         horizon = min(float(arrival["end"].max()) + 1, math.inf if until is None else until)
-        world.run_together(iter([float(arrival["start"][0])]), arriving(), horizon)
-        return traced[0], world.journal.take()
+        world.expect(iter([run.started]), iter([run]), horizon)
+        world.clock.run()
+        return run, world.journal.take()
 
-    def trace_together(self, number: int, replication: int, n: int | None, until: float | None) -> tuple[Run, Pages]:
+    def trace_together(
+        self, number: int, replication: int, n: int | None, until: float | None, flow: int = 0
+    ) -> tuple[Run, Pages]:
         """Run a replication again, as far as it takes to see all of one arrival, whose payloads are kept."""
-        world, times, runs = self._shared_world(replication, n, until, None)
+        shared = self.shared_world(replication, n, until)
         traced: list[Run] = []
 
-        def tracing() -> Iterator[Run]:
+        def tracing(runs: Iterator[Run]) -> Iterator[Run]:
             for run in runs:
                 if run.number == number:
                     run.trace = Trace()
@@ -145,39 +164,39 @@ class Simulator:
                     raise _Enough
                 yield run
 
+        shared.runs[flow] = tracing(shared.runs[flow])
         with contextlib.suppress(_Enough):
-            world.run_together(iter(times), tracing(), until)
-        return traced[0], world.journal.take()
+            shared.run(until)
+        return traced[0], shared.worlds[flow].journal.take()
 
-    def _shared_world(
-        self, replication: int, n: int | None, until: float | None, progress: Progress | None
-    ) -> tuple[World, list[float], Iterator[Run]]:
-        scenario = self.scenario
-        assert scenario.arrivals is not None
-        key = world_key(self.seed, replication)
-        times: list[float] = scenario.arrivals.times(n, until, key, scenario.start).tolist()
+    def shared_world(
+        self, replication: int, n: int | None, until: float | None, progress: Progress | None = None
+    ) -> SharedWorld:
+        own, *others = self._feeds
+        times = own.times(replication, n, until)
         if n is not None and until is None and len(times) < n:
-            raise ScenarioError(f"`n=` is {n:,}, but the scenario's arrivals end after {len(times):,}. Leave it out.")
-        world, decider = self._new_world(shared=True)
-        world.begin(key)
-        blocks = _by_block(range(len(times)))
-        batches = (runs for own in blocks for runs in self._runs(world, decider, replication, own, progress))
-        return world, times, chain.from_iterable(batches)
+            message = f"`n=` is {n:,}, but the scenario's arrivals end after {len(times):,}. Leave it out."
+            raise ScenarioError(message)
+        host = self._new_world(shared=True)
+        host.begin(world_key(self.seed, replication))
+        runs = own.runs(host, _decider_in(host), replication, range(len(times)), progress)
+        shared = SharedWorld([host], [iter(times)], [runs], len(times))
+        for flow, feed in enumerate(others, 1):
+            shared.worlds.append(world := self._beside(host, flow))
+            shared.times.append(feed.all_times(replication, until))
+            shared.runs.append(feed.all_runs(world, _decider_in(world), replication))
+        return shared
 
     def _take_world(self) -> tuple[World, Decider]:
         """Take the world for executions that are alone. One that an exception has left half-run is never put back."""
         idle, self._idle = self._idle, None
-        return idle or self._new_world(shared=False)
+        return idle or (world := self._new_world(shared=False), _decider_in(world))
 
-    def _new_world(self, shared: bool, served_as: Record | None = None) -> tuple[World, Decider]:
-        world = World(self.scenario, shared=shared, director=self.director, guesses=self.guesses, touched=self.touched)
-        if served_as is not None:
-            serve_as_recorded(world, served_as)
-        flow = self.scenario.flow
-        return world, FlowDecider(world, flow) if isinstance(flow, Flow) else flow.decider_in(world)
+    def _new_world(self, shared: bool) -> World:
+        return World(self.scenario, shared=shared, director=self.director, guesses=self.guesses, touched=self.touched)
 
-    def _block(self, replication: int, numbers: Sequence[int]) -> Block:
-        return Block(self.seed, replication, numbers[0], numbers[-1] + 1, self.scenario.correlation)
+    def _beside(self, host: World, flow: int) -> World:
+        return World(self._feeds[flow].scenario, shared=True, guesses=self.guesses, host=host)
 
     def _block_with(self, replication: int, number: int) -> Block:
         """Return a block that holds one execution. Those that are asked for in turn share their draws."""
@@ -185,50 +204,17 @@ class Simulator:
         if last is not None and last.start <= number < last.stop:
             return last
         count = _DRAWN_AHEAD if last is not None and number == last.stop else 1
-        self._last_block = replication, self._block(replication, range(number, number + count))
+        self._last_block = replication, self._feeds[0].block(replication, range(number, number + count))
         return self._last_block[1]
 
-    def _runs(
-        self, world: World, decider: Decider, replication: int, numbers: Sequence[int], progress: Progress | None
-    ) -> Iterator[Iterator[Run]]:
-        """Yield one block's executions in batches."""
-        block = self._block(replication, numbers)
-        inputs = iter(self._inputs(block, numbers))
-        for first in range(0, len(numbers), _PROGRESS_STEP):
-            batch = numbers[first : first + _PROGRESS_STEP]
-            yield world.runs_of(decider, block, batch, inputs)
-            if progress is not None:
-                progress(len(batch))
 
-    def _inputs(self, block: Block, numbers: Sequence[int]) -> Iterable[Json]:
-        given, weights = self.scenario.input, self.scenario.input_weights
-        if callable(given):
-            return (_drawn_input(given, number, block.keys[number - block.start]) for number in numbers)
-        if weights is not None:
-            totals = np.cumsum(weights)
-            picks = totals.searchsorted(block.shares("input") * totals[-1]).tolist()
-            return [given[picks[number - block.start]] for number in numbers]
-        if isinstance(given, list):
-            return [given[number % len(given)] for number in numbers]
-        return [given] * len(numbers)
-
-
-_PROGRESS_STEP = 64
 _DRAWN_AHEAD = 256  # executions
 
 
-def world_key(seed: int, replication: int) -> int:
-    """Return what keys the arrivals and recurring faults of a shared world."""
-    return draws.salt_of(seed, replication, "world")
-
-
-def _by_block(numbers: Sequence[int]) -> Iterator[Sequence[int]]:
-    """Split rising numbers into groups that are close enough to share their draws."""
-    first = 0
-    while first < len(numbers):
-        stop = bisect.bisect_left(numbers, numbers[first] + BLOCK, first)
-        yield numbers[first:stop]
-        first = stop
+def _decider_in(world: World) -> Decider:
+    flow = world.scenario.flow
+    decider: Decider = FlowDecider(world, flow) if isinstance(flow, Flow) else flow.decider_in(world)
+    return decider
 
 
 class _Enough(Exception):
@@ -238,15 +224,3 @@ class _Enough(Exception):
 def _is_over(run: Run) -> bool:
     assert run.trace is not None
     return not run.is_open and not any(attempt.working for attempt in run.trace.attempts)
-
-
-def _drawn_input(function: Callable[..., Json], number: int, key: int) -> Json:
-    try:
-        drawn = function(draws.generator(key, "input"))
-    except Exception as bug:
-        bug.add_note(f"Raised by the input function, for execution {number}.")
-        raise
-    try:
-        return as_input(drawn)
-    except ValueError as error:
-        raise ScenarioError([(("input",), f"for execution {number}: {error}")]) from None

@@ -177,7 +177,7 @@ def _healthy_attempts(runner: TrialRunner, knob: _Knob, extent: Extent) -> Sampl
         ends = scenario.arrivals is not None and scenario.arrivals.finite
         extent = extent._replace(n=None if ends else extent.per_replication(scenario), until=None)
     results = runner.results(scenario, extent)
-    attempts = results.attempts
+    attempts = results.own.attempts
     # A sibling's failure aborts the slow ones more often than the quick, so those count too, by their late work.
     aborted = (attempts["outcome"] == "Aborted") & attempts["took_effect"]
     own = attempts[(attempts["state"] == knob.task) & ((attempts["outcome"] == "Succeeded") | aborted)]
@@ -204,7 +204,7 @@ def _answers(knob: _Knob, own: pd.DataFrame, results: Results, seed: int) -> Flo
     (mock, *_), ends = knob.scenario.script(knob.task), own["work_ended"]
     if mock.flow is not None and knob.scenario.requests[knob.task].mode != "RequestComplete":
         # The child that an attempt started is the one of its parent that began as its work ended.
-        children = results.executions.query("flow == @mock.flow.name").dropna(subset="parent")
+        children = results.own.executions.query("flow == @mock.flow.name").dropna(subset="parent")
         last = children.astype({"parent": int}).groupby(["replication", "parent", "started"])["ended"].max()
         child_ends = last.reindex(own.set_index(["replication", "execution", "work_ended"]).index).to_numpy()
         return np.where(own["outcome"] == "Succeeded", own["ended"], np.fmax(child_ends, ends))

@@ -112,7 +112,7 @@ def beside_today(today: Ends, recommended: Ends, question: Question) -> pd.DataF
 
 
 def _details(ends: Ends) -> dict[str, float]:
-    count, executions = max(len(ends.usual.sample), 1), ends.results.executions
+    count, executions = max(len(ends.usual.sample), 1), ends.results.own.executions
     repeats = {f"repeated_effects of {task}": len(own) / count for task, own in ends.usual.repeats.items()}
     endings = executions[executions["parent"].isna()].groupby(["status", "end_state"], observed=True).size()
     skips = {f"skips of {task}": len(own) / count for task, own in ends.usual.skips.items()}

@@ -152,7 +152,7 @@ def _in_world_of(side: Scenario | Flow, other: Scenario | Flow) -> Scenario:
 
 
 def _outcomes(results: Results, sample: Sample, question: Question) -> pd.DataFrame:
-    executions = results.executions
+    executions = results.own.executions
     columns = ["replication", "execution", "status", "error", "end_state", "duration"]
     table = executions.loc[executions["parent"].isna(), columns].assign(good=sample.good)
     return table if question.within is None else table.assign(on_time=sample.on_time(question.within))

@@ -119,7 +119,8 @@ def _can_amplify(scenario: Scenario) -> bool:
     """Tell whether trouble can make more work. If not, a pool that keeps up will drain any backlog."""
     if scenario.fdl is None or (scenario.deciders is not None and scenario.deciders.timeout is not None):
         return True
-    return any(state.retry or state.catch for flow in scenario.flows for state in flow.root.walk())
+    retries = any(state.retry or state.catch for flow in scenario.flows for state in flow.root.walk())
+    return retries or any(map(_can_amplify, scenario.background))
 
 
 def _stall_of(scenario: Scenario, load: Load, pool: str, own: Any, overloaded: bool) -> Stall | None:

@@ -9,6 +9,7 @@ import numpy as np
 from fdlsim.common.addresses import format_address
 from fdlsim.estimates import Estimate, Sample, Verdict, summarize, verdict, with_sampling_error
 from fdlsim.results.ends import Ends, Outcomes
+from fdlsim.results.figures import Figures
 from fdlsim.scenario.assumptions import Assumption
 from fdlsim.scenario.distributions import Distribution
 from fdlsim.scenario.evidence import is_placeholder, on_back_test, on_placeholders
@@ -110,6 +111,8 @@ def withheld_from(ends: Ends) -> tuple[str, ...]:
     scenario = ends.results.scenario
     assert scenario is not None
     placeholders = sorted(task for task in ends.tasks if is_placeholder(scenario, task))
+    for neighbour, rows in zip(scenario.background, ends.results.background, strict=True):
+        placeholders += sorted(task for task in Figures(rows.record).tasks if is_placeholder(neighbour, task))
     return *on_placeholders(placeholders), *on_back_test(scenario)
 
 

@@ -17,7 +17,7 @@ from fdlsim.scenario.distributions import optional_seconds
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.api import gather, job_count, progress_bar
 from fdlsim.simulation.extent import Extent
-from fdlsim.simulation.simulator import Progress
+from fdlsim.simulation.feeds import Progress
 from fdlsim.studies.harms import Events, Harm, harms_in
 from fdlsim.studies.recovery import Stall, stalls_for
 from fdlsim.studies.standing import Standing, rate_of, standing_of

@@ -87,11 +87,10 @@ class FaultDirector:
 
     def _calm_scenario(self) -> Scenario:
         scenario, deciders = self.scenario, self.scenario.deciders
-        return scenario.replace(
+        return scenario.alone(
             activities={name: [*map(self._calm, as_script(mock))] for name, mock in scenario.activities.items()},
             deciders=deciders and deciders.replace(latency=_median(deciders.latency), crash=0),
             faults=(),
-            arrivals=None,
         )
 
     def _calm(self, activity: Activity) -> Activity:

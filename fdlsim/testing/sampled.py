@@ -8,7 +8,7 @@ from fdlsim.scenario.run_length import arrivals_to_cover, arrivals_to_recur
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.api import gather
 from fdlsim.simulation.extent import extent_of
-from fdlsim.simulation.simulator import world_key
+from fdlsim.simulation.feeds import world_key
 from fdlsim.testing.directing import DirectedExecution
 from fdlsim.testing.ordinary import Ordinary, shrink
 from fdlsim.testing.space import Space

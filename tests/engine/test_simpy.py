@@ -22,7 +22,8 @@ def run_beside(process, log):
     world.begin(0)
     world.clock.env.process(process(world.clock.env))
     runs = world.runs_of(FlowDecider(world, scenario.flow), Block(0, 0, 0, 1), [0], iter([{}]))
-    world.run_together(iter([1.0]), runs, None)
+    world.expect(iter([1.0]), runs, None)
+    world.clock.run()
 
 
 def test_a_process_and_a_flow_take_turns_in_order_of_time():

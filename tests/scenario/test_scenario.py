@@ -79,7 +79,7 @@ def test_a_bad_value_names_its_field(fields, message):
     ],
 )
 def test_a_bad_argument_of_simulate_is_named(options):
-    with pytest.raises(fs.ScenarioError, match=f"^{next(iter(options))}: "):
+    with pytest.raises(fs.ScenarioError, match=f"`{next(iter(options))}=`|^{next(iter(options))}: "):
         fs.simulate(fs.Scenario(TWO, activities={"*": {}}), **{"n": 1} | options)
 
 

@@ -256,6 +256,7 @@ def test_a_run_that_ends_before_the_pool_fills_is_not_met():
         activities={"Approve": {"duration": fs.exponential(1000)}, "Pay": {"duration": 1}},
         workers={"Pay": 16},
         arrivals=fs.poisson(20),
+        quotas={"instances": 100_000},
     )
     assert "had built up" in fs.assess(scenario, 20_000, target=0.99).statement
     assert fs.assess(scenario, target=0.99).verdict == "not met"

@@ -64,7 +64,7 @@ def _misses(then: _Seen, now: _Seen) -> list[tuple[float, float, float]]:
 
 
 def _simulated(scenario: Scenario) -> Results:
-    alone = scenario.replace(arrivals=None)
+    alone = scenario.alone()
     if not (scenario.pools or scenario.faults or scenario.quotas.enforce):
         scenario = alone  # which changes nothing, and is quicker
     pilot = gather(alone, extent_of(alone, _PILOT, 0, 1, None, None))

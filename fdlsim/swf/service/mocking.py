@@ -9,7 +9,8 @@ from fdlsim.common.values import encode
 from fdlsim.interpreter.children import MOST_DESCENDANTS, MOST_GENERATIONS
 from fdlsim.interpreter.overhead import decision_mock
 from fdlsim.runtime.attempts import Attempt, Limits, Performer
-from fdlsim.runtime.mocks import Mock, mock_class
+from fdlsim.runtime.mocks import Mock
+from fdlsim.runtime.processes import mock_class
 from fdlsim.runtime.runs import Run
 from fdlsim.runtime.world import World
 from fdlsim.scenario.activities import Activity

@@ -13,6 +13,7 @@ from fdlsim.results.story import item_text
 from fdlsim.runtime.journal import SUCCEEDED
 from fdlsim.scenario.activities import Activity, as_script
 from fdlsim.scenario.evidence import beyond_observed
+from fdlsim.scenario.idle import idle_settings
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.views import figures
 from fdlsim.views.diagrams.traffic import ending
@@ -35,7 +36,7 @@ def scenario_card(scenario: Scenario) -> Html:
     return join(
         headline(f"Scenario of {scenario.flow.name}"),
         table(("task", "duration", "errors", "more"), rows) if rows else None,
-        bullets([*_world_lines(scenario), *scenario.idle_settings(), *beyond_observed(scenario)]),
+        bullets([*_world_lines(scenario), *idle_settings(scenario), *beyond_observed(scenario)]),
     )
 
 
