@@ -7,7 +7,7 @@ activities:
     persistence: 0
     idempotent: true
 workers:
-  Quote: {count: 10, queue: 15, overflow: FC.ResourceThrottled}
+  Quote: {count: 10, queue: 15, overflow: HTTP.503}
 arrivals: {poisson: {rate: 7}}
 faults:
   - outage: {target: Quote, start: 300, duration: 30, hang: true}

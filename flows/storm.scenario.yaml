@@ -1,5 +1,5 @@
-# A retry storm that outlives its cause. Ten workers are 70% busy until Quote hangs for 30 seconds. From then on each
-# task waits so long in the queue that it times out while its worker works on, and its retries keep the queue full.
+# A retry storm that outlives its cause. The server's ten workers are 70% busy until it hangs for 30 seconds. From then
+# on each call waits so long in its queue that it times out while a worker works on, and the retries keep the queue full.
 # storm-cured.scenario.yaml is the cure.
 flow: storm.yaml
 activities:

@@ -1,4 +1,5 @@
-# One call with a short timeout and eager retries. storm.scenario.yaml shows what that does after an outage.
+# One call, with a short timeout and eager retries, to a server that queues what it cannot serve at once.
+# storm.scenario.yaml shows what that does after an outage.
 Type: StateMachine
 SpecVersion: v1
 Name: quote
@@ -6,10 +7,10 @@ StartAt: Quote
 States:
   - Type: Task
     Name: Quote
-    Action: FC:InvokeFunction
+    Action: HTTP:Request
     Parameters:
-      resourceArn: acs:fc:::functions/quote-price/LATEST
-      invocationType: Sync
+      url: https://pricing.example.com/quote
+      method: POST
     Timeout: 4
     Retry:
       - Errors: [FnF.ALL]

@@ -134,8 +134,8 @@ class _Knob:
         return self.scenario.vary({self.address: value})
 
     def unhurried(self) -> Scenario:
-        works_on = format_address(("activities", self.task, "cancellable"))
-        changes = {"faults": None, works_on: None} | ({f"flow.{self.key}": None} if self.flow else {})
+        works_on = [format_address(("activities", self.task, name)) for name in ("cancellable", "stops_when_abandoned")]
+        changes = dict.fromkeys(["faults", *works_on]) | ({f"flow.{self.key}": None} if self.flow else {})
         return self.set_to(math.inf).vary(changes)
 
     def hang(self, timeout: float) -> tuple[float, float]:
@@ -245,4 +245,11 @@ def _remarks(knob: _Knob, healthy: Sample) -> list[str]:
         notes.append(f"Without a timeout on {knob.task} a backlog does not recover, so its cut_off has no upper bound.")
     if knob.current is None:
         notes.append(f"The flow computes the timeout of {knob.task}. Each candidate replaces that with a constant.")
+    call = next((call for task, call in knob.scenario.function_calls if task == knob.task and call.awaited), None)
+    function = call and knob.scenario.all_functions.get(call.function)
+    if call and function and function.timeout:
+        notes.append(
+            f"{knob.task} is killed by its function's own timeout after {function.timeout:g} s of work, whatever its "
+            f"task's timeout is. To change that, set {format_address(('functions', call.function, 'timeout'))}."
+        )
     return notes

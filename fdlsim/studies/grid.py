@@ -69,11 +69,15 @@ class Grid:
         return varied
 
     def notes(self) -> list[str]:
-        staffing = [address for address in self.addresses if parse_address(address)[0] == "workers"]
+        staffing = [address for address in self.addresses if _is_capacity(parse_address(address))]
         if not staffing or self.scenario(self.first).arrivals is not None:
             return [*self.doubts]
-        alone = f"There are no arrivals, so each execution has {staffing[0]} to itself. Add arrivals to size a pool."
+        alone = f"There are no arrivals, so each execution has {staffing[0]} to itself. Add arrivals to size it."
         return [alone, *self.doubts]
+
+
+def _is_capacity(path: tuple[str | int, ...]) -> bool:
+    return path[0] in ("workers", "rate_limits") or (path[0] == "functions" and path[-1] in ("concurrency", "provisioned"))
 
 
 def moved(point: Point, axis: int, position: int) -> Point:
