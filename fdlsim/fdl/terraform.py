@@ -13,6 +13,7 @@ from fdlsim.fdl.document import Document, parse_document, read_text
 
 FLOW_RESOURCE = re.compile(r'^resource\s+"alicloud_fnf_flow"', re.MULTILINE)
 
+_SPACES_AFTER_MARKER = re.compile(r"(<<-?\w+)[ \t]+(?=\r?$)", re.MULTILINE)  # of a heredoc, which the parser refuses
 _LITERAL = re.compile(r'".*"|-?[0-9.]+|true|false')
 _REFERENCE = re.compile(r'((?:var|local)\.[\w-]+)|"\$\{((?:var|local)\.[\w-]+)\}"')
 _FILE_CALL = re.compile(r'file\(\s*"(?:\$\{path\.(?:module|root)\}/)?([^"$]+)"\s*\)')
@@ -108,6 +109,7 @@ def _blocks(text: str, file: str) -> Iterator[Block]:
     import hcl2  # building its parser takes a moment, which other kinds of file should not pay for
     from lark import UnexpectedInput
 
+    text = _SPACES_AFTER_MARKER.sub(r"\1", text)
     try:
         body = hcl2.parses_to_tree(text).children[0]
     except UnexpectedInput as error:

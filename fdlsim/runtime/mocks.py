@@ -49,7 +49,7 @@ class Mock(Performer):
     def __init__(self, world: "World", task: TaskBinding, activity: Activity) -> None:
         self.field = result_field(activity)
         list_name = activity.task_list or task.name
-        call = world.scenario.function_call(task.name, activity)
+        call = activity.call_of(world.written_calls.get(task.name))
         self.function = world.facilities.functions.get(call.function) if call and call.awaited else None
         self._is_async = self.function is not None and call is not None and call.is_async
         super().__init__(

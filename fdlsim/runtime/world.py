@@ -80,6 +80,7 @@ class World:
         self.task_lists: dict[str, TaskList] = self.facilities.task_lists
         self.disruptions: Disruptions = self.facilities.disruptions
         self.transitions: TokenBucket | None = self.facilities.transitions
+        self.written_calls = scenario.written_calls
         self.job_starters = {mock.job.started_by for mock in scenario.mocks if mock.job}
         self.has_functions = any(mock.has_function for mock in scenario.mocks)
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from fdlsim.fdl.flow import Flow
+from fdlsim.fdl.functions import FunctionCall
 from fdlsim.scenario.distributions import Distribution, Duration, as_duration
 from fdlsim.scenario.scales import as_scale
 from fdlsim.scenario.schema import (
@@ -210,6 +211,12 @@ class Activity(Spec):
         drawn = isinstance(self.duration, Distribution) or isinstance(self.callback_delay, Distribution)
         job = self.job is not None and (isinstance(self.job.duration, Distribution) or self.job.failure_rate > 0)
         return bool(drawn or job or self.errors or self.crash or self.lost or self.raw_results)
+
+    def call_of(self, written: FunctionCall | None) -> FunctionCall | None:
+        """Return its task's call of a function, given the one that the flow has."""
+        if self.function is None:
+            return written
+        return FunctionCall(self.function) if written is None else written._replace(function=self.function)
 
     def effect_of(self, code: str) -> bool | None:
         """Return whether an attempt that fails with this error did its work, or None if that is unstated."""

@@ -72,7 +72,7 @@ def _limit(scenario: "Scenario", task: str, activity: Activity) -> float:
     """Return how long the scenario waits for one attempt. A computed timeout counts as none."""
     request, own = scenario.requests.get(task), activity.timeouts
     limits = [scenario.flow.timeout, activity.killed_after, own and own.start_to_close, own and own.schedule_to_close]
-    call = scenario.function_call(task, activity)
+    call = activity.call_of(scenario.written_calls.get(task))
     if call is not None and call.function in (functions := scenario.all_functions):
         limits.append(functions[call.function].timeout)
     if request is not None and request.timeout.constant:

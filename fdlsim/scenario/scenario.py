@@ -38,6 +38,7 @@ from fdlsim.scenario.targets import BackTest, Slo
 from fdlsim.scenario.varying import Variation
 from fdlsim.scenario.writing import save_scenario
 
+_NO_MOCK = Activity()
 _NONE: Any = Field(default_factory=dict, validate_default=True)
 
 
@@ -193,21 +194,18 @@ class Scenario(Spec, Shown):
         """The background scenarios and this one, in the order in which their limits override one another."""
         return [*reversed(self.background), self]
 
-    def function_call(self, task: str, mock: Activity) -> FunctionCall | None:
-        """Return the function that a task calls, if any: the one that its mock names, or else its ``resourceArn``."""
-        call = next((flow.function_calls[task] for flow in self.flows if task in flow.function_calls), None)
-        return call if mock.function is None else (call or FunctionCall(""))._replace(function=mock.function)
+    @property
+    def written_calls(self) -> dict[str, FunctionCall]:
+        """By task, the function that its flow says it calls. ``Activity.call_of`` may name another."""
+        return {task: call for flow in reversed(self.flows) for task, call in flow.function_calls.items()}
 
     @property
     def function_calls(self) -> list[tuple[str, FunctionCall]]:
         """Each task that calls a function, with its call."""
-        flows, found = self.flows, []
-        written = {task: call for flow in reversed(flows) for task, call in flow.function_calls.items()}
-        for task in self.requests:
-            for mock in self.script(task) or [None]:
-                call = self.function_call(task, mock) if mock and mock.function else written.get(task)
-                found += [] if call is None else [(task, call)]
-        return list(dict.fromkeys(found))
+        written = self.written_calls
+        mocks = ((task, mock) for task in self.requests for mock in self.script(task) or [_NO_MOCK])
+        calls = ((task, mock.call_of(written.get(task))) for task, mock in mocks)
+        return list(dict.fromkeys((task, call) for task, call in calls if call is not None))
 
     @property
     def called_functions(self) -> list[str]:

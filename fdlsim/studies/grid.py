@@ -77,7 +77,9 @@ class Grid:
 
 
 def _is_capacity(path: tuple[str | int, ...]) -> bool:
-    return path[0] in ("workers", "rate_limits") or (path[0] == "functions" and path[-1] in ("concurrency", "provisioned"))
+    return path[0] in ("workers", "rate_limits") or (
+        path[0] == "functions" and path[-1] in ("concurrency", "provisioned")
+    )
 
 
 def moved(point: Point, axis: int, position: int) -> Point:

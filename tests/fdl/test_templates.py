@@ -162,7 +162,7 @@ def test_terraform_values_come_from_the_whole_module_and_tfvars_override_default
 
 def test_a_terraform_heredoc_may_hold_json_whose_last_brace_begins_a_line():
     steps = {"version": "v1", "type": "flow", "steps": [{"type": "wait", "name": "doze", "duration": 3}]}
-    assert seconds(loads(terraform(f"<<EOT\n{json.dumps(steps, indent=2)}\nEOT"))) == 3
+    assert seconds(loads(terraform(f"<<EOT \n{json.dumps(steps, indent=2)}\nEOT "))) == 3
 
 
 def test_terraform_that_gives_no_flow_says_where_and_why():
