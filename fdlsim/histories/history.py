@@ -135,6 +135,8 @@ def _as_given_out(row: VisitOrCall) -> VisitOrCall:
     """Return a row with only its fields, and with no end if it is still running."""
     bare = row._replace()
     bare.end = known_end(row)
+    if isinstance(bare, CallRecord):
+        bare.cold_start = row.cold_start
     return bare
 
 

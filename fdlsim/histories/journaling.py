@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from fdlsim.common.errors import HistoryError
 from fdlsim.common.visits import CallRecord, Visit
-from fdlsim.histories.model import Recorded, Row
+from fdlsim.histories.model import Invocation, Recorded, Row
 from fdlsim.results.record import Record
 from fdlsim.runtime.journal import Journal, Kind, Label, StoredEvent
 
@@ -74,6 +74,8 @@ class _Writer:
                 journal.add_attempt(*head, note, row.worker or 0, row.started, row.work_ended)
             else:
                 journal.add_span(*head, journal.note(row.outcome, row.error))
+        for invocation in recorded.invocations:
+            self._write_invocation(number, labels.of(invocation.call), invocation)
         for event in recorded.events:
             site = -1 if event.about is None else self._site(labels.of(event.about))
             journal.events.append(StoredEvent(number, event.id, event.time, event.type, site))
@@ -89,6 +91,21 @@ class _Writer:
             digest=0,  # no mock answered
             start=recorded.start,
             end=recorded.end,
+        )
+
+    def _write_invocation(self, execution: int, attempt: Label, invocation: Invocation) -> None:
+        call = invocation.call
+        self.journal.add_attempt(
+            execution=execution,
+            site=self._site(attempt._replace(kind=Kind.INVOCATION)),
+            opened=call.order,
+            closed=call.order,
+            start=call.started,
+            end=call.end,
+            note=self.journal.note(call.outcome, call.error, -1, None, bool(call.took_effect), invocation.function),
+            worker=0,
+            started=call.started + call.cold_start,
+            work_ended=call.work_ended,
         )
 
 

@@ -60,6 +60,21 @@ class Span:
 Row = Visit | CallRecord | Span
 
 
+@dataclass(slots=True, eq=False, kw_only=True)
+class Invocation:
+    """The request that an attempt made of its function. The length of a cold start is the attempt's ``cold_start``.
+
+    Attributes:
+        function: Its name, or None if the history does not give it.
+        is_cold: Whether an instance had to start, even if the history does not tell how long that took.
+    """
+
+    call: CallRecord
+    function: str | None = None
+    is_async: bool = False
+    is_cold: bool = False
+
+
 @dataclass(slots=True, eq=False)
 class Event:
     id: int
@@ -94,6 +109,7 @@ class Recorded:
     calls: list[CallRecord] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
     decisions: list[CallRecord] = field(default_factory=list)
+    invocations: list[Invocation] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     has_ending: bool = True  # or else its start, end and status were guessed from its attempts
     timed: bool = True  # or else its attempts were laid end to end, and its own duration is unknown

@@ -19,7 +19,44 @@ def test_each_request_is_an_execution_of_one_attempt(tmp_path, as_csv):
     assert Counter(rows(history.attempts, "state", "outcome")) == {("charge", "Succeeded"): 36, ("charge", "Failed"): 4}
     assert history.attempts["error"].dropna().tolist() == ["FC.Unknown"] * 4
     assert history.start.isoformat() == "2024-01-17T07:20:27.407000+00:00"
-    assert lengths(history) == pytest.approx([float(record["durationMs"]) / 1000 for record in RECORDS])
+    colds = [1.5 if number in (0, 20) else 0 for number in range(40)]
+    assert history.attempts["cold_start"].tolist() == pytest.approx(colds)
+    assert history.execution(20).calls()[0].cold_start == 1.5
+    work = [float(record["durationMs"]) / 1000 for record in RECORDS]
+    assert lengths(history) == pytest.approx([cold + each for cold, each in zip(colds, work, strict=True)])
+
+
+def test_each_request_keeps_its_function_and_how_it_was_called():
+    records = [RECORDS[0], RECORDS[0], RECORDS[1] | {"invocationType": "Async"}]
+    history = fs.read_history(records, fs.load(FILES / "charge.yaml"))
+    found = [(one.function, one.is_async, one.is_cold) for each in history.recorded[0] for one in each.invocations]
+    assert found == [("charge", False, True), ("charge", True, False)]
+
+
+def test_a_cold_start_with_no_length_is_reported():
+    history = fs.read_history([RECORDS[1], RECORDS[2] | {"isColdStart": "true"}])
+    assert "Cold starts whose length is not given have a cold_start of 0 s: <data>:2." in history.notes
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "seconds"),
+    [
+        ("cold_start", [1.5, None], [1.5, 0]),
+        ("Cold start (ms)", [1, 0], [0.001, 0]),
+        ("cold_start", ["TRUE", "false"], [0, 0]),
+        ("cold_start", [1, 0], [0, 0]),
+    ],
+)
+def test_a_table_gives_cold_starts_as_lengths_or_as_flags(heading, cells, seconds):
+    history = fs.read_history(pd.DataFrame({"state": "Work", "started": [0, 10], "ended": [2, 11], heading: cells}))
+    assert history.attempts["cold_start"].tolist() == seconds
+    assert lengths(history) == [2, 1]
+    assert any("length is not given" in note for note in history.notes) == (not any(seconds))
+
+
+def test_a_cold_start_that_outlasts_its_attempt_is_refused():
+    with pytest.raises(fs.HistoryError, match=r":1: a cold start of 1500 s is longer than this attempt of 2 s"):
+        fs.read_history(pd.DataFrame({"state": ["Work"], "duration_ms": [2000], "cold_start": [1500]}))
 
 
 def test_a_request_that_comes_again_is_a_retry():

@@ -10,7 +10,7 @@ from typing import Any
 
 from fdlsim.common.errors import HistoryError
 from fdlsim.histories.readers import cells
-from fdlsim.histories.readers.headings import SCALES, TIME_COLUMNS, UNITS
+from fdlsim.histories.readers.headings import LENGTH_COLUMNS, SCALES, TIME_COLUMNS, UNITS
 from fdlsim.histories.readers.sheets import Sheet
 from fdlsim.histories.times import EARLIEST_CALENDAR, moment_of, seconds_of
 
@@ -35,7 +35,7 @@ class Clock:
 
     def seconds(self, column: str) -> list[float]:
         """Return a column of times or of durations, with NaN for blanks."""
-        convert = self._duration if column == "duration" else partial(self._time, column)
+        convert = partial(self._duration if column in LENGTH_COLUMNS else self._time, column)
         return self.sheet.read(column, convert, nan)
 
     def step(self, column: str, seconds: list[float]) -> float:
@@ -74,9 +74,9 @@ class Clock:
             raise ValueError("its point may mark decimals or thousands. Save the table with commas between cells")
         return cells.number(cell, self._comma)
 
-    def _duration(self, cell: Any) -> float:
+    def _duration(self, column: str, cell: Any) -> float:
         number = self._number(cell)
-        seconds = self._length(cell) if number is None else self._scaled("duration", number)
+        seconds = self._length(cell) if number is None else self._scaled(column, number)
         if not 0 <= seconds < EARLIEST_CALENDAR:
             raise ValueError("it is out of range")
         return seconds

@@ -28,10 +28,14 @@ COLUMNS = {
     "work_ended": "",
     "timeout": "timeouttype",
     "took_effect": "",
+    "cold_start": "coldstartlatency coldstartduration",
+    "is_cold_start": "",
+    "invocation_type": "",
     "flow": "flowname",
     **dict.fromkeys(("parent", "end_state", "type", "entered", "exited", "kind", "branch", "event_id", "time"), ""),
 }
-TIME_COLUMNS = ("scheduled", "started", "ended", "duration", "work_ended")
+LENGTH_COLUMNS = ("duration", "cold_start")
+TIME_COLUMNS = ("scheduled", "started", "ended", "work_ended", *LENGTH_COLUMNS)
 
 UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "days": 86400.0}  # in seconds
 _UNIT_WORDS = {
@@ -68,7 +72,7 @@ _WITH_UNITS = {
     for name in _TIME_NAMES
     for joint in ("", "in")
     for word, scale in SCALES.items()
-    if _NAMES[name][0] == "duration" or word not in ("day", "hour", "minute", "second")
+    if _NAMES[name][0] in LENGTH_COLUMNS or word not in ("day", "hour", "minute", "second")
 } | {name + "utc": (name, None) for name in _TIME_NAMES}
 
 
@@ -126,7 +130,7 @@ def _known_heading(position: int, text: str) -> tuple[str, Heading] | None:
         return plain(before), Heading(position, scale, doubtful=scale is None)
     words = _words(text)
     name = "".join(words[:-1])
-    if name in _TIME_NAMES and _NAMES[name][0] == "duration" and _LIKE_A_UNIT.fullmatch(words[-1]):
+    if name in _TIME_NAMES and _NAMES[name][0] in LENGTH_COLUMNS and _LIKE_A_UNIT.fullmatch(words[-1]):
         return name, Heading(position, doubtful=True)
     return None
 

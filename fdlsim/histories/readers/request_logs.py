@@ -12,7 +12,9 @@ from fdlsim.common.errors import HistoryError
 from fdlsim.common.visits import CallRecord
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.model import Task
+from fdlsim.histories.model import Invocation, Remarks
 from fdlsim.histories.readers.clocks import Clock
+from fdlsim.histories.readers.cold_starts import cold_starts
 from fdlsim.histories.readers.headings import Layout, plain
 from fdlsim.histories.readers.sheets import Sheet
 from fdlsim.runtime.journal import FAILED, SUCCEEDED
@@ -36,8 +38,8 @@ def layout_for(header: Sequence[str], given: Layout) -> Layout:
     return replace(given, columns={**_FIELDS, **given.columns}) if is_request_log(header) else given
 
 
-def calls_in(sheet: Sheet, flow: Flow | None) -> Iterator[CallRecord]:
-    """Yield each record as an attempt. All that a record tells of its attempt is read here, and nowhere else."""
+def invocations_in(sheet: Sheet, flow: Flow | None, remarks: Remarks) -> Iterator[Invocation]:
+    """Yield each record, with its attempt. All that a record tells of its attempt is read here, and nowhere else."""
     for column, field in _FIELDS.items():
         if column not in sheet:
             raise HistoryError(f"{sheet.file}: this request log of Function Compute has no {field}. Export that too.")
@@ -46,8 +48,11 @@ def calls_in(sheet: Sheet, flow: Flow | None) -> Iterator[CallRecord]:
     starts = sheet.required("started", clock.seconds("started"))
     lengths = sheet.required("duration", clock.seconds("duration"))
     failures = sheet.required("error", sheet.flags("error"))
-    for function, start, length, failed in zip(functions, starts, lengths, failures, strict=True):
-        yield CallRecord(
+    colds, kinds = cold_starts(sheet, remarks), sheet.texts("invocation_type")
+    for function, start, length, failed, cold, kind in zip(
+        functions, starts, lengths, failures, colds, kinds, strict=True
+    ):
+        call = CallRecord(
             state=tasks.get(function, function),
             visit=1,  # so a request that comes again is a retry
             attempt=0,
@@ -55,8 +60,10 @@ def calls_in(sheet: Sheet, flow: Flow | None) -> Iterator[CallRecord]:
             error=_FUNCTION_ERROR if failed else None,
             scheduled=start,
             started=start,
-            ended=start + length,
+            ended=start + cold.seconds + length,  # durationMs is the work alone
         )
+        call.cold_start = cold.seconds
+        yield Invocation(call=call, function=function, is_async=plain(kind) == "async", is_cold=cold.happened)
 
 
 def _tasks_by_function(flow: Flow) -> dict[str, str]:

@@ -10,10 +10,11 @@ from fdlsim.common.errors import HistoryError
 from fdlsim.common.visits import CallRecord, Visit
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.model import TASK_TIMEOUT
-from fdlsim.histories.model import Event, Recorded, Remarks, Span
+from fdlsim.histories.model import Event, Invocation, Recorded, Remarks, Span
 from fdlsim.histories.readers import request_logs
 from fdlsim.histories.readers.arranging import Tabulated, by_number, into_visits, put_in_order
 from fdlsim.histories.readers.clocks import Clock
+from fdlsim.histories.readers.cold_starts import cold_starts
 from fdlsim.histories.readers.sheets import Sheet
 from fdlsim.histories.readers.timing import Timing, attempt_times, has_beginnings
 from fdlsim.results.tables import SPAN_KINDS, TIMEOUTS
@@ -173,10 +174,32 @@ class _Gathered:
             if timing.unit_assumed:
                 owner.unit_assumed_in = sheet.file
         self._add_calls(sheet, calls)
+        if "cold_start" in sheet or "is_cold_start" in sheet:
+            self._add_cold_starts(sheet, calls)
+
+    def _add_cold_starts(self, sheet: Sheet, calls: list[tuple[Tabulated, CallRecord]]) -> None:
+        for row, ((owner, call), cold) in enumerate(zip(calls, cold_starts(sheet, self.remarks), strict=True)):
+            if not cold.happened:
+                continue
+            length = call.ended - call.started
+            if (
+                call.outcome == SUCCEEDED
+                and "work_ended" not in sheet
+                and cold.seconds > length + owner.rounding + 1e-6
+            ):
+                raise sheet.refusal(
+                    row,
+                    f"a cold start of {cold.seconds:g} s is longer than this attempt of {length:g} s, which must "
+                    "include it. Add it to the attempt, or give its unit in its heading, as in cold_start_ms.",
+                )
+            call.cold_start = cold.seconds
+            owner.invocations.append(Invocation(call=call, is_cold=True))
 
     def requests(self, sheet: Sheet, flow: Flow | None) -> None:
-        calls = list(request_logs.calls_in(sheet, flow))
-        self._add_calls(sheet, zip(self._owners(sheet), calls, strict=True))
+        invocations, owners = list(request_logs.invocations_in(sheet, flow, self.remarks)), self._owners(sheet)
+        self._add_calls(sheet, zip(owners, (each.call for each in invocations), strict=True))
+        for owner, invocation in zip(owners, invocations, strict=True):
+            owner.invocations.append(invocation)
 
     def _add_calls(self, sheet: Sheet, calls: Iterable[tuple[Tabulated, CallRecord]]) -> None:
         """Add an attempt for each row, unless it repeats another."""
@@ -283,6 +306,8 @@ class _Gathered:
         for recorded in self.found.values():
             recorded.calls = self._calls_in_order(recorded)
             into_visits(recorded)
+            # An attempt that repeats another has been left out, and so is in no visit.
+            recorded.invocations = [each for each in recorded.invocations if each.call.parent is not None]
             if recorded not in self.listed:
                 self._guess_ending(recorded)
             elif isnan(recorded.end):

@@ -10,6 +10,7 @@ from fdlsim.histories.readers import cells
 from fdlsim.histories.readers.headings import Layout, plain, recognised
 
 Cell = TypeVar("Cell")
+FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
 class Sheet:
@@ -101,4 +102,4 @@ class Sheet:
         return self.read(column, convert)
 
     def flags(self, column: str) -> list[Any]:
-        return self.choices(column, {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False})
+        return self.choices(column, FLAGS)
