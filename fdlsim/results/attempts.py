@@ -7,7 +7,9 @@ import numpy as np
 
 from fdlsim.results.record import Array, Part, Record
 from fdlsim.runtime.journal import ABORTED, RUNNING, TIMED_OUT, Kind, Label, attempt_of
+from fdlsim.scenario.platform import THROTTLED
 
+THROTTLES = (THROTTLED, "FC.ResourceExhausted")  # what a function fails with when it has no room
 INVOCATIONS = (Kind.INVOCATION, Kind.REPEATED)  # all the requests of functions
 
 
@@ -76,6 +78,13 @@ class Attempts:
 
     def has_outcome(self, *outcomes: str) -> Array:
         return self.record.by_note(lambda note: note.outcome in outcomes, bool)[self.note]
+
+    def has_error(self, *codes: str) -> Array:
+        return self.record.by_note(lambda note: note.error in codes, bool)[self.note]
+
+    @property
+    def was_throttled(self) -> Array:
+        return self.has_error(*THROTTLES)
 
     @property
     def running(self) -> Array:

@@ -1,4 +1,4 @@
-"""How the task lists fared: utilisation, backlog, waiting and waste, and what must be said about them. NumPy only."""
+"""How the task lists, functions and rate limits fared, and what must be said about them. NumPy only."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from fdlsim.estimates import backlog_grows, backlog_stuck_since
-from fdlsim.results.attempts import Attempts
+from fdlsim.results.attempts import INVOCATIONS, Attempts
+from fdlsim.results.levels import level
+from fdlsim.results.platform_load import FunctionLoad, RateLimitLoad, instance_limits
 from fdlsim.results.record import Array, Record
 from fdlsim.runtime.journal import RUNNING, Kind
 from fdlsim.scenario.arrivals import steps_of
@@ -16,15 +18,6 @@ from fdlsim.scenario.scenario import Scenario
 
 _LEAD_TIMES = 5  # that a run must last, so that most of it is under the full load
 _AT_A_TIME = 2**20  # events, to bound the memory of a pass over them all
-
-
-def level(rises: Array, falls: Array) -> tuple[Array, Array]:
-    """Return the times at which a count changes, and its value from then on."""
-    times = np.concatenate([rises, falls])
-    order = np.argsort(times, kind="stable")
-    times, counts = times[order], np.cumsum(np.where(order < len(rises), 1, -1))
-    settled = np.append(times[1:] != times[:-1], True)[: len(times)]
-    return times[settled], counts[settled]
 
 
 class Load:
@@ -61,9 +54,32 @@ class Load:
 
     @cached_property
     def _worlds(self) -> Array:
+        return self._worlds_of(self.attempts)
+
+    def _worlds_of(self, attempts: Attempts) -> Array:
         if self.shared:
-            return np.zeros(len(self.attempts.site), np.intp)
-        return self._roots_of(self.attempts.rows["execution"])
+            return np.zeros(len(attempts.site), np.intp)
+        return self._roots_of(attempts.rows["execution"])
+
+    @cached_property
+    def functions(self) -> dict[str, FunctionLoad]:
+        """Each function that has limits, by name."""
+        if self.scenario is None or not (functions := self.scenario.all_functions):
+            return {}
+        requests, limits = Attempts(self.record, INVOCATIONS), instance_limits(self.scenario)
+        worlds = self._worlds_of(requests)
+        return {
+            name: FunctionLoad(functions[name], limits[name], requests, requests.on_list(name), worlds)
+            for name in sorted(functions)
+        }
+
+    @cached_property
+    def rate_limits(self) -> dict[str, RateLimitLoad]:
+        if self.scenario is None or not (limits := self.scenario.all_rate_limits):
+            return {}
+        calls = Attempts(self.record, [Kind.RATE_LIMIT])
+        worlds = self._worlds_of(calls)
+        return {name: RateLimitLoad(limits[name], calls, calls.on_list(name), worlds) for name in sorted(limits)}
 
     @cached_property
     def busy_until(self) -> Array:

@@ -1,17 +1,27 @@
-"""Load on the task lists, as DataFrames."""
+"""Load on the task lists, functions and rate limits, as DataFrames."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fdlsim.results.levels import Stretches
 from fdlsim.results.load import Load
 from fdlsim.results.record import Array
 
 _FIGURES = [
     *("workers", "utilisation", "attempts", "attempts_per_visit"),
     *("mean_wait", "p95_wait", "p99_wait", "max_wait", "mean_backlog", "max_backlog", "wasted_share"),
+]
+_FUNCTION_FIGURES = [
+    *("limit", "provisioned", "calls", "throttled_share", "cold_share", "killed_share"),
+    *("mean_busy", "max_busy", "mean_alive"),
+]
+_RATE_LIMIT_FIGURES = [
+    *("per_second", "calls", "refused_share", "gave_up_share"),
+    *("mean_wait", "p95_wait", "p99_wait", "max_wait", "mean_backlog", "max_backlog"),
 ]
 
 
@@ -35,25 +45,80 @@ def task_lists_table(loads: dict[int, Load]) -> pd.DataFrame:
             total["peak"] = np.maximum(total["peak"], peak)
             waits[name].append(waited[own])
     rows = {name: _figures(totals[name], np.concatenate(waits[name])) for name in sorted(totals)}
-    table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), dtype=str, name="task_list"), _FIGURES, dtype=float)
-    return table.astype({"attempts": int})
+    return _table("task_list", rows, _FIGURES).astype({"attempts": int})
 
 
 def _figures(total: dict[str, float], waits: Array) -> list[float]:
-    def ratio(part: float, whole: float) -> float:
-        return part / whole if whole else np.nan
-
     return [
-        ratio(total["staffed"], total["seconds"]),
-        ratio(total["work"], total["staffed"]),
+        _ratio(total["staffed"], total["seconds"]),
+        _ratio(total["work"], total["staffed"]),
         len(waits),
-        ratio(len(waits), total["visits"]),
-        ratio(waits.sum(), len(waits)),
-        *(np.quantile(waits, [0.95, 0.99, 1]) if len(waits) else [np.nan] * 3),
-        ratio(total["queued"], total["seconds"]),
+        _ratio(len(waits), total["visits"]),
+        *_wait_figures(waits),
+        _ratio(total["queued"], total["seconds"]),
         total["peak"],
-        ratio(total["wasted"], total["work"]),
+        _ratio(total["wasted"], total["work"]),
     ]
+
+
+def functions_table(loads: dict[int, Load]) -> pd.DataFrame:
+    runs = list(loads.values())
+    rows = {name: _function_figures(name, runs) for name in runs[0].functions}
+    return _table("function", rows, _FUNCTION_FIGURES).astype(dict.fromkeys(["provisioned", "calls", "max_busy"], int))
+
+
+def _function_figures(name: str, loads: Sequence[Load]) -> list[float]:
+    runs = [load.functions[name] for load in loads]
+    provisioned, calls = runs[0].function.provisioned, sum(len(run.asked) for run in runs)
+    return [
+        runs[0].limit,
+        provisioned,
+        calls,
+        _ratio(sum(run.throttled.sum() for run in runs), calls),
+        _ratio(sum(run.cold.sum() for run in runs), calls),
+        _ratio(sum(run.killed.sum() for run in runs), calls),
+        _mean_count([run.busy for run in runs], loads),
+        max(run.busy.most_at_once() for run in runs),
+        provisioned + _mean_count([run.on_demand for run in runs], loads),
+    ]
+
+
+def rate_limits_table(loads: dict[int, Load]) -> pd.DataFrame:
+    runs = list(loads.values())
+    rows = {name: _rate_limit_figures(name, runs) for name in runs[0].rate_limits}
+    return _table("rate_limit", rows, _RATE_LIMIT_FIGURES).astype({"calls": int, "max_backlog": int})
+
+
+def _rate_limit_figures(name: str, loads: Sequence[Load]) -> list[float]:
+    runs = [load.rate_limits[name] for load in loads]
+    limit, waits = runs[0].limit, np.concatenate([run.waits for run in runs])
+    return [
+        limit.calls / limit.per,
+        len(waits),
+        _ratio(sum(run.refused.sum() for run in runs), len(waits)),
+        _ratio(sum(run.gave_up.sum() for run in runs), len(waits)),
+        *_wait_figures(waits),
+        _mean_count([run.line for run in runs], loads),
+        max(run.line.most_at_once() for run in runs),
+    ]
+
+
+def _mean_count(stretches: Sequence[Stretches], loads: Sequence[Load]) -> float:
+    """Return how many overlap on average, given the stretches of each load."""
+    seconds = sum(own.seconds(load.world_ends) for own, load in zip(stretches, loads, strict=True))
+    return _ratio(seconds, sum(load.world_ends.sum() for load in loads))
+
+
+def _wait_figures(waits: Array) -> list[float]:
+    return [waits.mean(), *np.quantile(waits, [0.95, 0.99, 1])] if len(waits) else [np.nan] * 4
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else np.nan
+
+
+def _table(subject: str, rows: dict[str, list[float]], columns: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), dtype=str, name=subject), columns, dtype=float)
 
 
 def backlog_table(loads: dict[int, Load]) -> pd.DataFrame:

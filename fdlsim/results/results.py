@@ -110,6 +110,20 @@ class Results(Tables):
         return task_lists_table(self.loads())
 
     @cached_property
+    def functions(self) -> "pd.DataFrame":
+        """A row for each function that has limits: its calls, throttling, cold starts and instances."""
+        from fdlsim.results.load_tables import functions_table
+
+        return functions_table(self.loads())
+
+    @cached_property
+    def rate_limits(self) -> "pd.DataFrame":
+        """A row for each rate limit: its calls, refusals and waits over the whole run."""
+        from fdlsim.results.load_tables import rate_limits_table
+
+        return rate_limits_table(self.loads())
+
+    @cached_property
     def backlog(self) -> "pd.DataFrame":
         """The tasks waiting and the workers busy on each task list, after each change. Empty without arrivals."""
         from fdlsim.results.load_tables import backlog_table
@@ -234,7 +248,7 @@ class Results(Tables):
 
     @property
     def troubles(self) -> list[str]:
-        """A sentence for each task list that has no workers, or a backlog that does not recover."""
+        """A sentence for each task list that has no workers, and for each backlog that does not recover."""
         return [*(unstaffed(self.scenario) if self.scenario else ()), *self._backlog_notes]
 
     @property
@@ -288,7 +302,7 @@ class Results(Tables):
         ]
 
     def loads(self) -> dict[int, Load]:
-        """Return how the task lists fared in each replication."""
+        """Return how the task lists, functions and rate limits fared in each replication."""
         rows, own = self.all_rows, self.record.counts()
         parts: dict[int, list[Part]] = {}
         for part in rows.parts:
