@@ -44,16 +44,35 @@ class Attempts:
         """The seconds that each waited for instances of its function to start."""
         return self.total_of(INVOCATIONS, lambda rows: rows.started - rows.scheduled)
 
+    @cached_property
+    def joined(self) -> Array:
+        """When each joined its task list, which is after any rate limit. NaN if that never let it through."""
+        if not self._has_parts([Kind.RATE_LIMIT]):
+            return self.scheduled
+        passages, joined = Attempts(self.record, [Kind.RATE_LIMIT]), self.scheduled.copy()
+        positions = self.positions_of(passages)
+        joined[positions[positions >= 0]] = passages.started[positions >= 0]
+        return joined
+
     def total_of(self, kinds: Sequence[Kind], seconds: Callable[["Attempts"], Array]) -> Array:
         """Return, for each attempt, the seconds of its rows of those kinds."""
         totals = np.zeros(len(self.site))
-        if np.isin(self.record.kinds, kinds).any() and len(totals):
+        if self._has_parts(kinds):
             rows = Attempts(self.record, kinds)
-            amounts, own = seconds(rows), self._keys()
-            chosen = amounts > 0
-            order = np.argsort(own)
-            np.add.at(totals, order[np.searchsorted(own, rows._keys()[chosen], sorter=order)], amounts[chosen])
+            amounts, positions = seconds(rows), self.positions_of(rows)
+            chosen = (amounts > 0) & (positions >= 0)
+            np.add.at(totals, positions[chosen], amounts[chosen])
         return totals
+
+    def _has_parts(self, kinds: Sequence[Kind]) -> bool:
+        return bool(len(self.site) and np.isin(self.record.kinds, kinds).any())
+
+    def positions_of(self, rows: "Attempts") -> Array:
+        """Return which of these attempts each row of a rate limit or a function is part of, or else -1."""
+        own, wanted = self._keys(), rows._keys()
+        order = np.argsort(own)
+        positions = np.append(order, -1)[np.searchsorted(own, wanted, sorter=order)]
+        return np.where(np.append(own, -1)[positions] == wanted, positions, -1)
 
     def _keys(self) -> Array:
         """Return a number for each row, which it shares with the other rows of its attempt."""

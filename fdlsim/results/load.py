@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from fdlsim.estimates import backlog_grows, backlog_stuck_since
-from fdlsim.results.attempts import INVOCATIONS, Attempts
+from fdlsim.results.attempts import INVOCATIONS, THROTTLES, Attempts
 from fdlsim.results.levels import level
-from fdlsim.results.platform_load import FunctionLoad, RateLimitLoad, instance_limits
+from fdlsim.results.platform_load import FunctionLoad, RateLimitLoad, instance_limits, retry_times
 from fdlsim.results.record import Array, Record
 from fdlsim.runtime.journal import RUNNING, Kind
 from fdlsim.scenario.arrivals import steps_of
@@ -99,10 +99,11 @@ class Load:
         return np.asarray(np.where(unseen, attempts.ended, attempts.work_ended))
 
     def lists(self) -> Iterator[tuple[str, Array]]:
-        """Yield each task list that has attempts or workers, with which attempts are its own."""
+        """Yield each task list that has attempts or workers, with which attempts joined it."""
         names, _ = self.attempts.task_lists
+        has_joined = ~np.isnan(self.attempts.joined)
         for name in sorted({*names, *self.pools}):
-            own = self.attempts.on_list(name)
+            own = self.attempts.on_list(name) & has_joined
             if name in self.pools or own.any():
                 yield name, own
 
@@ -117,9 +118,9 @@ class Load:
     def backlog(self, name: str) -> tuple[Array, Array]:
         """Return the times at which the number of tasks waiting on a list changes, and that number from then on."""
         attempts = self._queued
-        own = attempts.on_list(name)
+        own = attempts.on_list(name) & ~np.isnan(attempts.joined)
         stays = attempts.running & np.isnan(attempts.started)
-        return level(attempts.scheduled[own], attempts.dequeued[own & ~stays])
+        return level(attempts.joined[own], attempts.dequeued[own & ~stays])
 
     @cached_property
     def _queued(self) -> Attempts:
@@ -149,7 +150,7 @@ class Load:
         attempts = self.attempts
         roots = self._roots_of(attempts.rows["execution"][own])
         arrived = self.executions["start"][np.searchsorted(self.executions["execution"], roots)]
-        seconds = attempts.scheduled[own] - arrived + np.nan_to_num(attempts.work_ended - attempts.started)[own]
+        seconds = attempts.joined[own] - arrived + np.nan_to_num(attempts.work_ended - attempts.started)[own]
         return float(np.quantile(seconds, 0.9)) if len(seconds) else 0.0
 
     def ended_too_soon(self) -> Iterator[str]:
@@ -168,19 +169,47 @@ class Load:
 
     def troubles(self) -> Iterator[tuple[str, str]]:
         """Yield what has a backlog that does not recover, and a sentence about it."""
-        if not self.shared or not len(self.arrivals) or not (self.pools or self._enforces):
+        if not self.shared or not len(self.arrivals):
             return
         # Any backlog drains once arrivals stop.
         end = float(self.arrivals.max())
-        backlogs = {f"task list {name!r}": self.backlog(name) for name in sorted(self.pools)}
-        if self._enforces:
-            waits = self.record.rows("spans", [Kind.THROTTLE])
-            backlogs["the account's quota of transitions"] = level(waits["start"], waits["end"])
-        for name, (times, sizes) in backlogs.items():
+        for name, (times, sizes), can_stick in self._backlogs():
             if (growth := backlog_grows(times, sizes, end)) is not None:
                 yield name, f"The backlog of {name} grows without bound, by {growth:.3g} a second."
-            elif (since := backlog_stuck_since(times, sizes, end)) is not None:
+            elif can_stick and (since := backlog_stuck_since(times, sizes, end)) is not None:
                 yield name, f"The backlog of {name} formed at {since:,.0f} s and never drained."
+
+    def _backlogs(self) -> Iterator[tuple[str, tuple[Array, Array], bool]]:
+        """Yield whatever work can wait for, with its backlog, and whether that should be empty now and then."""
+        for name in sorted(self.pools):
+            yield f"task list {name!r}", self.backlog(name), True
+        for name, line in self.rate_limit_lines().items():
+            yield f"rate limit {name!r}", line, True
+        # Throttled calls come back after a delay, so some are always waiting even where the function keeps up.
+        for name, line in self.function_lines().items():
+            yield f"function {name!r}", line, False
+        if self._enforces:
+            waits = self.record.rows("spans", [Kind.THROTTLE])
+            yield "the account's quota of transitions", level(waits["start"], waits["end"]), True
+
+    def rate_limit_lines(self) -> dict[str, tuple[Array, Array]]:
+        """Return the backlog of each rate limit that makes calls wait."""
+        limits = self.scenario.all_rate_limits if self.scenario else {}
+        return {name: self.rate_limits[name].line.level() for name in sorted(limits) if limits[name].wait}
+
+    def function_lines(self) -> dict[str, tuple[Array, Array]]:
+        """Return the backlog of each function whose throttled asynchronous calls waited for the platform to retry."""
+        if not any(note.error in THROTTLES for note in self.record.notes) or not self.functions:
+            return {}
+        requests = Attempts(self.record, INVOCATIONS)
+        retried = retry_times(requests, self.attempts)
+        waited = requests.was_throttled & (retried > requests.ended)
+        lines = {name: waited & requests.on_list(name) for name in self.functions}
+        return {
+            name: level(requests.ended[own], retried[own & np.isfinite(retried)])
+            for name, own in lines.items()
+            if own.any()
+        }
 
     @property
     def _enforces(self) -> bool:

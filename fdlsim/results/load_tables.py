@@ -10,6 +10,7 @@ import pandas as pd
 from fdlsim.results.levels import Stretches
 from fdlsim.results.load import Load
 from fdlsim.results.record import Array
+from fdlsim.scenario.scenario import Scenario
 
 _FIGURES = [
     *("workers", "utilisation", "attempts", "attempts_per_visit"),
@@ -25,6 +26,18 @@ _RATE_LIMIT_FIGURES = [
 ]
 
 
+def limited_tables(scenario: Scenario | None) -> list[str]:
+    """Return the names of the tables of load that are worth showing, as the scenario has limits of their kind."""
+    if scenario is None:
+        return []
+    limits = {
+        "task_lists": scenario.pools,
+        "functions": scenario.all_functions,
+        "rate_limits": scenario.all_rate_limits,
+    }
+    return [name for name, own in limits.items() if own]
+
+
 def task_lists_table(loads: dict[int, Load]) -> pd.DataFrame:
     totals: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
     waits: defaultdict[str, list[Array]] = defaultdict(list)
@@ -32,15 +45,15 @@ def task_lists_table(loads: dict[int, Load]) -> pd.DataFrame:
         attempts = load.attempts
         work = np.nan_to_num(load.busy_until - attempts.started).clip(min=0)
         firsts = load.record.by_site(lambda label: label.attempt == 1, bool)[attempts.site]
-        waited, wasted = attempts.dequeued - attempts.scheduled, attempts.unawaited
+        waited, wasted = attempts.dequeued - attempts.joined, attempts.unawaited
         for name, own in load.lists():
             total = totals[name]
             total["seconds"] += load.world_ends.sum()
             total["staffed"] += load.worker_seconds(name)
             total["work"] += work[own].sum()
             total["wasted"] += work[own & wasted].sum()
-            total["queued"] += (load.queued_until - attempts.scheduled)[own].clip(min=0).sum()
-            total["visits"] += firsts[own].sum()
+            total["queued"] += (load.queued_until - attempts.joined)[own].clip(min=0).sum()
+            total["visits"] += firsts[attempts.on_list(name)].sum()
             peak = load.backlog(name)[1].max(initial=0) if load.shared else np.nan
             total["peak"] = np.maximum(total["peak"], peak)
             waits[name].append(waited[own])

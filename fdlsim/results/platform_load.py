@@ -65,12 +65,27 @@ def instance_limits(scenario: Scenario) -> dict[str, float]:
     }
 
 
+def retry_times(requests: Attempts, attempts: Attempts) -> Array:
+    """Return when the platform followed each request with another, or else when its attempt's work was over.
+
+    That is infinite for work that was still going on, and NaN for an attempt that was refused.
+    """
+    owners = attempts.positions_of(requests)
+    goes_on = np.isnan(attempts.work_ended) & ~np.isnan(attempts.started)
+    times = np.where(goes_on, math.inf, attempts.work_ended)[owners]
+    order = np.lexsort((requests.scheduled, owners))
+    same_attempt = np.diff(owners[order]) == 0
+    times[order[:-1][same_attempt]] = requests.scheduled[order[1:][same_attempt]]
+    return times
+
+
 class RateLimitLoad:
     """Each attribute that is an array has an entry for each attempt that asked for a token.
 
     Attributes:
         waits: The seconds until it got one, or gave up, or the run ended.
         gave_up: It timed out or was aborted while it waited.
+        throttled: It was refused, or had to wait.
         line: When each waited.
     """
 
@@ -82,4 +97,5 @@ class RateLimitLoad:
         turned_away = np.isnan(self.admitted) & ~running
         self.refused, self.gave_up = turned_away & (not limit.wait), turned_away & limit.wait
         waited = (self.waits > 0) | running
+        self.throttled = self.refused | waited
         self.line = Stretches(worlds[own][waited], self.asked[waited], np.where(running, math.inf, ended)[waited])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import fdlsim as fs
 from fdlsim.results.attempts import INVOCATIONS, Attempts
-from fdlsim.results.load import level
+from fdlsim.results.levels import level
 
 pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.FlowWarning")
 
