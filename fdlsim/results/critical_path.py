@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +17,10 @@ from fdlsim.results.nesting import TreeNode, trees
 from fdlsim.results.record import Array, Part, Record
 from fdlsim.results.results import Results
 from fdlsim.results.summary import NotedTable, number_text
-from fdlsim.runtime.journal import CONTINUED_AS_NEW, FAILED, RUNNING, SUCCEEDED, TIMED_OUT
+from fdlsim.runtime.journal import CONTINUED_AS_NEW, FAILED, RUNNING, SUCCEEDED, TIMED_OUT, Kind
 from fdlsim.scenario.schema import ScenarioError
 
-PARTS = ("queue", "work", "backoff", "wait", "lost", "overhead")
+PARTS = ("queue", "work", "backoff", "wait", "lost", "overhead", "cold start", "throttled")
 
 _MOST_IN_A_GROUP = 2000
 _WAITS = ("wait", "timer", "child")
@@ -44,7 +45,9 @@ def critical_path(execution: Execution) -> NotedTable:
     Of branches or items that ran side by side, only the one that the flow was waiting for counts. The columns are:
     ``queue``, waiting for a worker; ``work``, of attempts that succeeded; ``backoff``, between tries; ``wait``, in a
     Wait state or for a callback that came; ``lost``, from the start of an attempt that failed, timed out or was
-    aborted; ``overhead``, for deciders, the account's quota and gaps that nothing explains; and their ``total``.
+    aborted; ``overhead``, for deciders, the account's quota and gaps that nothing explains; ``cold start``, waiting
+    for an instance of a function to start; ``throttled``, waiting for a rate limit, or to try again after one or a
+    function had no room; and their ``total``.
     """
     if not isinstance(execution, Execution):
         raise ScenarioError(f"critical_path takes one Execution, not {execution!r:.60}. For Results, use why_slow.")
@@ -97,7 +100,8 @@ def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
     keys = list(dict.fromkeys([*means["slowest"], *means["median"]]))
     index = pd.MultiIndex.from_tuples(keys, names=["state", "part"])
     table = pd.DataFrame({name: [own[key] for key in keys] for name, own in means.items()}, index, dtype=float)
-    table["difference"] = (table["slowest"] - table["median"]).round(12) + 0.0  # no float error, and no -0
+    table["difference"] = table["slowest"] - table["median"]
+    table = table.round(12) + 0.0  # no float error, and no -0
     table = table.sort_values("difference", ascending=False, kind="stable")
     return NotedTable.of(table, notes or ["No execution finished."])  # type: ignore[no-any-return]
 
@@ -170,32 +174,48 @@ def own_pieces(node: TreeNode) -> list[Piece]:
     """Split a node that has nothing inside it."""
     if node.kind != "attempt":
         return _gap(node, node.start, node.end, None)
-    cuts = _cuts(node)
-    return [Piece(node.label.state, part, start, end, node) for part, start, end in cuts if end > start]
+    pieces, cursor = [], node.start
+    for part, until in _stages(node):
+        if until > cursor and cursor < node.end:
+            pieces.append(Piece(node.label.state, part, cursor, min(until, node.end), node))
+            cursor = until
+    return pieces
 
 
-def _cuts(attempt: TreeNode) -> Iterator[tuple[str, float, float]]:
-    outcome, started = attempt.note.outcome, attempt.started
-    if math.isnan(started):  # it never had a worker, or else a history does not say when
-        started = attempt.start if outcome in (SUCCEEDED, FAILED) else attempt.end
-    started = min(max(started, attempt.start), attempt.end)
-    yield "queue", attempt.start, started
+def _stages(attempt: TreeNode) -> Iterator[tuple[str, float]]:
+    """Yield what an attempt did in turn, and until when. A stage that it skipped ends in the past, or at NaN."""
+    outcome = attempt.note.outcome
+    if attempt.passage is not None:
+        yield "throttled", attempt.passage.end
+    if not math.isnan(attempt.started):
+        yield "queue", attempt.started
+    elif outcome not in (SUCCEEDED, FAILED):  # it never had a worker. For those two, a history may just not say when
+        yield "queue", attempt.end
+    yield from _platform_stages(attempt)
     if outcome not in (SUCCEEDED, RUNNING):
-        yield "lost", started, attempt.end
+        yield "lost", attempt.end
         return
-    worked = max(attempt.work_ended, started) if attempt.work_ended < attempt.end else attempt.end
-    yield "work", started, worked
-    yield "wait", worked, attempt.end
+    yield "work", attempt.work_ended if attempt.work_ended < attempt.end else attempt.end
+    yield "wait", attempt.end
+
+
+def _platform_stages(attempt: TreeNode) -> Iterator[tuple[str, float]]:
+    """Yield the stages before an attempt's last run on its function: cold starts, and the platform's own retries."""
+    for request, following in zip_longest(attempt.requests, attempt.requests[1:]):
+        yield "cold start", request.started
+        if request.label.kind == Kind.REPEATED or math.isnan(request.started):
+            yield "lost", request.end
+            yield "throttled" if request.was_throttled else "backoff", following.start if following else attempt.end
 
 
 def _gap(node: TreeNode, start: float, end: float, later: TreeNode | None) -> list[Piece]:
     """Name time that nothing inside a node accounts for. ``later`` is what followed it."""
     if not end > start:
         return []
-    # A real history has no rows for backoffs.
-    before_retry = later is not None and later.kind == "attempt" and later.label.attempt > 1
-    if node.kind == "backoff" or before_retry:
-        part = "backoff"
+    if node.kind == "backoff":
+        part = "throttled" if node.follows_throttling else "backoff"
+    elif later is not None and later.kind == "attempt" and later.label.attempt > 1:  # a history has no backoff rows
+        part = "throttled" if later.follows_throttling else "backoff"
     else:
         part = "wait" if node.kind == "visit" and node.label.type.lower() in _WAITS else "overhead"
     state = "" if node.kind == "execution" else node.label.state

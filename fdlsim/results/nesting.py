@@ -5,25 +5,28 @@ A lane is one run of a branch or an iteration. Lanes hold visits, and visits hol
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from fdlsim.results.attempts import Attempts
+from fdlsim.results.attempts import INVOCATIONS, THROTTLES
 from fdlsim.results.record import Record, Rows
-from fdlsim.runtime.journal import FAILED, RUNNING, Kind, Label, Note
+from fdlsim.runtime.journal import FAILED, RUNNING, Kind, Label, Note, attempt_of
 
 # Of rows that open together: a lane before its first visit, and a visit before what it holds.
 _OPENING_ORDER = {"lane": 0, "visit": 1}
+_COLUMNS = ("site", "note", "start", "end", "opened")
 
 
 @dataclass(eq=False, slots=True)
 class TreeNode:
     """A row of the journal, with the rows inside it.
 
-    ``kind`` is execution, lane, visit, attempt, decision, backoff or throttle.
+    Attributes:
+        kind: One of execution, lane, visit, attempt, decision, backoff, throttle, passage and request.
+        passage: An attempt's wait for its rate limit.
+        requests: Those that an attempt made of its function, in order.
+        follows_throttling: Of a backoff or a retry: the failure before it was a refusal for want of room.
     """
 
     kind: str
@@ -35,6 +38,14 @@ class TreeNode:
     started: float = math.nan  # of an attempt or a decision, as is `work_ended`
     work_ended: float = math.nan
     inside: list["TreeNode"] = field(default_factory=list)
+    passage: "TreeNode | None" = None
+    requests: Sequence["TreeNode"] = ()
+    follows_throttling: bool = False
+
+    @property
+    def was_throttled(self) -> bool:
+        """Whether a function or a rate limit refused this attempt or request."""
+        return self.note.error in THROTTLES or (self.passage is not None and self.passage.note.outcome == FAILED)
 
 
 def trees(record: Record) -> Iterator[tuple[tuple[int, int], TreeNode]]:
@@ -55,24 +66,53 @@ def _zipped(rows: Rows, *names: str) -> Iterator[tuple[Any, ...]]:
 
 def _nodes(record: Record) -> Iterator[tuple[tuple[int, int], TreeNode]]:
     """Yield a node for each row, after its replication and execution."""
-    labels, notes, columns = record.labels, record.notes, ("site", "note", "start", "end", "opened")
+    labels, notes = record.labels, record.notes
     for kind, rows in [
         ("visit", record.visits()),
         ("lane", record.rows("spans", [Kind.BRANCH, Kind.ITERATION])),
         ("backoff", record.rows("spans", [Kind.BACKOFF])),
         ("throttle", record.rows("spans", [Kind.THROTTLE])),
     ]:
-        for replication, number, site, note, *times in _zipped(rows, *columns):
+        for replication, number, site, note, *times in _zipped(rows, *_COLUMNS):
             yield (replication, number), TreeNode(kind, labels[site], notes[note], *times)
-    for kind, attempts in [("attempt", Attempts(record)), ("decision", Attempts(record, [Kind.DECISION]))]:
-        work = np.column_stack([attempts.started, attempts.work_ended]).tolist()
-        for (replication, number, site, note, *times), own in zip(_zipped(attempts.rows, *columns), work, strict=True):
-            yield (replication, number), TreeNode(kind, labels[site], notes[note], *times, *own)
+    yield from _attempts_with_parts(record)
+    yield from _attempt_nodes(record, "decision", [Kind.DECISION])
+
+
+def _attempts_with_parts(record: Record) -> Iterator[tuple[tuple[int, int], TreeNode]]:
+    passages = {
+        (execution, attempt_of(node.label)): node
+        for execution, node in _attempt_nodes(record, "passage", [Kind.RATE_LIMIT])
+    }
+    requests: defaultdict[object, list[TreeNode]] = defaultdict(list)
+    for execution, node in _attempt_nodes(record, "request", INVOCATIONS):
+        requests[execution, attempt_of(node.label)].append(node)
+    for execution, node in _attempt_nodes(record, "attempt", [Kind.STATE]):
+        if passages or requests:
+            node.passage = passages.get((execution, node.label))
+            node.requests = sorted(requests.get((execution, node.label), ()), key=lambda request: request.start)
+        yield execution, node
+
+
+def _attempt_nodes(record: Record, kind: str, kinds: Sequence[Kind]) -> Iterator[tuple[tuple[int, int], TreeNode]]:
+    rows = _zipped(record.rows("attempts", kinds), *_COLUMNS, "started", "work_ended")
+    for replication, number, site, note, *times in rows:
+        yield (replication, number), TreeNode(kind, record.labels[site], record.notes[note], *times)
 
 
 def _visit_key(label: Label) -> tuple[object, ...]:
     """Return what a visit has in common with its attempts and pauses. A Python decider's visits may overlap."""
     return label.state, label.item, label.visit, label.parent
+
+
+def _refusals(nodes: list[TreeNode]) -> Iterator[tuple[float, str, tuple[int, ...]]]:
+    """Yield when each attempt was throttled, with its state and item, and again with each container's."""
+    for node in nodes:
+        # The Retry that backs off may be that of a Map or a Parallel around the attempt.
+        label = node.label if node.kind == "attempt" and node.was_throttled else None
+        while label is not None:
+            yield node.end, label.state, label.item
+            label = label.parent
 
 
 class _Tree:
@@ -85,6 +125,7 @@ class _Tree:
         self.lanes: defaultdict[Label, dict[TreeNode, TreeNode]] = defaultdict(dict)  # by label, then by container
 
     def grow(self, nodes: list[TreeNode]) -> None:
+        refusals = set(_refusals(nodes))
         for node in sorted(nodes, key=lambda node: (node.start, node.opened, _OPENING_ORDER.get(node.kind, 2))):
             if math.isnan(node.end) or node.end > self.root.end:  # nobody waited for it beyond that
                 node.end = self.root.end
@@ -95,6 +136,10 @@ class _Tree:
             else:
                 visit = self.visits.get(_visit_key(node.label))
                 holder = visit if visit is not None and node.end <= visit.end else self.root
+                if node.kind == "backoff":
+                    node.follows_throttling = (node.start, node.label.state, node.label.item) in refusals
+                elif holder.inside:
+                    node.follows_throttling = holder.inside[-1].was_throttled
                 holder.inside.append(node)
 
     def _add_visit(self, visit: TreeNode) -> None:

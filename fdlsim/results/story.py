@@ -1,7 +1,7 @@
 """An execution as lines of text, in the flow's own words."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from fdlsim.common.visits import CallRecord, Visit
 from fdlsim.runtime.journal import SUCCEEDED, TIMED_OUT
@@ -49,13 +49,26 @@ def _call_line(call: CallRecord) -> tuple[float, float, str, bool]:
     number = f", attempt {call.attempt}" if call.attempt > 1 else ""
     text = f"{call.state}{item_text(call.item)}{number}: "
     text += f"timed out ({call.timeout})" if call.timeout else _ending(call.outcome, call.error)
-    if math.isnan(call.started):
-        text += ", never started"
-    elif call.started > call.scheduled:
-        text += f", after {call.started - call.scheduled:.3f} s in the queue"
+    text += "".join(f", {delay}" for delay in _delays(call))
     if call.took_effect and call.outcome != SUCCEEDED:
         text += f", but took effect at {call.work_ended:.3f}"
     return call.scheduled, call.ended, text, call.outcome == SUCCEEDED
+
+
+def _delays(call: CallRecord) -> Iterator[str]:
+    waited = call.started - call.scheduled
+    if math.isnan(waited):
+        yield "never started"
+    elif waited > 0 and not call.throttled:
+        yield f"after {waited:.3f} s in the queue"
+    elif waited > 0 and not math.isclose(waited, call.throttled):  # some of it may have been for a rate limit
+        yield f"started after {waited:.3f} s"
+    if call.throttled:
+        yield f"throttled for {call.throttled:.3f} s"
+    if call.cold_start:
+        yield f"cold start of {call.cold_start:.3f} s"
+    if call.platform_retries:
+        yield f"run {call.platform_retries + 1} times by the platform"
 
 
 def _ending(outcome: str, error: str | None) -> str:

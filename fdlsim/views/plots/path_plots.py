@@ -19,9 +19,9 @@ _MOST_STATES = 12
 def critical_path(execution: Execution | pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Plot what each state added to one execution, given that or its ``fs.critical_path`` table."""
     table = execution if isinstance(execution, pd.DataFrame) else analysis.critical_path(execution)
-    if not set(PARTS) <= set(table.columns):
+    if not {"queue", "work"} <= set(table.columns):
         raise ViewError("this plot takes an Execution, or the table that fs.critical_path gives for one")
-    table = table[list(PARTS)]
+    table = table.reindex(columns=list(PARTS), fill_value=0.0)
     table = table.groupby(_lumped(table.sum(axis=1)), sort=False).sum()
     ax = style.axes(ax, max(2.4, 1.2 + 0.34 * len(table)))
     style.label(ax, f"The critical path of {seconds(table.to_numpy().sum())}", "time added to the execution (s)")

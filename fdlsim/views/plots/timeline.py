@@ -31,6 +31,8 @@ _SIGNS: dict[str, dict[str, Any]] = {
     "instant": {"marker": "o", "markersize": 4, "color": GREY},
     "aborted": {"marker": "s", "markersize": 5, "color": INK, "markerfacecolor": "white"},
     "failed": {"marker": "X", "markersize": 8, "color": INK, "markeredgecolor": "white"},
+    "refused": {"marker": "D", "markersize": 6, "color": INK, "markerfacecolor": PARTS["throttled"]},
+    "the platform retries": {"marker": ">", "markersize": 6, "color": INK, "markerfacecolor": "white"},
     "deadline": {"marker": "v", "markersize": 8, "color": INK, "markeredgecolor": "white"},
     "took effect anyway": {"marker": "*", "markersize": 11, "color": INK, "markerfacecolor": "white"},
 }
@@ -59,6 +61,7 @@ class _Sheet:
                 self.rows[piece.source] = top, height
             for leaf in leaves(visit):
                 self._late_work(leaf, top, height)
+                self._platform_retries(leaf, thin, (above + below) / 2)
             self._endings(visit, thin, (above + below) / 2)
 
     def _late_work(self, leaf: TreeNode, top: float, height: float) -> None:
@@ -70,6 +73,11 @@ class _Sheet:
         if leaf.kind == "attempt" and leaf.note.took_effect and leaf.note.outcome not in (SUCCEEDED, RUNNING):
             when = leaf.end if math.isnan(leaf.work_ended) else leaf.work_ended
             self.signs["took effect anyway", thin].append((when - self.origin, (above + below) / 2))
+
+    def _platform_retries(self, leaf: TreeNode, thin: bool, level: float) -> None:
+        for retry in leaf.requests[1:]:
+            if retry.start <= leaf.end or retry.start <= leaf.work_ended:  # late work that never ended has no bar
+                self.signs["the platform retries", thin].append((retry.start - self.origin, level))
 
     def _endings(self, visit: TreeNode, thin: bool, level: float) -> None:
         own = leaves(visit)
@@ -105,16 +113,17 @@ def _sign(node: TreeNode, thin: bool) -> str | None:
     if note.outcome == TIMED_OUT and node.kind in ("attempt", "decision"):
         return f"deadline: {note.timeout}" if note.timeout else "deadline"
     if note.outcome == FAILED:
-        return "failed"
+        return "refused" if node.kind == "attempt" and node.was_throttled else "failed"
     if note.outcome == ABORTED and not thin:
         return "aborted"
     return "instant" if node.start == node.end and note.outcome == SUCCEEDED and not thin else None
 
 
 def timeline(execution: Execution, *, ax: Axes | None = None) -> Axes:
-    """Plot a row for each state of each branch or item: queueing, work, backoff, waits, deadlines and late work.
+    """Plot a row for each state of each branch or item: what its time went on, its deadlines and its late work.
 
-    A black line runs along the critical path. Past 40 rows, those of Map items become thin, and none is left out.
+    The colours are the parts of ``critical_path``, and a black line runs along that path. Past 40 rows, those of Map
+    items become thin, and none is left out.
     """
     if not isinstance(execution, Execution):
         raise ViewError(f"a timeline is of one Execution, such as results.execution(0), not {execution!r:.80}")
