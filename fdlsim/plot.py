@@ -3,7 +3,7 @@
 from fdlsim.views.plots.fit_plot import fit
 from fdlsim.views.plots.front_plot import front
 from fdlsim.views.plots.heatmap_plot import heatmap
-from fdlsim.views.plots.load_plots import backlog, goodput, utilisation
+from fdlsim.views.plots.load_plots import backlog, call_rates, goodput, instances, throttling, utilisation
 from fdlsim.views.plots.outcome_plots import latency, outcomes, tail
 from fdlsim.views.plots.path_plots import critical_path, why_slow
 from fdlsim.views.plots.sweep_plot import sweep
@@ -11,15 +11,18 @@ from fdlsim.views.plots.timeline import timeline
 
 __all__ = [
     "backlog",
+    "call_rates",
     "critical_path",
     "fit",
     "front",
     "goodput",
     "heatmap",
+    "instances",
     "latency",
     "outcomes",
     "sweep",
     "tail",
+    "throttling",
     "timeline",
     "utilisation",
     "why_slow",

@@ -43,7 +43,8 @@ def axis_label(row: str, within: float | None = None) -> str:
 def setting_label(address: str) -> str:
     last = re.split(r"[.\]]", address)[-1].lower()
     timed = any(word in last for word in ("timeout", "seconds", "duration")) or ".timeouts." in address
-    return address + (" (s)" if timed else " (a second)" if address == "arrivals.rate" else "")
+    timed = timed or last == "cold_start" or (last == "per" and "rate_limits." in address)
+    return address + (" (s)" if timed else " (a second)" if address.endswith("arrivals.rate") else "")
 
 
 def setting_text(value: object) -> str:

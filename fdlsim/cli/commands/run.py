@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fdlsim.results.execution import Execution
 
 _TABLES = ("states", "attempts", "events", "spans")
+_DELAYS = ("cold_start", "throttled", "platform_retries")
 
 
 @click.command("run")
@@ -46,7 +47,7 @@ def command(
     outputs.write_tables(execution, out, format, _TABLES)
     if as_json:
         fields = ("status", "output", "error", "cause", "duration", "path")
-        calls = [call._asdict() for call in execution.calls()]
+        calls = [call._asdict() | {name: getattr(call, name) for name in _DELAYS} for call in execution.calls()]
         common.echo_json({name: getattr(execution, name) for name in fields} | {"attempts": calls})
     else:
         common.echo(_story(execution))

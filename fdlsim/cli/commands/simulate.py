@@ -35,6 +35,7 @@ def command(
     **given: Any,
 ) -> None:
     """Run a scenario many times, and summarize."""
+    from fdlsim.results.load_tables import limited_tables
     from fdlsim.results.results import TABLES
     from fdlsim.simulation.api import simulate
     from fdlsim.simulation.extent import usual_n
@@ -60,7 +61,7 @@ def command(
     outputs.write_tables(results, out, format, TABLES)
     outputs.write_report(results, report, **question)
     show = _echo_json if as_json else _echo_text
-    show(summary, results.task_lists if scenario.pools else None, answer)
+    show(summary, {name: getattr(results, name) for name in limited_tables(scenario)}, answer)
     if answer is not None and answer.verdict != "met":
         raise SystemExit(common.NOT_MET)
 
@@ -74,22 +75,21 @@ def _check_options(*, target: float | None, precision: float | None, cap: int | 
         raise click.UsageError("--no-recovery needs --target")
 
 
-def _echo_json(summary: "NotedTable", task_lists: "pd.DataFrame | None", answer: "Assessment | None") -> None:
+def _echo_json(summary: "NotedTable", loads: dict[str, "pd.DataFrame"], answer: "Assessment | None") -> None:
     fields = {
         "summary": summary.to_dict("index"),
         **sampling.other_end_fields(summary),
         "notes": common.told(summary.notes),
     }
-    if task_lists is not None:
-        fields["task_lists"] = task_lists.to_dict("index")
+    fields |= {name: table.to_dict("index") for name, table in loads.items()}
     if answer is not None:
         fields |= sampling.answer_fields(answer)
     common.echo_json(fields)
 
 
-def _echo_text(summary: "NotedTable", task_lists: "pd.DataFrame | None", answer: "Assessment | None") -> None:
+def _echo_text(summary: "NotedTable", loads: dict[str, "pd.DataFrame"], answer: "Assessment | None") -> None:
     if answer is not None:
         common.tell(f"{answer}\n")
     common.tell(summary)
-    if task_lists is not None:
-        common.echo(f"\n{task_lists.to_string(float_format='{:.3g}'.format, na_rep='-')}")
+    for table in loads.values():
+        common.echo(f"\n{table.to_string(float_format='{:.3g}'.format, na_rep='-')}")

@@ -2,18 +2,20 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fdlsim.checks.findings import Finding
 from fdlsim.common.visits import Visit
 from fdlsim.results.execution import Execution
+from fdlsim.results.load_tables import limited_tables
 from fdlsim.results.results import Good, Results, success_note
 from fdlsim.results.story import item_text
 from fdlsim.runtime.journal import SUCCEEDED
 from fdlsim.scenario.activities import Activity, as_script
 from fdlsim.scenario.evidence import beyond_observed
 from fdlsim.scenario.idle import idle_settings
+from fdlsim.scenario.platform import Function
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.views import figures
 from fdlsim.views.diagrams.traffic import ending
@@ -25,19 +27,55 @@ from fdlsim.views.text import counted, printable, seconds
 _MOST_VISITS, _MOST_CHARACTERS = 40, 600
 # These may hold keys or customers' data, and a view is saved with its notebook or attached to a review.
 _PAYLOADS = ("returns", "raw_result", "cause")
+_LOAD_TITLES = {
+    "task_lists": "Task lists, with waits in seconds",
+    "functions": "Functions, with their busy and alive instances",
+    "rate_limits": "Rate limits, with waits in seconds",
+}
 
 
 def scenario_card(scenario: Scenario) -> Html:
+    return join(
+        headline(f"Scenario of {scenario.flow.name}"),
+        _mocks_table(scenario),
+        _functions_table(scenario.all_functions),
+        bullets([*_world_lines(scenario), *idle_settings(scenario), *beyond_observed(scenario)]),
+        *map(_background_card, scenario.background),
+    )
+
+
+def _background_card(scenario: Scenario) -> Html:
+    return join(
+        headline(f"In the background: {scenario.flow.name},", f"with arrivals {scenario.arrivals!r}"),
+        _mocks_table(scenario),
+    )
+
+
+def _mocks_table(scenario: Scenario) -> Html | None:
     rows = []
     for name, mock in scenario.activities.items():
         script = as_script(mock)
         for call, activity in enumerate(script, 1):
             rows.append((f"{name}, call {call}" if len(script) > 1 else name, *_mock_cells(activity)))
-    return join(
-        headline(f"Scenario of {scenario.flow.name}"),
-        table(("task", "duration", "errors", "more"), rows) if rows else None,
-        bullets([*_world_lines(scenario), *idle_settings(scenario), *beyond_observed(scenario)]),
-    )
+    return table(("task", "duration", "errors", "more"), rows) if rows else None
+
+
+def _functions_table(functions: Mapping[str, Function]) -> Html | None:
+    """Show the limits that apply, whether the scenario states them or a template does."""
+    fields = list(Function.model_fields)
+    rows = [(name, *(_limit_text(each, field) for field in fields)) for name, each in functions.items()]
+    return table(("function", *fields), rows) if rows else None
+
+
+def _limit_text(function: Function, field: str) -> str:
+    value = getattr(function, field)
+    if value is None:
+        return "none"
+    return _duration_text(value) if field in ("timeout", "cold_start", "idle_timeout") else f"{value:,}"
+
+
+def _duration_text(duration: object) -> str:
+    return seconds(duration) if isinstance(duration, int | float) else _setting(duration)
 
 
 def _world_lines(scenario: Scenario) -> list[str]:
@@ -45,6 +83,7 @@ def _world_lines(scenario: Scenario) -> list[str]:
     return [
         f"arrivals: {scenario.arrivals!r}" if scenario.arrivals else "Each execution is alone in its world.",
         *(f"workers of {name}: {workers!r}" for name, workers in scenario.workers.items()),
+        *(f"rate limit {name}: {limit!r}" for name, limit in scenario.all_rate_limits.items()),
         *(f"{name}: {given[name]!r}" for name in ("deciders", "quotas") if name in given),
         *(f"fault: {fault!r}" for fault in scenario.faults),
     ]
@@ -56,8 +95,8 @@ def _mock_cells(activity: Activity) -> tuple[str, str, str]:
     more = [f"{name}={_setting(value)}" for name, value in rest.items() if name not in (*_PAYLOADS, "job", "flow")]
     more += [f"polls a job of {_setting(activity.job.duration)}"] if activity.job else []
     more += [f"starts {activity.flow.name}"] if activity.flow else []
-    duration = seconds(activity.duration) if isinstance(activity.duration, float) else _setting(activity.duration)
-    return duration, f"always {activity.error}" if activity.error else ", ".join(errors), ", ".join(more)
+    failures = f"always {activity.error}" if activity.error else ", ".join(errors)
+    return _duration_text(activity.duration), failures, ", ".join(more)
 
 
 def _setting(value: Any) -> str:
@@ -134,12 +173,11 @@ def _code(value: object) -> Html:
 def results_card(results: Results, within: float | None = None, good: Good = None) -> Html:
     summary = results.summary(within, good=good)
     size, *notes = summary.notes
-    limited = results.scenario is not None and results.scenario.pools
     return join(
         headline(f"Results of {results.flow.name}." if results.flow else "Results.", size),
         figures.summary_table(summary, within),
         bullets([*success_note(results.scenario, good), *notes]),
-        folded("Task lists, with waits in seconds", frame(results.task_lists)) if limited else None,
+        *(folded(_LOAD_TITLES[name], frame(getattr(results, name))) for name in limited_tables(results.scenario)),
     )
 
 

@@ -98,12 +98,23 @@ def _results_page(results: Results, within: float | None = None, good: Good = No
     slow = why_slow(results)
     yield "Why so slow", join(_plot("Critical paths", path_plots.why_slow, slow), frame(slow, 12))
     if results.shared and len(results):
-        pictures = [_plot("Goodput over time", load_plots.goodput, results, within, good=good)]
-        if scenario and scenario.pools:
-            pictures.append(_plot("Backlog over time", load_plots.backlog, results))
-            pictures.append(_plot("Utilisation over time", load_plots.utilisation, results))
-        yield "Load", join(*pictures)
+        goodput = _plot("Goodput over time", load_plots.goodput, results, within, good=good)
+        yield "Load", join(goodput, *_capacity_plots(results))
     yield from _background(results.flow, scenario, results)
+
+
+def _capacity_plots(results: Results) -> Iterator[Html]:
+    load = results.loads()[0]
+    if load.pools or load.rate_limit_lines() or load.function_lines():
+        yield _plot("Backlog over time", load_plots.backlog, results)
+    if load.pools:
+        yield _plot("Utilisation over time", load_plots.utilisation, results)
+    for name in load.functions:
+        yield _plot(f"Instances of {name} over time", load_plots.instances, results, name)
+    if load.rate_limits:
+        yield _plot("Calls of rate limits over time", load_plots.call_rates, results)
+    if load.functions or load.rate_limits:
+        yield _plot("Throttling over time", load_plots.throttling, results)
 
 
 def _results_title(results: Results) -> str:

@@ -17,15 +17,29 @@ if TYPE_CHECKING:
     from fdlsim.studies.tune import Recommendation
 
 Study = TypeVar("Study", "Sweep", "Recommendation")
-# Under these there are only times, counts, error codes and names of states.
-_PUBLIC = {"Retry", "retry", "Errors", "Next", "Default", "goto", "duration", "errors", "timeouts"}
-_PUBLIC_ROOTS = {"workers", "arrivals", "faults", "deciders", "quotas"}
+# Under these there are only times, counts, error codes and names of states, functions and rate limits.
+_PUBLIC = {
+    "Retry",
+    "retry",
+    "Errors",
+    "Next",
+    "Default",
+    "goto",
+    "duration",
+    "errors",
+    "timeouts",
+    "function",
+    "rate_limit",
+}
+_PUBLIC_ROOTS = {"workers", "arrivals", "faults", "deciders", "quotas", "functions", "rate_limits"}
 _PRIVATE = {"Parameters", "serviceParams", "input", "returns", "raw_result", "job"}
 
 
 def _is_public(path: tuple[str | int, ...], value: object) -> bool:
     if value is None or isinstance(value, bool):
         return True
+    if path[0] == "background" and len(path) > 2:
+        return _is_public(path[2:], value)
     if _PRIVATE & set(path):  # a small number is a limit or an interval, but a long one may be a PIN or an account
         return isinstance(value, numbers.Real) and abs(float(value)) < 100_000
     return isinstance(value, numbers.Real) or path[0] in _PUBLIC_ROOTS or bool(_PUBLIC & set(path))

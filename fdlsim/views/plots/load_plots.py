@@ -1,4 +1,4 @@
-"""One replication of a shared world over time, with its faults shaded."""
+"""One replication of a shared world over time, with its faults shaded. Load includes that of background flows."""
 
 import math
 from collections.abc import Iterator
@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from fdlsim.common.errors import did_you_mean
 from fdlsim.results.load import Load
-from fdlsim.results.record import Array, Record
+from fdlsim.results.platform_load import FunctionLoad, RateLimitLoad
+from fdlsim.results.record import Array
 from fdlsim.results.results import Good, Results
 from fdlsim.runtime.journal import SUCCEEDED
 from fdlsim.scenario.arrivals import steps_of
@@ -20,6 +22,7 @@ from fdlsim.views.text import ViewError, printable, seconds
 
 Entries = list[tuple[Any, str]]
 _Spans = set[tuple[float, float]]  # each a start and a length, in seconds
+_NO_POOLS = "No task list has a limit on its workers."
 
 
 class _Worlds:
@@ -44,9 +47,30 @@ class _Worlds:
         for world, load in self.loads.items():
             for name, own in load.lists():
                 if name in load.pools or (load.scenario is None and len(load.backlog(name)[0])):
-                    yield world, load, name, own, f"{printable(world, 18)}: {name}" if world else name
+                    yield world, load, name, own, _label(world, name)
 
-    def finish(self, ax: Axes, entries: Entries, title: str, y: str, note: str) -> Axes:
+    def functions(self, only: str | None = None) -> Iterator[tuple[Array, FunctionLoad, str]]:
+        """Yield each function that has limits: its world's steps, its load, and a label."""
+        for world, load in self.loads.items():
+            for name, function in load.functions.items():
+                if only in (None, name):
+                    yield self.edges(world), function, _label(world, name)
+
+    def rate_limits(self, suffix: str = "") -> Iterator[tuple[Array, RateLimitLoad, str]]:
+        for world, load in self.loads.items():
+            for name, limit in load.rate_limits.items():
+                yield self.edges(world), limit, _label(world, name + suffix)
+
+    def finish(
+        self,
+        ax: Axes,
+        entries: Entries,
+        title: str,
+        y: str,
+        note: str,
+        if_empty: str = _NO_POOLS,
+        least_top: float = 1.05,
+    ) -> Axes:
         counts = [len({part.replication for part in each.record.parts}) for each in self.results.values()]
         which = f"; replication {self.replication} of {max(counts)}" if max(counts) > 1 else ""
         last = max(float(load.executions["end"].max(initial=0)) for load in self.loads.values())
@@ -54,10 +78,10 @@ class _Worlds:
             which += f". Nothing more starts or succeeds, though the run lasts {seconds(last)}"
         style.label(ax, title, "time (s)", y, f"{note} {seconds(self.step)}{which}")
         if not entries:
-            return style.say(ax, "No task list has a limit on its workers.")
+            return style.say(ax, if_empty)
         entries = [*entries, *self._shade_faults(ax), *self._mark_last_arrival(ax)]
         ax.set_xlim(0, self.end)
-        top = max(ax.get_ylim()[1], 1.05)
+        top = max(ax.get_ylim()[1], least_top)
         ax.set_ylim(-0.02 * top, top)
         ax.grid(True, axis="y", alpha=0.3)
         style.number_ticks(ax.xaxis)
@@ -101,12 +125,14 @@ class _Worlds:
 def _load(results: Results, replication: int) -> Load:
     if not results.shared:
         raise ViewError("these executions were each alone, so there is no load over time. Give the scenario arrivals.")
-    record = results.record
-    parts = [part for part in record.parts if part.replication == replication]
-    if not parts:
-        last = max(part.replication for part in record.parts)
-        raise ViewError(f"replication: must be from 0 to {last}, not {replication!r}")
-    return Load(Record(parts, record.labels, record.notes), results.scenario, True, results.until)
+    loads = results.loads()
+    if replication not in loads:
+        raise ViewError(f"replication: must be from 0 to {max(loads)}, not {replication!r}")
+    return loads[replication]
+
+
+def _label(world: str, name: str) -> str:
+    return f"{printable(world, 18)}: {name}" if world else name
 
 
 def _last_activity(load: Load) -> float:
@@ -140,14 +166,30 @@ def _peaks(times: Array, levels: Array, edges: Array) -> Array:
     return peaks
 
 
+def _counts(times: Array, edges: Array) -> Array:
+    return np.histogram(times[~np.isnan(times)], edges)[0]
+
+
+def _add_curve(ax: Axes, entries: Entries, values: Array, edges: Array, name: str) -> None:
+    entries.append((ax.stairs(values, edges, baseline=None, **style.line_style(len(entries))), name))
+
+
 def backlog(results: Several, *, replication: int = 0, step: float | None = None, ax: Axes | None = None) -> Axes:
-    """Plot the most tasks that waited for a worker in each ``step`` of seconds. ``results`` may be a dict by name."""
+    """Plot the most tasks that waited in each ``step`` of seconds. ``results`` may be a dict by name.
+
+    Tasks wait for a worker, for a rate limit, or for the platform to retry an asynchronous call that it throttled.
+    """
     worlds, ax = _Worlds(results, replication, step, 500), style.axes(ax)
     entries: Entries = []
     for world, load, task_list, _, name in worlds.limited_lists():
         edges = worlds.edges(world)
-        peaks = _peaks(*load.backlog(task_list), edges)
-        entries.append((ax.stairs(peaks, edges, baseline=None, **style.line_style(len(entries))), name))
+        _add_curve(ax, entries, _peaks(*load.backlog(task_list), edges), edges, name)
+    for world, load in worlds.loads.items():
+        edges = worlds.edges(world)
+        for kind, lines in [("rate limit", load.rate_limit_lines()), ("function", load.function_lines())]:
+            for name, line in lines.items():
+                _add_curve(ax, entries, _peaks(*line, edges), edges, _label(world, f"{name} ({kind})"))
+    ax.locator_params(axis="y", integer=True)
     return worlds.finish(ax, entries, "Backlog", "tasks waiting", "The peak of each")
 
 
@@ -168,6 +210,79 @@ def utilisation(results: Several, *, replication: int = 0, step: float | None = 
             entries.append((area, "on attempts that were given up"))
     style.number_ticks(ax.yaxis, share=True)
     return worlds.finish(ax, entries, "Utilisation", "share of planned workers busy", "The mean of each")
+
+
+def instances(
+    results: Several,
+    function: str | None = None,
+    *,
+    replication: int = 0,
+    step: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the most instances that were busy, and that were alive, in each ``step`` of seconds, against the limit.
+
+    Every function that has limits is drawn, unless ``function`` names one. ``results`` may be a dict by name.
+    """
+    worlds = _Worlds(results, replication, step, 120)
+    known = {name for load in worlds.loads.values() for name in load.functions}
+    if function is not None and function not in known:
+        raise ViewError(f"function: {function!r} is not a function with limits.{did_you_mean(function, known)}")
+    ax = style.axes(ax)
+    entries: Entries = []
+    for position, (edges, load, name) in enumerate(worlds.functions(function)):
+        colour = style.line_style(position)["color"]
+        busy = _peaks(*load.busy.level(), edges)
+        alive = _peaks(*load.on_demand.level(), edges) + load.function.provisioned
+        entries.append((ax.stairs(busy, edges, baseline=None, color=colour, linewidth=1.7), f"{name}: busy"))
+        entries.append((ax.stairs(alive, edges, fill=True, color=colour, alpha=0.18), f"{name}: alive"))
+        if not math.isnan(load.limit):
+            entries.append((_limit_line(ax, load.limit, colour), f"{name}: limit of {load.limit:,.0f}"))
+    ax.locator_params(axis="y", integer=True)
+    return worlds.finish(ax, entries, "Instances", "instances", "The peak of each", "No function has limits.")
+
+
+def _limit_line(ax: Axes, limit: float, colour: str) -> Any:
+    line = style.mark_target(ax, limit, horizontal=True)
+    line.set_color(colour)
+    return line
+
+
+def throttling(results: Several, *, replication: int = 0, step: float | None = None, ax: Axes | None = None) -> Axes:
+    """Plot the share of calls that each function throttled, and that each rate limit refused or made wait."""
+    worlds, ax = _Worlds(results, replication, step, 80), style.axes(ax)
+    entries: Entries = []
+    limits: list[tuple[Array, FunctionLoad | RateLimitLoad, str]] = [*worlds.functions()]
+    limits += worlds.rate_limits(suffix=" (rate limit)")
+    for edges, load, name in limits:
+        calls = _counts(load.asked, edges)
+        shares = _counts(load.asked[load.throttled], edges) / np.where(calls, calls, np.nan)
+        _add_curve(ax, entries, shares, edges, name)
+    style.number_ticks(ax.yaxis, share=True)
+    nothing = "The scenario has no function with limits, and no rate limit."
+    return worlds.finish(
+        ax,
+        entries,
+        "Throttling",
+        "share of calls",
+        "Refused or made to wait, of the calls in each",
+        nothing,
+        least_top=0.01,
+    )
+
+
+def call_rates(results: Several, *, replication: int = 0, step: float | None = None, ax: Axes | None = None) -> Axes:
+    """Plot the calls a second that asked each rate limit for a token, and that got one, against its rate."""
+    worlds, ax = _Worlds(results, replication, step, 80), style.axes(ax)
+    entries: Entries = []
+    for position, (edges, load, name) in enumerate(worlds.rate_limits()):
+        colour, rate = style.line_style(position)["color"], load.limit.calls / load.limit.per
+        asked, admitted = (_counts(times, edges) / np.diff(edges) for times in (load.asked, load.admitted))
+        entries.append((ax.stairs(asked, edges, baseline=None, color=colour, linewidth=1.7), f"{name}: asked"))
+        entries.append((ax.stairs(admitted, edges, fill=True, color=colour, alpha=0.18), f"{name}: let through"))
+        entries.append((_limit_line(ax, rate, colour), f"{name}: limit of {rate:,.4g}"))
+    nothing = "The scenario has no rate limit."
+    return worlds.finish(ax, entries, "Rate limits", "calls a second", "The mean of each", nothing, least_top=0)
 
 
 def goodput(
@@ -198,4 +313,6 @@ def goodput(
         ends = (sample.started + sample.duration - sample.tolerance)[won].clip(min=0)
         rate = np.histogram(ends, edges)[0] / np.diff(edges)
         entries.append((ax.stairs(rate, edges, baseline=None, **style.line_style(position)), prefix + word))
-    return worlds.finish(ax, entries, "Goodput", "executions a second", "The mean of each")
+    has_background = any(each.background for each in worlds.results.values())
+    note = "The background is left out. The mean of each" if has_background else "The mean of each"
+    return worlds.finish(ax, entries, "Goodput", "executions a second", note)
