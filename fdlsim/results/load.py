@@ -199,7 +199,7 @@ class Load:
 
     def function_lines(self) -> dict[str, tuple[Array, Array]]:
         """Return the backlog of each function whose throttled asynchronous calls waited for the platform to retry."""
-        if not any(note.error in THROTTLES for note in self.record.notes) or not self.functions:
+        if not self._may_hold_calls_back:
             return {}
         requests = Attempts(self.record, INVOCATIONS)
         retried = retry_times(requests, self.attempts)
@@ -210,6 +210,13 @@ class Load:
             for name, own in lines.items()
             if own.any()
         }
+
+    @property
+    def _may_hold_calls_back(self) -> bool:
+        """A quick test, which spares most summaries a pass over all the requests."""
+        if self.scenario is None or not any(note.error in THROTTLES for note in self.record.notes):
+            return False
+        return any(call.is_async for each in self.scenario.own_last for _, call in each.function_calls)
 
     @property
     def _enforces(self) -> bool:

@@ -47,6 +47,17 @@ def test_the_backoff_after_a_throttled_attempt_is_throttling():
     assert parts(last(scenario)) == {"throttled": 6, "work": 5}
 
 
+def test_so_is_the_gap_after_a_throttled_attempt_in_a_real_history(tmp_path):
+    (tmp_path / "attempts.csv").write_text(
+        "execution,state,attempt,scheduled,ended,outcome,error\n"
+        "0,Work,1,0,0,Failed,FC.ResourceThrottled\n"
+        "0,Work,2,2,3,Failed,Boom\n"
+        "0,Work,3,7,12,Succeeded,\n"
+    )
+    execution = fs.read_history(tmp_path / "attempts.csv").execution(0)
+    assert parts(execution) == {"throttled": 2, "lost": 1, "backoff": 4, "work": 5}
+
+
 def test_so_is_that_of_the_container_around_it():
     tested = flow(parallel("Both", [calling("Work", "fn")], Retry=retry_on("FC.ResourceThrottled")))
     scenario = fs.Scenario(
