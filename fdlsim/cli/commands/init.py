@@ -5,6 +5,8 @@ from typing import Any
 import click
 
 from fdlsim.cli import common, outputs
+from fdlsim.fdl.flow import Flow
+from fdlsim.scenario.writing import scenario_text
 from fdlsim.simulation.starter.search import starter
 
 _HEADER = """\
@@ -13,6 +15,7 @@ _HEADER = """\
 #   duration: {lognormal: {median: 0.2, p99: 0.7}}
 #   errors: {FC.ResourceThrottled: 0.01}
 """
+_ON_FUNCTIONS = "# These limits come from the template, and override it. Delete one to follow the template again.\n"
 
 
 @click.command("init")
@@ -24,8 +27,6 @@ def command(file: Path, **flow: Any) -> None:
 
     With --name, the file is FLOW.NAME.scenario.yaml.
     """
-    from fdlsim.scenario.writing import scenario_text
-
     options = common.load_options(**flow)
     loaded = common.load_flow(file, **options)
     target = common.scenario_beside(file, options.get("name"), ".scenario.yaml")
@@ -38,7 +39,14 @@ def command(file: Path, **flow: Any) -> None:
             name: {"duration": mock["duration"], "placeholder": True} | mock for name, mock in first.activities.items()
         },
     }
-    outputs.write(target, (_HEADER + scenario_text(fields)).encode())
+    outputs.write(target, (_HEADER + scenario_text(fields) + _functions_text(loaded)).encode())
     common.echo(f"Wrote {target}. Try: fdlsim run {shlex.quote(str(target))}")
     if first.failure:
         common.echo(f"No values were found that make the flow succeed, so edit them first: {first.failure}")
+
+
+def _functions_text(flow: Flow) -> str:
+    """Return the template's limits on the functions that the flow calls."""
+    called = {call.function for call in flow.function_calls.values()}
+    limits = {name: dict(own) for name, own in flow.declared.limits.items() if name in called and own}
+    return _ON_FUNCTIONS + scenario_text({"functions": limits}) if limits else ""

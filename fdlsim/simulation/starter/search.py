@@ -52,7 +52,10 @@ def starter(flow: Flow) -> Starter:
     given, results = search.world(chosen or {})
     spare = max(flow.timeout - outcome.seconds, 0) / (2 * max(outcome.calls, 1))
     activities = {
-        name: {"duration": _duration(state, spare), **mock_giving(state, results[name])}
+        name: {
+            "duration": _duration(state, min(spare, _function_timeout(flow, name) / 2)),
+            **mock_giving(state, results[name]),
+        }
         for name, state in search.mocked.items()
     }
     return Starter(given, activities, outcome.failure)
@@ -61,6 +64,11 @@ def starter(flow: Flow) -> Starter:
 def _handles_errors(state: State) -> bool:
     tolerates = isinstance(state, Map) and (state.tolerated_count, state.tolerated_percent) != (None, None)
     return bool(state.catch) or tolerates
+
+
+def _function_timeout(flow: Flow, task: str) -> float:
+    call = flow.function_calls.get(task)
+    return flow.declared.limits.get(call.function, {}).get("timeout", math.inf) if call else math.inf
 
 
 def _duration(state: State, spare: float) -> float:
