@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fdlsim.runtime.calls import Call, DurationCall
+from fdlsim.runtime.calls import Call, DurationCall, ProcessCall
 from fdlsim.scenario.scenario import Scenario
 
 
@@ -24,30 +24,37 @@ class Chance:
         self.possible = True
 
         def watched(call: Call) -> Any:
-            call.__class__ = _WatchedDurationCall if isinstance(call, DurationCall) else _WatchedCall
-            try:
-                return function(call)
-            finally:
-                self.seen |= "drew" in vars(call)
+            call.__class__ = _WATCHED[type(call)]
+            vars(call)["chance"] = self
+            return function(call)
 
         return watched
 
 
 class _WatchedCall(Call):
+    chance: Chance
+
     @property
     def rng(self) -> np.random.Generator:
-        vars(self)["drew"] = True
+        self.chance.seen = True
         return super().rng
 
     def rng_for(self, key: object) -> np.random.Generator:
-        vars(self)["drew"] = True
+        self.chance.seen = True
         return super().rng_for(key)
 
     @property
     def execution(self) -> int:
-        vars(self)["drew"] = True
+        self.chance.seen = True
         return super().execution
 
 
 class _WatchedDurationCall(_WatchedCall, DurationCall):
     """Keeps the generator that a ``duration`` function is given."""
+
+
+class _WatchedProcessCall(_WatchedCall, ProcessCall):
+    """Keeps the environment that a process is given."""
+
+
+_WATCHED = {Call: _WatchedCall, DurationCall: _WatchedDurationCall, ProcessCall: _WatchedProcessCall}

@@ -17,8 +17,10 @@ from fdlsim.results.execution import Execution
 from fdlsim.results.record import Record, Rows, pair_keys
 from fdlsim.results.results import Results
 from fdlsim.runtime.journal import SUCCEEDED, TIMED_OUT, Kind, Label, Note
+from fdlsim.scenario.activities import Activity
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.testing.deadlines import is_declared
+from fdlsim.testing.platform import Platform
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -172,6 +174,8 @@ class Coverage(Shown):
                 hits = counted[key]
                 if kind == CHOICE and not hits:
                     hits = _nested_visits(state, position, counted)
+                if kind == TIMEOUT and not hits and not self._can_time_out(flow, state):
+                    continue
                 found.setdefault(key, Target(flow.name, *key, hits, text, place))
         timed_out = self._counts[flow.name].timed_out
         # A timeout that the flow's own limits keep out of reach would put full coverage out of reach too.
@@ -179,6 +183,18 @@ class Coverage(Shown):
             place = flow.place((flow.dialect.timeout_key,))
             found["", TIMEOUT, -1] = Target(flow.name, "", TIMEOUT, -1, timed_out, "the flow's timeout", place)
         return list(found.values())
+
+    def _can_time_out(self, flow: Flow, task: State) -> bool:
+        """A task's timeout never fires if its function is sure to answer sooner."""
+        assert isinstance(task, Task)
+        scenario = self._scenario if self._scenario and task.name in self._scenario.requests else Scenario(flow)
+        return not task.request.timeout.constant or any(
+            mock.crash
+            or mock.lost
+            or mock.timeouts
+            or task_timeout(task) < Platform.of(scenario, task.name, mock).longest_attempt
+            for mock in scenario.script(task.name) or [Activity()]
+        )
 
     def __repr__(self) -> str:
         subject = f" of {self.flow.name!r}" if self.flow else ""

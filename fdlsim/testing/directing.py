@@ -23,6 +23,7 @@ from fdlsim.simulation.simulator import Simulator
 from fdlsim.testing.chance import Chance
 from fdlsim.testing.ordering import Pacer, Turns, WholeLanes
 from fdlsim.testing.outline import Outline
+from fdlsim.testing.platform import Platform
 from fdlsim.testing.recorded import ranked_results
 from fdlsim.testing.twists import CallKey, InOrder, Interleaved, JobEnds, Stuck, Twist
 
@@ -82,12 +83,17 @@ class FaultDirector:
         self.chance = Chance(self.scenario)
         self._written: dict[int, Activity] = {}
         self._recorded: dict[int, list[Json]] = {}
+        self._platforms: dict[tuple[str, int], Platform] = {}
         self._simulator = Simulator(self._calm_scenario(), director=self)
         self._begin({}, None)
 
     def _calm_scenario(self) -> Scenario:
-        scenario, deciders = self.scenario, self.scenario.deciders
-        return scenario.alone(
+        scenario, deciders = self.scenario.alone(), self.scenario.deciders
+        return scenario.replace(
+            functions={
+                name: function.replace(cold_start=_median(function.cold_start))
+                for name, function in scenario.functions.items()
+            },
             activities={name: [*map(self._calm, as_script(mock))] for name, mock in scenario.activities.items()},
             deciders=deciders and deciders.replace(latency=_median(deciders.latency), crash=0),
             faults=(),
@@ -97,7 +103,7 @@ class FaultDirector:
         changes: dict[str, Any] = {name: _median(getattr(activity, name)) for name in ("duration", "callback_delay")}
         if activity.job:
             changes["job"] = activity.job.replace(duration=_median(activity.job.duration), failure_rate=0)
-        for name in ("duration", "returns", "raw_result"):
+        for name in ("duration", "scale", "returns", "raw_result", "process"):
             if callable(given := changes.get(name, getattr(activity, name))):
                 changes[name] = self.chance.watching(given)
         if recorded := ranked_results(activity):
@@ -115,6 +121,12 @@ class FaultDirector:
         """Return an attempt's mock as the scenario has it, chances included."""
         calm = mock_of(attempt).activity
         return self._written.get(id(calm), calm)
+
+    def platform(self, attempt: Attempt) -> Platform:
+        task, activity = attempt.site.label.state, self.written(attempt)
+        if (task, id(activity)) not in self._platforms:
+            self._platforms[task, id(activity)] = Platform.of(self.scenario, task, activity)
+        return self._platforms[task, id(activity)]
 
     def recorded(self, attempt: Attempt) -> list[Json]:
         """Return the ``raw_results`` of an attempt's mock, if it has any. The first is the likeliest."""

@@ -1,15 +1,19 @@
 """What may go wrong with an attempt: what the flow and the scenario suggest, as the user narrows or widens it."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 from fdlsim.fdl.model import TASK_TIMEOUT
 from fdlsim.runtime.attempts import Attempt
+from fdlsim.runtime.mocks import mock_of
 from fdlsim.scenario.activities import Activity, ErrorRate, never_ran
 from fdlsim.scenario.faults import Fault, Outage, WorkerLoss
+from fdlsim.scenario.platform import FUNCTION_TIMED_OUT
 from fdlsim.scenario.scenario import ANY_TASK, Scenario
 from fdlsim.scenario.schema import Count, Name, ScenarioError, Seconds, Spec, within
-from fdlsim.testing.deadlines import Reach
+from fdlsim.testing.deadlines import Reach, platform_of
 from fdlsim.testing.outline import Outline, require_name
+from fdlsim.testing.platform import Platform
 from fdlsim.testing.twists import Crashes, Fails, JustInTime, LosesAnswer, Outlasts, TimesOut, Twist
 
 UNEXPECTED = "Sim.Unexpected"
@@ -23,7 +27,7 @@ class Faults(Spec):
         errors: Only these codes, in place of those that the scenario and the rules name and the unexpected one.
         also: More codes.
         unexpected: Whether to try a code that nothing names. By default, unless ``errors`` is given.
-        timeouts: Whether it may time out, where it has a deadline.
+        timeouts: Whether it may time out, where it has a deadline, or be killed at its function's timeout.
         outlasts: Whether it may go on until the flow's own timeout, where nothing stops it sooner. By default, as
             ``timeouts``.
         slow: Whether it may answer exactly at the first of those deadlines.
@@ -71,20 +75,20 @@ class Rules:
 
     def menu(self, attempt: Attempt, activity: Activity, reach: Reach) -> list[Twist]:
         """Return each fault that an attempt may have, the plainest first."""
-        task = attempt.site.label.state
-        targets = ANY_TASK, task, attempt.route.list_name
+        task, platform = attempt.site.label.state, platform_of(attempt)
+        targets = ANY_TASK, task, attempt.route.list_name, platform.name or task
         declared = [fault for fault in self._scenario.faults if getattr(fault, "target", None) in targets]
-        menu = _Menu(task, self.of(task), activity)
-        menu.add_errors(self._errors(task, activity, attempt.route.list_name, declared))
+        menu = _Menu(task, self.of(task), activity, platform)
+        menu.add_errors(self._errors(task, dict(self._errors_declared(attempt, activity, declared))))
+        menu.add_kill(reach)
         menu.add_timeouts(reach)
         menu.add_last_moment(reach)
         menu.add_crashes(declared)
         menu.add_lost_answer(declared)
         return menu.twists
 
-    def _errors(self, task: str, activity: Activity, list_name: str, declared: list[Fault]) -> dict[str, ErrorRate]:
+    def _errors(self, task: str, said: dict[str, ErrorRate]) -> dict[str, ErrorRate]:
         faults = self.of(task)
-        said = dict(self._errors_declared(activity, list_name, declared))
         codes = [*said, *self._outline.errors_named(task)] if faults.errors is None else [*faults.errors]
         codes += faults.also or ()
         if _chosen(faults.unexpected, default=faults.errors is None):
@@ -92,16 +96,18 @@ class Rules:
         return {code: said.get(code, _UNSAID) for code in codes}
 
     def _errors_declared(
-        self, activity: Activity, list_name: str, declared: list[Fault]
+        self, attempt: Attempt, activity: Activity, declared: list[Fault]
     ) -> Iterator[tuple[str, ErrorRate]]:
         """Yield what the scenario says of each code. The later of two entries counts."""
         for fault in declared:
             if isinstance(fault, Outage) and fault.error:
                 yield fault.error, ErrorRate(0, at_once=fault.at_once)
-        workers = self._scenario.workers.get(list_name)
+        workers = self._scenario.pools.get(attempt.route.list_name)
         if workers and workers.queue is not None:
             yield workers.overflow, ErrorRate(0, at_once=True, took_effect=False)
-        if activity.killed_after:
+        for code in platform_of(attempt).refusals:
+            yield code, ErrorRate(0, at_once=True, took_effect=False)
+        if activity.killed_after == mock_of(attempt).longest_work:
             yield activity.killed_error, ErrorRate(0, took_effect=False)
         if activity.error:
             yield activity.error, ErrorRate(0, took_effect=activity.took_effect)
@@ -112,8 +118,8 @@ class Rules:
 class _Menu:
     """Collects the faults of one attempt, a kind at a time."""
 
-    def __init__(self, task: str, faults: Faults, activity: Activity) -> None:
-        self._task, self._faults, self._activity = task, faults, activity
+    def __init__(self, task: str, faults: Faults, activity: Activity, platform: Platform) -> None:
+        self._task, self._faults, self._activity, self._platform = task, faults, activity, platform
         self._may_outlast = _chosen(faults.outlasts, default=faults.timeouts)
         self.twists: list[Twist] = []
 
@@ -122,6 +128,15 @@ class _Menu:
             at_once = rate.at_once or (rate.took_effect is None and never_ran(code))
             for effect in self._effects(code, stated=rate.took_effect):
                 self.twists.append(Fails(self._task, code, took_effect=effect, at_once=at_once))
+
+    def add_kill(self, reach: Reach) -> None:
+        """The function runs into its own timeout."""
+        faults, function = self._faults, self._platform.function
+        if function is None or function.timeout is None or not reach.killed:
+            return
+        is_allowed = faults.errors is None or FUNCTION_TIMED_OUT in (*faults.errors, *(faults.also or ()))
+        if faults.timeouts and is_allowed and function.timeout < (self._activity.killed_after or math.inf):
+            self.twists.append(Fails(self._task, FUNCTION_TIMED_OUT, seconds=function.timeout))
 
     def add_timeouts(self, reach: Reach) -> None:
         outlasts = self._may_outlast and reach.flow
@@ -140,9 +155,9 @@ class _Menu:
             self.twists.append(kind(self._task, took_effect=True, late=self._faults.late))
 
     def add_last_moment(self, reach: Reach) -> None:
-        has_last_moment = self._may_outlast if reach.flow else (reach.own or self._activity.killed_after)
-        # A child flow takes its own time on top, so its task cannot be made to answer at a chosen instant.
-        if self._faults.slow and self._activity.flow is None and has_last_moment:
+        has_last_moment = self._may_outlast if reach.flow else (reach.own or reach.killed)
+        # A child flow or a process takes its own time on top, so its task cannot be made to answer at a chosen instant.
+        if self._faults.slow and not (self._activity.flow or self._activity.process) and has_last_moment:
             self.twists.append(JustInTime(self._task))
 
     def add_crashes(self, declared: list[Fault]) -> None:
@@ -151,10 +166,11 @@ class _Menu:
             self.twists += [Crashes(self._task, took_effect=effect) for effect in self._effects(code="")]
 
     def add_lost_answer(self, declared: list[Fault]) -> None:
-        hangs = self._activity.lost > 0 or any(isinstance(fault, Outage) and fault.hang for fault in declared)
+        hangs = any(isinstance(fault, Outage) and fault.hang for fault in declared)
+        is_lost = self._activity.lost > 0 or (hangs and not self._platform.answers_itself)  # or it would be killed
         # To the flow, a lost answer is the same as a timeout whose work took effect.
         already_tried = TimesOut(self._task, took_effect=True) in self.twists
-        if _chosen(self._faults.lost, default=hangs) and not already_tried:
+        if _chosen(self._faults.lost, default=is_lost) and not already_tried:
             self.twists.append(LosesAnswer(self._task))
 
     def _effects(self, code: str, stated: bool | None = None) -> tuple[bool, ...]:

@@ -84,7 +84,7 @@ def at_most_once(task: str, *, key: Key = None, idempotency_key: Key = None) -> 
             distinct.setdefault(effect.subject, set()).add(effect.position if sent is None else (sent,))
         for subject, effects in distinct.items():
             if len(effects) > 1:
-                took = "took" if all(e.call.took_effect for e in found if e.subject == subject) else "may have taken"
+                took = "took" if all(e.is_sure for e in found if e.subject == subject) else "may have taken"
                 raise AssertionError(f"{task!r} {took} effect {len(effects)} times{_for(subject, key)}")
 
     return _named(check, "at_most_once", _text(task), key=key, idempotency_key=idempotency_key)
@@ -147,9 +147,13 @@ class _Effect(NamedTuple):
     """An attempt that took effect. Effects compare by when they landed."""
 
     time: float
-    position: int  # in the order of scheduling, which settles a tie
+    position: tuple[int, int]  # in the order of scheduling, and then of the platform's runs, which settles a tie
     subject: Any  # its key, or else its Map item
     call: CallRecord
+
+    @property
+    def is_sure(self) -> bool:
+        return self.call.took_effect is not None
 
 
 def _effects(
@@ -161,14 +165,14 @@ def _effects(
         _require_task(execution, task)
     effects = []
     for position, item, call in calls:
+        # The platform's earlier runs of an asynchronous call were over by the end of its last.
+        times = [call.started if math.isnan(call.work_ended) else call.work_ended] * call.earlier_effects
         if call.took_effect:
-            time = call.work_ended
+            times.append(call.work_ended)
         elif doubtful and call.took_effect is None:
-            time = doubtful(call)
-        else:
-            continue
-        subject = item if key is None else key_of(call, key)
-        effects.append(_Effect(time, position, subject, call))
+            times.append(doubtful(call))
+        for run, time in enumerate(times):
+            effects.append(_Effect(time, (position, run), item if key is None else key_of(call, key), call))
     return effects
 
 
@@ -196,7 +200,7 @@ def _assert_undone(work: _Effect, undoings: list[_Effect], by: str, key: Key) ->
 
 def _landed(effect: _Effect, key: Key) -> str:
     task, subject = effect.call.state, _for(effect.subject, key)
-    if effect.call.took_effect:
+    if effect.is_sure:
         return f"{task!r} took effect{subject} at {effect.time:.10g} s"
     return f"{task!r} may have taken effect{subject} at any time from {effect.call.started:.10g} s"
 

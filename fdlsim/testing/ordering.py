@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, permutations
 
+from fdlsim.histories.starts import set_cold_start
 from fdlsim.runtime.attempts import Attempt
 from fdlsim.scenario.plans import Plan
 from fdlsim.testing.outline import Container
@@ -103,7 +104,7 @@ class WholeLanes(Pacer):
         self._begun.add((fork, lane))
         if rank == len(self._ranks) - 1:
             return plan if plan.duration >= gap else plan._replace(duration=gap)
-        return _hurried(plan, gap)
+        return _hurried(attempt, plan, gap)
 
 
 class Turns(Pacer):
@@ -121,8 +122,9 @@ class Turns(Pacer):
             return plan
         self._taken[fork, lane] += 1
         began = self._began.setdefault(fork, attempt.started)
-        return _hurried(plan, max(began + own[0] * _GAP - attempt.started, 0.0))
+        return _hurried(attempt, plan, max(began + own[0] * _GAP - attempt.started, 0.0))
 
 
-def _hurried(plan: Plan, seconds: float) -> Plan:
+def _hurried(attempt: Attempt, plan: Plan, seconds: float) -> Plan:
+    set_cold_start(attempt, 0.0)
     return Plan(seconds, plan.error, plan.cause, plan.takes_effect, raw_result=plan.raw_result)

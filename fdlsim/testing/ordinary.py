@@ -7,12 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from fdlsim.common.values import Json
+from fdlsim.histories.starts import cold_start_of
 from fdlsim.runtime.attempts import Attempt
 from fdlsim.runtime.clock import latest
-from fdlsim.runtime.journal import CallSite
+from fdlsim.runtime.journal import CallSite, Kind
+from fdlsim.runtime.mocks import mock_of
 from fdlsim.runtime.runs import Run
 from fdlsim.scenario.activities import Activity, Job
 from fdlsim.scenario.assumptions import Effect, Persistence, Recurrence, at_other_end, open_assumptions
+from fdlsim.scenario.distributions import Distribution
 from fdlsim.scenario.plans import Plan
 from fdlsim.testing.deadlines import longest_work, time_allowed
 from fdlsim.testing.directing import DirectedExecution, Twists
@@ -32,7 +35,12 @@ class Ordinary:
     def __init__(self, space: Space, max_faults: float) -> None:
         self._space, self._max_faults = space, max_faults
         scenario = space.scenario
-        self.exist = any(mock.has_chance for mock in scenario.mocks)
+        self._cold_starts = {  # as activities, which is how they are drawn
+            name: Activity(duration=function.cold_start)
+            for name, function in scenario.alone().all_functions.items()
+            if isinstance(function.cold_start, Distribution)
+        }
+        self.exist = bool(self._cold_starts) or any(mock.has_chance for mock in scenario.mocks)
         unsure = [task for task in scenario.requests if any(each.unsure_errors for each in scenario.script(task))]
         persistent = [each for each in open_assumptions(scenario) if isinstance(each, Persistence | Recurrence)]
         unstated = [*persistent, *map(Effect, unsure)]
@@ -72,21 +80,32 @@ class Ordinary:
     def attempt(self, attempt: Attempt, plain: Plan, so_far: Twists) -> Twist | None:
         """Return how an attempt differs from the plain one, if it does."""
         task, run, activity = attempt.site.label.state, attempt.run, self._space.director.written(attempt)
-        if not activity.has_chance:
+        cold = self._cold_start(attempt)
+        if not activity.has_chance and cold is None:
             return None
         if self._at_other_end:
             activity = self._other_end.get((task, id(activity)), activity)
-        drawn = run.block.plan(activity, attempt.site, run.row, plain.duration if callable(activity.duration) else 1)
+        factor = plain.duration if callable(activity.duration) else mock_of(attempt).scale_of(attempt)
+        drawn = run.block.plan(activity, attempt.site, run.row, factor)
         seconds = None if drawn.duration == plain.duration else _rounded(drawn.duration)
         delay = None if drawn.callback_delay == plain.callback_delay else _rounded(drawn.callback_delay)
 
-        if drawn.crashes or drawn.lost or drawn.error != plain.error or _overruns(attempt, drawn, plain):
+        if drawn.crashes or drawn.lost or drawn.error != plain.error or _overruns(attempt, drawn, plain, cold):
             fault = self._fault(attempt, drawn, plain) if self._has_room(task, so_far) else None
-            return fault and replace(fault, seconds=seconds, callback_delay=delay)
+            return fault and replace(fault, seconds=seconds, callback_delay=delay, cold_start=cold)
         if drawn.raw_result not in (None, plain.raw_result) and self._space.varies_result(task):
             assert drawn.raw_result is not None
-            return Returns(task, drawn.raw_result[0], raw=True, seconds=seconds, callback_delay=delay)
-        return None if seconds is None and delay is None else Takes(task, seconds, callback_delay=delay)
+            return Returns(task, drawn.raw_result[0], raw=True, seconds=seconds, callback_delay=delay, cold_start=cold)
+        is_plain = (seconds, delay, cold) == (None, None, None)
+        return None if is_plain else Takes(task, seconds, callback_delay=delay, cold_start=cold)
+
+    def _cold_start(self, attempt: Attempt) -> float | None:
+        """Draw the cold start of an attempt that has one, if that is left to chance."""
+        starting = self._cold_starts.get(self._space.director.platform(attempt).name or "")
+        if starting is None or not cold_start_of(attempt):
+            return None
+        site = attempt.site.aside(int(Kind.INVOCATION))
+        return _rounded(max(attempt.run.block.plan(starting, site, attempt.run.row).duration, 0.0))
 
     def _has_room(self, task: str, so_far: Twists) -> bool:
         is_full = self._max_faults < math.inf and sum(each.is_fault for each in so_far.values()) >= self._max_faults
@@ -133,21 +152,21 @@ def _rounded(seconds: float) -> float:
     return float(f"{seconds:.4g}")
 
 
-def _overruns(attempt: Attempt, drawn: Plan, plain: Plan) -> bool:
-    """Tell whether it is the draw that takes an attempt past its own timeout, or past ``killed_after``."""
+def _overruns(attempt: Attempt, drawn: Plan, plain: Plan, cold_start: float | None) -> bool:
+    """Tell whether it is the draw that takes an attempt past its own timeout, or past the limit on its work."""
 
-    def is_late(plan: Plan) -> bool:
+    def is_late(plan: Plan, colder: float = 0.0) -> bool:
         killed = plan.duration > latest(longest_work(attempt))
-        return killed or plan.duration + plan.callback_delay > latest(time_allowed(attempt, beating=True))
+        return killed or colder + plan.duration + plan.callback_delay > latest(time_allowed(attempt, beating=True))
 
-    return is_late(drawn) and not is_late(plain)
+    return is_late(drawn, 0.0 if cold_start is None else cold_start - cold_start_of(attempt)) and not is_late(plain)
 
 
 def untimed(twist: Twist) -> Twist:
     """Return a twist at its usual duration, unless that duration is all there is to it."""
     if isinstance(twist, JobEnds) and twist.failed:
         return replace(twist, after=None)
-    return twist if isinstance(twist, Takes) else replace(twist, seconds=None, callback_delay=None)
+    return twist if isinstance(twist, Takes) else replace(twist, seconds=None, callback_delay=None, cold_start=None)
 
 
 def shrink(execution: DirectedExecution, breaks: Callable[[Twists, int], bool]) -> None:

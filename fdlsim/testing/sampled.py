@@ -58,11 +58,18 @@ def _shared_parts(scenario: Scenario) -> list[str]:
     """Name what a scenario describes, and no twist stands for."""
     deciders = scenario.deciders
     parts = {
-        "other executions": scenario.arrivals is not None and bool(scenario.pools or scenario.quotas.enforce),
+        "other executions": scenario.arrivals is not None and _executions_meet(scenario),
         "faults in time": bool(scenario.faults),
         "random deciders": deciders is not None and (deciders.crash > 0 or not isinstance(deciders.latency, float)),
     }
     return [part for part, declared in parts.items() if declared]
+
+
+def _executions_meet(scenario: Scenario) -> bool:
+    """Tell whether one execution can change how another goes."""
+    by_instances = any(each.concurrency is not None or each.cold_start for each in scenario.all_functions.values())
+    by_quotas = scenario.quotas.enforce or scenario.quotas.instances is not None
+    return bool(scenario.pools or scenario.all_rate_limits or scenario.world or by_instances or by_quotas)
 
 
 def _size(scenario: Scenario, count: int) -> int:

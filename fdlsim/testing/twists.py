@@ -9,12 +9,15 @@ import numpy as np
 
 from fdlsim.common import values
 from fdlsim.common.values import Json
+from fdlsim.histories.starts import hold_up, set_cold_start
 from fdlsim.results.story import item_text
 from fdlsim.runtime.attempts import Attempt
-from fdlsim.scenario.activities import JOB_FAILED, Failure
+from fdlsim.runtime.mocks import mock_of
+from fdlsim.scenario.activities import JOB_FAILED, Failure, never_ran
 from fdlsim.scenario.plans import Plan
 from fdlsim.scenario.schema import ScenarioError, as_json
-from fdlsim.testing.deadlines import longest_work, time_allowed, time_left
+from fdlsim.testing.deadlines import longest_delay, longest_work, platform_of, time_allowed, time_left
+from fdlsim.testing.platform import earlier_runs
 
 CAUSE = "injected by the test"
 
@@ -29,7 +32,7 @@ def _plain(value: object) -> object:
 _PLAIN_TYPES: Mapping[str, Callable[[Any], object]] = {
     "error": lambda code: Failure(code).code,
     "took_effect": bool,
-    **dict.fromkeys(("seconds", "callback_delay", "late", "after"), _plain),
+    **dict.fromkeys(("seconds", "callback_delay", "cold_start", "late", "after"), _plain),
 }
 
 
@@ -38,7 +41,8 @@ class Twist:
     """Something that happens to one attempt of ``state``.
 
     ``call`` counts that task's attempts for one ``item``, from 1, on through retries, visits and child executions.
-    ``seconds`` and ``callback_delay`` replace the medians of its work and of the wait for its answer.
+    ``seconds``, ``callback_delay`` and ``cold_start`` replace the medians of its work, of the wait for its answer, and
+    of the wait for an instance of its function.
     """
 
     is_fault: ClassVar[bool] = True
@@ -48,6 +52,7 @@ class Twist:
     item: Sequence[int] = field(default=(), kw_only=True)
     seconds: float | None = field(default=None, kw_only=True)
     callback_delay: float | None = field(default=None, kw_only=True)
+    cold_start: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         # The compiled core takes only Python's own types, and NumPy's or an enum's members are easily given.
@@ -69,6 +74,8 @@ class Twist:
 
     def applied(self, attempt: Attempt, plain: Plan) -> Plan:
         """Return what the attempt does in place of ``plain``."""
+        if self.cold_start is not None:
+            set_cold_start(attempt, self.cold_start)
         if self.seconds is not None:
             plain = plain._replace(duration=self.seconds)
         if self.callback_delay is not None:
@@ -84,7 +91,8 @@ class Twist:
 
     def __str__(self) -> str:
         call = f", call {self.call}," if self.call > 1 else ""
-        clauses = [f"takes {self.seconds:g} s"] if self.seconds else []
+        clauses = [] if self.cold_start is None else [f"has a cold start of {self.cold_start:g} s"]
+        clauses += [f"takes {self.seconds:g} s"] if self.seconds else []
         clauses += [] if self.callback_delay is None else [f"is answered {self.callback_delay:g} s after its work"]
         told = " and ".join(filter(None, [*clauses, self.told()])) or "takes no time"
         return f"{self.state}{item_text(tuple(self.item))}{call} {told}"
@@ -98,6 +106,22 @@ class Twist:
 
 def _effect(took_effect: bool) -> str:
     return "after taking effect" if took_effect else "with no effect"
+
+
+def _late_end(attempt: Attempt, deadline: float, late: float) -> float:
+    """Return the seconds of work that ends ``late`` after a deadline, or as near to that as it can.
+
+    Where its function's timeout would come first, the work is made to begin later, as far as the platform allows.
+    """
+    longest = longest_work(attempt)
+    # A process takes its own time on top, so one that can be killed begins at the deadline.
+    is_process = mock_of(attempt).activity.process is not None and longest < math.inf
+    wanted = deadline if is_process else deadline + late
+    work = min(wanted, longest)
+    if is_process and deadline >= longest:
+        work = 0.0
+    hold_up(attempt, min(wanted - work, longest_delay(attempt)))
+    return work
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,7 +141,7 @@ class Takes(Twist):
 
 @dataclass(frozen=True, repr=False)
 class Overruns(Takes):
-    """As ``Takes``, where that is past the task's timeout or ``killed_after``, and so counts as a fault."""
+    """As ``Takes``, where that is past the task's timeout or the limit on its work, and so counts as a fault."""
 
     is_fault: ClassVar[bool] = True
 
@@ -134,9 +158,18 @@ class Fails(Twist):
     at_once: bool = field(default=False, kw_only=True)
 
     def plan(self, attempt: Attempt, plain: Plan) -> Plan:
+        platform = platform_of(attempt)
+        if self.at_once and self.error in platform.refusals:
+            set_cold_start(attempt, 0.0)
+        elif platform.function and platform.is_async and self._ends_every_run(plain):
+            hold_up(attempt, earlier_runs(platform.function, 0.0 if self.at_once else plain.duration))
         if self.at_once:
             return Plan(0.0, self.error, CAUSE, self.took_effect)
         return Plan(plain.duration, self.error, CAUSE, self.took_effect, callback_delay=plain.callback_delay)
+
+    def _ends_every_run(self, plain: Plan) -> bool:
+        """With no effect, it stands for the platform's retries too. After an effect, the platform really makes them."""
+        return not (self.took_effect or self.error == plain.error or never_ran(self.error))
 
     def told(self) -> str:
         return f"fails with {self.error} {_effect(self.took_effect)}"
@@ -146,16 +179,16 @@ class Fails(Twist):
 class TimesOut(Twist):
     """No answer comes by the deadline. Work that takes effect does so in time, or else ``late`` seconds after it.
 
-    The activity's ``killed_after`` bounds how late that can be.
+    The function's timeout and the activity's ``killed_after`` bound how late that can be.
     """
 
     took_effect: bool = field(default=False, kw_only=True)
     late: float = field(default=0, kw_only=True)
 
     def plan(self, attempt: Attempt, plain: Plan) -> Plan:
-        allowed, longest = time_allowed(attempt), longest_work(attempt)
-        work = min(plain.duration, allowed, longest)
-        stall = min(allowed + self.late, longest) - work if self.late else 0.0
+        allowed = time_allowed(attempt)
+        work = min(plain.duration, allowed, longest_work(attempt))
+        stall = max(_late_end(attempt, allowed, self.late) - work, 0.0) if self.late else 0.0
         return Plan(work, takes_effect=self.took_effect, lost=True, stall=stall)
 
     def told(self) -> str:
@@ -174,8 +207,10 @@ class Outlasts(Twist):
         left = time_left(attempt)
         if left == math.inf:
             raise ScenarioError(f"{self!r}: the flow declares no timeout to outlast")
-        # Heartbeats stop with the work, so a task that must send them works to the end.
-        work = left + self.late if self.late or time_allowed(attempt) < left else min(plain.duration, left)
+        if self.late:
+            work = _late_end(attempt, left, self.late)
+        else:  # heartbeats stop with the work, so a task that must send them works to the end
+            work = left if time_allowed(attempt) < left else min(plain.duration, left)
         return plain._replace(
             duration=min(work, longest_work(attempt)), error=None, takes_effect=self.took_effect, lost=True
         )
@@ -187,7 +222,7 @@ class Outlasts(Twist):
 
 @dataclass(frozen=True, repr=False)
 class JustInTime(Twist):
-    """The answer comes exactly at the first of the task's deadline, the flow's, and ``killed_after``."""
+    """The answer comes exactly at the first of the task's deadline, the flow's, and the limit on its work."""
 
     def plan(self, attempt: Attempt, plain: Plan) -> Plan:
         left = time_left(attempt)
