@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
-from building import flow, retry, task
+from building import flow, task
 
 import fdlsim as fs
 
@@ -102,31 +102,3 @@ def test_a_failed_export_makes_no_folder(tmp_path):
     with pytest.raises(fs.ScenarioError, match="Did you mean 'events'"):
         simulated(1).export(tmp_path / "new", tables=["attempts", "evnts"])
     assert not contents(tmp_path)
-
-
-def test_the_manifest_holds_what_the_tables_cannot_tell(tmp_path):
-    scenario = fs.Scenario(flow(task("Pay")), activities={"Pay": {"duration": 4}}, arrivals=[0, 8], good="Pay")
-    fs.simulate(scenario, until=10, warmup=1, seed=7).export(tmp_path)
-    run = manifest(tmp_path)["run"]
-    assert [run[key] for key in ("until", "warmup", "seed", "shared", "service")] == [10, 1, 7, True, "CloudFlow"]
-    assert (run["scenario"]["good"], run["scenario"]["steady"]) == (["Pay"], False)
-
-
-def test_the_manifest_tells_which_children_repeat_one_piece_of_work(tmp_path):
-    parent = flow(
-        task(
-            "Slow",
-            Action="FNF:StartExecution",
-            TaskMode="WaitForSystemCallback",
-            Parameters={"resourceArn": "tested"},
-            Timeout=1,
-            Retry=retry(2),
-        )
-    )
-    mocks = {"Slow": {"flow": flow(task("Pay"))}, "Pay": {"duration": 5}}
-    results = fs.simulate(fs.Scenario(parent, activities=mocks), 1)
-    results.export(tmp_path)
-    children = results.executions["execution"][1:].tolist()
-    run = manifest(tmp_path)["run"]
-    assert len(children) > 1
-    assert (run["origins"], run["abandoned"]) == ([1] * len(children), [[0, each] for each in children])

@@ -16,18 +16,24 @@ from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, TIMED_OU
 _LEAST_WAIT = 0.5  # seconds; a shorter pause is the service's own
 
 
-def complete(read: list[Recorded], flow: Flow | None, remarks: Remarks) -> None:
-    """Fill in the executions in place, and remark on what is doubtful about them."""
-    _assume_starts(read, remarks)
+def complete(read: list[Recorded], flow: Flow | None, remarks: Remarks, *, exported: bool) -> None:
+    """Fill in the executions in place, and remark on what is doubtful about them. An ``exported`` run has no gaps."""
+    if not exported:
+        _assume_starts(read, remarks)
     for recorded in read:
         recorded.flow = recorded.flow or (flow.name if flow else "history")
         own_flow = flow if recorded.parent is None else None  # a child ran some other flow
         _type_visits(recorded, own_flow)
         _mark_submissions(recorded, own_flow)
         _settle_attempts(recorded)
+        if not exported:
+            _assume_ends_of_work(recorded)
     _number_workers(read)
-    _remark_on_gaps(read, flow, remarks)
-    _remark_on_look_alikes(read, flow, remarks)
+    if not exported:
+        _remark_on_unfinished(read, remarks)
+        _remark_on_look_alikes(read, flow, remarks)
+    if flow is not None:
+        _remark_on_unknown_states(read, flow, remarks)
 
 
 def _assume_starts(read: list[Recorded], remarks: Remarks) -> None:
@@ -70,7 +76,7 @@ def _mark_submissions(recorded: Recorded, flow: Flow | None) -> None:
 
 
 def _settle_attempts(recorded: Recorded) -> None:
-    """Give each attempt its task list, and what its outcome tells of its effect and of the end of its work."""
+    """Give each attempt its task list, and what its outcome tells of its effect."""
     for call in (*recorded.calls, *recorded.decisions):
         call.task_list = call.task_list or call.state
         call.parameters = call.input
@@ -78,7 +84,11 @@ def _settle_attempts(recorded: Recorded) -> None:
         # One that was cut off after it started may or may not have done its work.
         if call.took_effect is None and (call.outcome in (SUCCEEDED, FAILED) or not started):
             call.took_effect = call.outcome == SUCCEEDED
-        if started and call.outcome not in (TIMED_OUT, ABORTED) and math.isnan(call.work_ended):
+
+
+def _assume_ends_of_work(recorded: Recorded) -> None:
+    for call in (*recorded.calls, *recorded.decisions):
+        if not math.isnan(call.started) and call.outcome not in (TIMED_OUT, ABORTED) and math.isnan(call.work_ended):
             call.work_ended = known_end(call) if math.isnan(call.submitted) else max(call.submitted, call.started)
 
 
@@ -96,15 +106,16 @@ def _number_workers(read: list[Recorded]) -> None:
         call.worker = numbers[call.task_list, call.worker_name]
 
 
-def _remark_on_gaps(read: list[Recorded], flow: Flow | None, remarks: Remarks) -> None:
+def _remark_on_unfinished(read: list[Recorded], remarks: Remarks) -> None:
     for each in read:
         if each.status == RUNNING:
             remarks.add("Executions that are unfinished, or whose history is cut short, count as Running", each.name)
-    if flow is not None:
-        visited = dict.fromkeys(visit.state for each in read if each.parent is None for visit in each.visits)
-        for state in visited:
-            if state not in flow.states:
-                remarks.add("The history has states that the flow lacks", repr(state))
+
+
+def _remark_on_unknown_states(read: list[Recorded], flow: Flow, remarks: Remarks) -> None:
+    for state in dict.fromkeys(visit.state for each in read if each.parent is None for visit in each.visits):
+        if state not in flow.states:
+            remarks.add("The history has states that the flow lacks", repr(state))
 
 
 def _remark_on_look_alikes(read: list[Recorded], flow: Flow | None, remarks: Remarks) -> None:

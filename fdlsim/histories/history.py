@@ -16,12 +16,14 @@ from fdlsim.estimates import Prices
 from fdlsim.estimates.sample import QUANTILES
 from fdlsim.fdl.flow import Flow
 from fdlsim.histories.completing import complete, count_from
-from fdlsim.histories.journaling import record_of
+from fdlsim.histories.journaling import Untabled, record_of
 from fdlsim.histories.model import Recorded, Remarks, known_end
 from fdlsim.histories.parents import infer_parents
 from fdlsim.results.ends import Outcomes
 from fdlsim.results.execution import UNTIMED, Execution
 from fdlsim.results.figures import Figures
+from fdlsim.results.manifest import ExportedRun
+from fdlsim.results.premises import Premises
 from fdlsim.results.results import Good, Results
 from fdlsim.runtime.journal import RUNNING, SUCCEEDED
 
@@ -39,28 +41,42 @@ class History(Results):
     Attributes:
         start: The calendar time of second 0, if the history has calendar times.
         notes: What could not be matched up.
-        others: The executions that have none of the flow's states, such as its children, which are not its arrivals.
+        others: The executions that are not the flow's arrivals: those with none of its states, and background flows'.
         timed: Whether the duration of every execution is known.
         has_endings: Whether it tells how every execution began and ended, which attempts alone do not.
     """
 
-    def __init__(self, read: list[Recorded], flow: Flow | None, start: datetime | None, remarks: Remarks) -> None:
+    def __init__(
+        self,
+        read: list[Recorded],
+        flow: Flow | None,
+        start: datetime | None,
+        remarks: Remarks,
+        run: ExportedRun | None = None,
+    ) -> None:
+        """``run`` is what the manifest says, if these are the tables of an export."""
+        self._run, self._untabled = run, Untabled(run)
+        background = [each for each in read if each.is_background]
+        if len(background) == len(read):
+            background = []
+        elif background:
+            read = [each for each in read if not each.is_background]
         foreign = _foreign(read, flow)
         for each in foreign:
             remarks.add("Executions with none of the flow's states, such as its children, were set aside", each.name)
-        self.others = History(list(foreign), None, None, Remarks()) if foreign else None
+        self.others = History([*foreign, *background], None, None, Remarks()) if foreign or background else None
         read = [each for each in read if each not in foreign]
         self.timed = all(each.timed for each in read)
         self.has_endings = all(each.has_ending for each in read)
-        complete(read, flow, remarks)
-        self.start = count_from(read, start)
+        complete(read, flow, remarks, exported=run is not None)
+        self.start = count_from(read, start or (run.start if run else None))
         infer_parents(read, flow)
         self.recorded: dict[int, list[Recorded]] = {}  # by replication, in order of number
         for each in sorted(read, key=lambda one: (one.replication, one.parent is not None, _rank(one))):
             self.recorded.setdefault(each.replication, []).append(each)
         self._numbers = {each: number for own in self.recorded.values() for number, each in enumerate(own)}
         super().__init__(
-            record_of(self.recorded.values(), self._numbers),
+            record_of(self.recorded.values(), self._numbers, self._untabled),
             self._execution,
             flow=flow,
             shared=len({each.start for each in read if each.parent is None}) > 1,
@@ -68,16 +84,32 @@ class History(Results):
             notes=remarks,
         )
         self.warmup = 0.0 if self.shared else None  # every recorded execution counts
+        if run is not None:
+            self.shared, self.until, self.warmup = run.shared, run.until, run.warmup
+
+    @cached_property
+    def _premises(self) -> Premises:
+        return self._run.premises if self._run else super()._premises
+
+    @property
+    def load_notes(self) -> list[str]:
+        return list(self._run.load_notes) if self._run else super().load_notes
+
+    @property
+    def _summary_notes(self) -> tuple[str, ...]:
+        return (*self._run.notes, *self.notes) if self._run else self.notes
 
     @property
     def _on_cloudflow(self) -> bool:
+        if self._run:
+            return self._run.premises.on_cloudflow
         return not any(each.source == "SWF" for each in self._numbers)
 
     def of(self, flow: Flow) -> "History":
         """Return the history without the executions that are not this flow's."""
         if not _foreign(list(self._numbers), flow):
             return self
-        own = History(copy.deepcopy(list(self._numbers)), flow, self.start, Remarks())
+        own = History(copy.deepcopy(list(self._numbers)), flow, self.start, Remarks(), self._run)
         own.notes = tuple(dict.fromkeys((*self.notes, *own.notes)))
         return own
 
@@ -127,7 +159,7 @@ class History(Results):
             _output=one.output,
             _visits=[_as_given_out(visit) for visit in one.visits],
             _calls=[_as_given_out(call) for call in sorted(one.calls, key=attrgetter("scheduled", "order"))],
-            _family=lambda: record_of([[one]], self._numbers),
+            _family=lambda: record_of([[one]], self._numbers, self._untabled),
         )
 
 

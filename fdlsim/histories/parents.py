@@ -56,6 +56,24 @@ def infer_parents(read: Iterable[Recorded], flow: Flow | None) -> None:
     for recorded in read:
         if _lacks_parents(recorded):
             _Inference(recorded, homes).run()
+        if recorded.source == "table":
+            _nest_positions(recorded)
+
+
+def _nest_positions(recorded: Recorded) -> None:
+    """Put a table's rows inside their parents in the order of one instant too, which event ids would have done."""
+    inferred: dict[object, Span] = {}
+    for visit in reversed(recorded.visits):  # so the inner come before the outer, and a lane's first visit last
+        lane = visit.parent
+        if isinstance(lane, Span) and lane.parent is not None:
+            lane.order, lane.end_order = visit.order, max(lane.end_order, visit.end_order)
+            lane.parent.end_order = max(lane.parent.end_order, visit.end_order)
+            inferred[id(lane.parent), lane.item, lane.branch if lane.kind == Kind.BRANCH else 0, visit.entered] = lane
+    for span in recorded.spans:
+        if twin := inferred.get((id(span.parent), span.item, span.branch, span.start)) if span.is_lane else None:
+            span.order, span.end_order = twin.order, twin.end_order
+        elif span.parent is not None and not span.order:
+            span.order, span.end_order = span.parent.order + 1, span.parent.end_order
 
 
 def _lacks_parents(recorded: Recorded) -> bool:
@@ -105,7 +123,7 @@ class _Inference:
 
     def _place_in_visit(self, row: CallRecord | Span) -> None:
         """Steps that share a name may share a visit's number too. An attempt or a pause goes to one that is free."""
-        number = 1 if row.parent is None else row.parent.visit  # a table of spans has no column for it
+        number = 1 if row.parent is None else row.parent.visit
         own = [visit for visit in self._visits_around(row, row.state, row.item) if visit.visit == number]
         if not own:
             return

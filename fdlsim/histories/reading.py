@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from itertools import chain
 from typing import Any
@@ -14,10 +14,10 @@ from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.loading import loads
 from fdlsim.histories.history import History, natural
 from fdlsim.histories.model import Recorded, Remarks
-from fdlsim.histories.readers import files, formats, pages
+from fdlsim.histories.readers import exports, files, formats, pages
 from fdlsim.histories.readers.cloudflow import described, from_cloudflow
 from fdlsim.histories.readers.headings import Layout, plain
-from fdlsim.histories.readers.rows import from_sheets
+from fdlsim.histories.readers.rows import from_sheets, kind_of
 from fdlsim.histories.readers.sheets import Sheet
 from fdlsim.histories.readers.swf import from_swf
 from fdlsim.histories.readers.timing import refuse_unlikely_seconds
@@ -60,17 +60,23 @@ def read_history(
     except ValueError as error:
         raise HistoryError(f"`start=` {error}.") from None
     with seldom_collecting():
-        found = list(_parts(source, layout, encoding, remarks))
+        paths, found = _sorted_out(source, layout, remarks)
+        run = exports.run_among(paths, remarks, has_others=bool(found))
+        for file in paths:
+            parts = files.parts_in_file(file, layout, encoding, remarks)
+            if run is None and not any(map(_tells_something, parts)):
+                remarks.add("Files that hold no events or rows", file)
+            found += parts
         sheets = [part for part in found if isinstance(part, Sheet)]
         _refuse_absent_columns(sheets, layout)
         read = _from_pages([part for part in found if isinstance(part, pages.Page)], remarks)
-        read += from_sheets(sheets, flow, remarks)
+        read += from_sheets(sheets, flow, remarks, run)
         if flow is not None:
             refuse_unlikely_seconds(read, flow)
         if not read:
             where = os.fspath(source) if isinstance(source, str | os.PathLike) else "this history"
             raise HistoryError(" ".join([f"there is no execution in {where}.", *remarks]))
-        history = History(read, flow or _flow_in(read, remarks), origin, remarks)
+        history = History(read, flow or _flow_in(read, remarks), origin, remarks, run)
     for note in history.notes:
         warnings.warn(note, FlowWarning, stacklevel=2)
     return history
@@ -90,23 +96,26 @@ def as_results(history: Any, flow: Flow | None) -> Results:
     return own
 
 
-def _parts(source: Any, layout: Layout, encoding: str | None, remarks: Remarks) -> Iterator[files.Part]:
+def _sorted_out(source: Any, layout: Layout, remarks: Remarks) -> tuple[list[str], list[files.Part]]:
+    """Return the files that a source names, and the tables and pages that it holds itself."""
     single = isinstance(source, str | Mapping | pd.DataFrame) or not isinstance(source, Iterable)
     paths: dict[str, str] = {}
+    parts: list[files.Part] = []
     parsed = []
     for each in [source] if single else source:
         if isinstance(each, str | os.PathLike):
             paths |= {os.path.realpath(file): file for file in files.files_at(os.fspath(each), remarks)}
         elif isinstance(each, pd.DataFrame):
-            yield formats.sheet_of_frame(each, "<table>", layout)
+            parts.append(formats.sheet_of_frame(each, "<table>", layout))
         else:
             parsed.append(each)
-    yield from files.parts_in_json(parsed, range(1, len(parsed) + 1), "<data>", layout)
-    for file in sorted(paths.values(), key=natural):
-        found = files.parts_in_file(file, layout, encoding, remarks)
-        if not any(isinstance(part, pages.Page) or part.lines for part in found):
-            remarks.add("Files that hold no events or rows", file)
-        yield from found
+    parts += files.parts_in_json(parsed, range(1, len(parsed) + 1), "<data>", layout)
+    return sorted(paths.values(), key=natural), parts
+
+
+def _tells_something(part: files.Part) -> bool:
+    """An empty table of spans tells that there were no branches or backoffs."""
+    return isinstance(part, pages.Page) or bool(part.lines) or kind_of(part) == "spans"
 
 
 def _refuse_absent_columns(sheets: list[Sheet], layout: Layout) -> None:

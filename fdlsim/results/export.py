@@ -10,7 +10,7 @@ from fdlsim.common.errors import did_you_mean
 from fdlsim.common.extras import require
 from fdlsim.common.saving import FolderKind
 from fdlsim.results.execution import Tables
-from fdlsim.results.manifest import facts_of
+from fdlsim.results.manifest import ExportedRun
 from fdlsim.results.results import Results
 from fdlsim.scenario.schema import ScenarioError
 
@@ -28,7 +28,7 @@ def write_tables(
     files = file_names(names, format)
     FOLDER.check(Path(folder), files, overwrite=overwrite)
     contents = (table_content(_table(source, name), format) for name in names)
-    details = {"run": facts_of(source) if isinstance(source, Results) else None}
+    details = {"run": ExportedRun.of(source).model_dump(mode="json") if isinstance(source, Results) else None}
     return FOLDER.write(Path(folder), zip(files, contents, strict=True), details, overwrite=overwrite)
 
 

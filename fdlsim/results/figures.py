@@ -7,6 +7,7 @@ import numpy as np
 
 from fdlsim.estimates import Prices, express_cost, standard_cost
 from fdlsim.results.attempts import unawaited
+from fdlsim.results.premises import UnsureErrors, unsure_errors
 from fdlsim.results.record import Array, Part, Record, pair_keys
 from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, TIMED_OUT, Kind, Label
 from fdlsim.scenario.scenario import Scenario
@@ -171,39 +172,37 @@ class Figures:
         names = list(numbers)
         return {names[state]: positions[states == state] for state in np.unique(states).tolist()}
 
-    def repeated_effects(self, scenario: Scenario | None = None) -> dict[str, Array]:
+    def repeated_effects(self, unsure: UnsureErrors | None = None) -> dict[str, Array]:
         """Return, by task, the position of an arrival for each effect beyond the first of one piece of work.
 
-        Given the scenario, errors whose effect it leaves unstated count as effects.
+        The ``unsure`` errors count as effects.
         """
         attempts, _ = self._redone
         effective = self.record.by_note(lambda note: note.took_effect, bool)[attempts["note"]]
-        if scenario is not None:
-            effective |= self._may_have_worked(attempts, scenario)
+        if unsure:
+            effective |= self._may_have_worked(attempts, unsure)
         return self._beyond_the_first(effective)
 
     def doubtful_failures(self, scenario: Scenario) -> dict[str, Array]:
         """Return, by task, the positions of the arrivals in which it failed with an unstated effect."""
-        sites, positions = [], []
+        sites, positions, unsure = [], [], unsure_errors(scenario)
         for _, arrival, attempts in self._attempts():
-            doubtful = attempts[self._may_have_worked(attempts, scenario)]
+            doubtful = attempts[self._may_have_worked(attempts, unsure)]
             sites.append(doubtful["site"])
             positions.append(arrival.positions(doubtful["execution"]))
         return self._by_state(np.concatenate(sites), np.concatenate(positions))
 
-    def _may_have_worked(self, attempts: Array, scenario: Scenario) -> Array:
+    def _may_have_worked(self, attempts: Array, unsure: UnsureErrors) -> Array:
         """Return which attempts are on record with no effect, though the scenario does not say that they have none."""
         record, found = self.record, np.zeros(len(attempts), bool)
-        for task in scenario.requests:
-            codes = {code for entry in scenario.script(task) for code in entry.unsure_errors}
-            if codes:
-                # An attempt that was given up on may have been on its way to one of those errors.
-                unsure = [
-                    not note.took_effect and (note.error in codes or note.outcome in (TIMED_OUT, ABORTED))
-                    for note in record.notes
-                ]
-                own = np.array([label.state == task for label in record.labels])
-                found |= own[attempts["site"]] & np.array(unsure)[attempts["note"]]
+        for task, codes in unsure.items():
+            # An attempt that was given up on may have been on its way to one of those errors.
+            doubtful = [
+                not note.took_effect and (note.error in codes or note.outcome in (TIMED_OUT, ABORTED))
+                for note in record.notes
+            ]
+            own = np.array([label.state == task for label in record.labels], bool)
+            found |= own[attempts["site"]] & np.array(doubtful)[attempts["note"]]
         return np.asarray(found & ~np.isnan(attempts["started"]))
 
     @cached_property

@@ -1,70 +1,101 @@
 """What an export must say beside its tables, for the same summary to be made from them."""
 
-from typing import TYPE_CHECKING, Any
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-from fdlsim.results.record import Array, Record
+from pydantic import BaseModel, Field
+
+from fdlsim.results.premises import Premises
+from fdlsim.results.record import Record
+from fdlsim.runtime.journal import Kind
 
 if TYPE_CHECKING:
     from fdlsim.results.results import Results
-    from fdlsim.scenario.scenario import Scenario
+
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-def facts_of(results: "Results") -> dict[str, Any]:
-    """Return the ``run`` of a manifest, as plain JSON. docs/results.md describes each member."""
-    scenario, record = results.scenario, results.record
-    flows = scenario.flows if scenario else [results.flow] if results.flow else []
-    start = scenario.start if scenario else getattr(results, "start", None)
-    abandoned = record.by_note(lambda note: note.abandoned, bool)
-    continues = record.by_site(lambda label: label.continues, bool)
-    return {
-        "service": "CloudFlow" if results._on_cloudflow else "SWF",
-        "modes": {flow.name: flow.mode for flow in flows},
-        "start": start and start.isoformat(),
-        "seed": results.seed,
-        "shared": bool(results.shared),
-        "until": None if results.until is None else float(results.until),
-        "warmup": None if results.warmup is None else float(results.warmup),
-        "unstable": bool(results._backlog_notes),
-        "load_notes": results.load_notes,
-        "notes": list(results.notes),
-        "scenario": scenario and _of_scenario(results, scenario),
-        "loops": sorted({(label.flow, label.state) for label in record.labels if label.loops}),
-        "map_modes": sorted(
-            {(each.flow, each.state, each.kind.name, each.mode) for each in record.labels if each.mode}
-        ),
-        "origins": _origins(record),
-        "abandoned": _executions_where(record, "note", abandoned),
-        "continues": _executions_where(record, "site", continues),
-    }
+class Child(NamedTuple):
+    """A child execution, or a run that continues another.
+
+    Attributes:
+        origin: Children that repeat one piece of work share it.
+        abandoned: Its parent stopped waiting for it.
+        continues: Its arrival continued as new, and ends as this run does.
+    """
+
+    replication: int
+    execution: int
+    origin: int
+    abandoned: bool
+    continues: bool
 
 
-def _of_scenario(results: "Results", scenario: "Scenario") -> dict[str, Any]:
-    unsure = {
-        task: sorted({code for entry in scenario.script(task) for code in entry.unsure_errors})
-        for task in scenario.requests
-    }
-    return {
-        "good": scenario.good,
-        "steady": bool(scenario.steady),
-        "has_chance": bool(scenario.has_chance),
-        "may_retry": results._may_retry,
-        "unsure_errors": {task: codes for task, codes in unsure.items() if codes},
-    }
+class Repeat(NamedTuple):
+    """A run of a function that failed, and that the platform then made again within the same attempt."""
+
+    replication: int
+    execution: int
+    state: str
+    item: tuple[int, ...]
+    visit: int
+    attempt: int
+    started: Seconds
+    ended: Seconds
+    error: str | None
+    took_effect: bool
 
 
-def _executions_where(record: Record, column: str, chosen: Array) -> list[tuple[int, int]]:
-    """Return the replication and number of each execution whose site or note is chosen."""
-    return [
-        (int(part.replication), number)
-        for part in record.parts
-        for number in part.executions["execution"][chosen[part.executions[column]]].tolist()
-    ]
+class ExportedRun(BaseModel):
+    """The ``run`` of a manifest. docs/results.md describes each member."""
+
+    start: datetime | None
+    shared: bool
+    until: Seconds | None
+    warmup: Seconds | None
+    premises: Premises
+    load_notes: list[str]
+    notes: list[str]
+    loops: list[tuple[str, str]]
+    map_modes: list[tuple[str, str, Kind, str]]
+    children: list[Child]
+    repeats: list[Repeat]
+
+    @classmethod
+    def of(cls, results: "Results") -> "ExportedRun":
+        labels = results.record.labels
+        return cls(
+            start=results.scenario.start if results.scenario else getattr(results, "start", None),
+            shared=bool(results.shared),
+            until=results.until,
+            warmup=results.warmup,
+            premises=results._premises,
+            load_notes=results.load_notes,
+            notes=list(results._summary_notes),
+            loops=sorted({(label.flow, label.state) for label in labels if label.loops}),
+            map_modes=sorted({(label.flow, label.state, label.kind, label.mode) for label in labels if label.mode}),
+            children=_children(results.record),
+            repeats=_repeats(results.record),
+        )
 
 
-def _origins(record: Record) -> list[int]:
-    """Return a number for each child, in the table's order, which those that repeat one piece of work share."""
-    numbers = {0: 0}
-    by_site = record.by_site(lambda label: numbers.setdefault(label.origin, len(numbers)), int)
-    rows = record.rows("executions")
-    origins: list[int] = by_site[rows["site"][rows["root"] != rows["execution"]]].tolist()
-    return origins
+def _children(record: Record) -> list[Child]:
+    origins, found = {0: 0}, []  # numbered afresh, since a label's own is too long for JSON
+    for part in record.parts:
+        rows = part.executions[part.executions["root"] != part.executions["execution"]]
+        for number, site, note in rows[["execution", "site", "note"]].tolist():
+            label = record.labels[site]
+            origin = origins.setdefault(label.origin, len(origins))
+            found.append(Child(part.replication, number, origin, record.notes[note].abandoned, label.continues))
+    return found
+
+
+def _repeats(record: Record) -> list[Repeat]:
+    found = []
+    for part in record.parts:
+        rows = record.select(part.attempts, [Kind.REPEATED])[["execution", "site", "note", "started", "end"]]
+        for number, site, note_number, started, ended in rows.tolist():
+            label, note = record.labels[site], record.notes[note_number]
+            attempt = part.replication, number, label.state, label.item, label.visit, label.attempt
+            found.append(Repeat(*attempt, started, ended, note.error, note.took_effect))
+    return found

@@ -18,6 +18,7 @@ from fdlsim.results.ends import Ends, Outcomes, listed
 from fdlsim.results.execution import Execution, Tables
 from fdlsim.results.figures import Figures
 from fdlsim.results.load import Load, unstaffed
+from fdlsim.results.premises import Premises, premises_of
 from fdlsim.results.record import Array, Part, Record
 from fdlsim.scenario.distributions import optional_seconds
 from fdlsim.scenario.run_length import unmet
@@ -180,7 +181,7 @@ class Results(Tables):
         summary = summarize(ends.usual.sample, within=within)
         other = summarize(ends.other.strict, within=within) if ends.leans else None
         leaning = [] if other is None else [_leaning_note(ends, summary, other)]
-        notes = [self._size(), *leaning, *self.load_notes, *summary.notes, *_on_repeats(ends), *self.notes]
+        notes = [self._size(), *leaning, *self.load_notes, *summary.notes, *_on_repeats(ends), *self._summary_notes]
         table: NotedTable = NotedTable.of(table_of_estimates(summary), notes)
         table.other_end = None if other is None else table_of_estimates(other)
         return table
@@ -191,12 +192,16 @@ class Results(Tables):
 
     def outcomes(self, figures: Figures, good: Good, prices: Prices | None) -> Outcomes:
         """Return the sample, with what a verdict needs to know beside it. ``figures`` are those of this record."""
-        good = stated_good(self.scenario, good)
+        premises = self._premises
+        stated = stated_good(self.scenario, good)  # an export's own was checked when it ran
+        if stated is not None and not callable(stated):
+            self._refuse_unknown_ends(stated)
+        good = premises.good if good is None else good
         is_good = self._good(figures, good) & ~figures.running
-        repeats, possible_repeats = figures.repeated_effects(), figures.repeated_effects(self.scenario)
+        repeats, possible_repeats = figures.repeated_effects(), figures.repeated_effects(premises.unsure_errors)
         extras = figures.work() | {"repeated_effects": _totals(repeats, len(is_good))}
-        ceilings = {"repeated_effects": _totals(possible_repeats, len(is_good))} if self.scenario else {}
-        if self.scenario is None and figures.late_work_unknown:  # a real history does not tell, and 0 would be wrong
+        ceilings = {"repeated_effects": _totals(possible_repeats, len(is_good))} if premises.is_simulated else {}
+        if not premises.is_simulated and figures.late_work_unknown:  # a history does not tell, and 0 would be wrong
             extras |= dict.fromkeys(["wasted_work", "repeated_effects"], np.full(len(is_good), np.nan))
         extras |= self._cost(figures, prices)
         sample = Sample(
@@ -211,8 +216,8 @@ class Results(Tables):
             extras=extras,
             ceilings=ceilings,
             unseen=self._unseen(figures, extras),
-            steady=self.scenario is not None and self.scenario.steady,
-            unstable=bool(self._backlog_notes),
+            steady=premises.steady,
+            unstable=premises.unstable,
         )
         diverted = figures.caught() & figures.succeeded
         for positions in figures.skipped.values():
@@ -225,22 +230,24 @@ class Results(Tables):
             if prices is not None:
                 raise ScenarioError("prices: are CloudFlow's, but these executions ran on SWF")
             return {}
-        flows = self.scenario.flows if self.scenario else [self.flow] if self.flow else []
-        return {"cost": figures.cost({flow.name for flow in flows if flow.mode == "Express"}, prices or Prices())}
+        return {"cost": figures.cost(set(self._premises.express), prices or Prices())}
 
     def _unseen(self, figures: Figures, extras: dict[str, Array]) -> dict[str, float]:
         """Return what one rare event would add to each figure: an attempt, an effect, or as much again as is usual."""
-        scenario = self.scenario
-        if scenario is not None and not scenario.has_chance:
+        if not self._premises.has_chance:
             return {}
         seconds = _usual(figures.duration) or 1.0
         unseen = {"mean": seconds, "attempts": 1.0, "wasted_work": seconds, "cost": _usual(extras.get("cost", []))}
-        return unseen | {"repeated_effects": 1.0} if self._may_retry else unseen
+        return unseen | {"repeated_effects": 1.0} if self._premises.may_retry else unseen
+
+    @cached_property
+    def _premises(self) -> Premises:
+        unstable = bool(self._backlog_notes)
+        return premises_of(self.scenario, self.flow, on_cloudflow=self._on_cloudflow, unstable=unstable)
 
     @property
-    def _may_retry(self) -> bool:
-        scenario = self.scenario
-        return scenario is None or scenario.fdl is None or any(map(_has_retry, scenario.flows))
+    def _summary_notes(self) -> tuple[str, ...]:
+        return self.notes
 
     @property
     def _on_cloudflow(self) -> bool:
@@ -321,15 +328,17 @@ class Results(Tables):
                 raise ScenarioError("good: must return True or False for each row of the executions table")
             return chosen[figures.is_arrival]
         names = {good} if isinstance(good, str) else set(good)
-        known = self.flow.root.states if self.flow else {label.state for label in self.record.labels}
-        if self.scenario and not self.flow:
-            known = {*known, *self.scenario.flow.end_states}  # type: ignore[union-attr]
-        for name in sorted(names - set(known), key=str):
-            raise ScenarioError(f"the flow has no top-level state {name!r} for `good=`.{did_you_mean(name, known)}")
         # An execution that merely broke down in one of these states did not come to a good end. A Fail state is meant.
         failing = self.record.by_site(lambda label: label.type.lower() == "fail", bool)[figures.site]
         chosen = self.record.by_site(lambda label: label.state in names, bool)[figures.site]
         return chosen & (figures.succeeded | (failing & figures.failed))
+
+    def _refuse_unknown_ends(self, good: str | Collection[str]) -> None:
+        known = self.flow.root.states if self.flow else {label.state for label in self.record.labels}
+        if self.scenario and not self.flow:
+            known = {*known, *self.scenario.flow.end_states}  # type: ignore[union-attr]
+        for name in sorted(({good} if isinstance(good, str) else set(good)) - set(known), key=str):
+            raise ScenarioError(f"the flow has no top-level state {name!r} for `good=`.{did_you_mean(name, known)}")
 
     def _statuses(self) -> Counter[str]:
         counts: Counter[str] = Counter()
@@ -365,10 +374,6 @@ def _totals(repeats: dict[str, Array], count: int) -> Array:
 def _usual(values: Any) -> float:
     known = np.asarray(values, float)[np.isfinite(values)]
     return float(known.mean()) if len(known) else 0.0
-
-
-def _has_retry(flow: "Flow") -> bool:
-    return any(state.retry for state in flow.root.walk())
 
 
 def _leaning_note(ends: Ends, usual: Summary, other: Summary) -> str:

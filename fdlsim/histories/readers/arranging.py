@@ -1,14 +1,16 @@
 """Giving a table's rows what events would have told: their visits, their numbers and their order."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from fdlsim.common.visits import CallRecord, Visit
-from fdlsim.histories.model import Recorded
+from fdlsim.histories.model import Recorded, Span
 from fdlsim.histories.parents import CONTAINERS
-from fdlsim.runtime.journal import FAILED, RUNNING, TIMED_OUT
+from fdlsim.runtime.journal import FAILED, RUNNING, TIMED_OUT, Kind
 
 _MOST_AWAITING_RETRY = 100  # of one state and item: more than a Map runs at once
+_MOST_AT_ONCE = 20  # visits of one state and item that are searched for a span's, so that a long loop stays cheap
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -91,8 +93,32 @@ def put_in_order(recorded: Recorded) -> None:
             position += 1
             call.order = call.end_order = position
         visit.end_order = position
-    if not recorded.spans:
-        recorded.add_backoffs()
+
+
+def spans_into_visits(recorded: Recorded) -> None:
+    """Give each row of a table of spans, which has no column for them, its visit and a backoff's attempt."""
+    visits: defaultdict[object, list[Visit]] = defaultdict(list)
+    for visit in recorded.visits:
+        visits[visit.state, visit.item].append(visit)
+    attempts = Counter(id(call.parent) for call in recorded.calls)
+    seen: Counter[object] = Counter()
+    for span in recorded.spans:
+        own = visits[span.state, span.item[:-1] if span.kind == Kind.ITERATION else span.item]
+        # Of visits that meet at its instant, it goes to the first that still lacks such a span.
+        role = span.kind, span.item, span.branch
+        for visit in _around(span, own):
+            span.parent = visit
+            if seen[id(visit), role] < (attempts[id(visit)] - 1 if span.kind == Kind.BACKOFF else 1):
+                break
+        seen[id(span.parent), role] += 1
+        if span.kind == Kind.BACKOFF:
+            span.attempt = seen[id(span.parent), role]
+
+
+def _around(span: Span, visits: list[Visit]) -> list[Visit]:
+    """Return the visits that last as long as a span does, of some that are in order of entry."""
+    after = bisect_right(visits, span.start, key=lambda visit: visit.entered)
+    return [visit for visit in visits[max(after - _MOST_AT_ONCE, 0) : after] if span.end <= visit.exited]
 
 
 def _mark_top_level(visits: list[Visit]) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from fdlsim.common.errors import HistoryError
 from fdlsim.histories.model import Remarks
-from fdlsim.histories.readers import formats, pages
+from fdlsim.histories.readers import exports, formats, pages
 from fdlsim.histories.readers.headings import Layout
 from fdlsim.histories.readers.sheets import Sheet
 
@@ -32,13 +32,25 @@ def files_at(pattern: str, remarks: Remarks) -> Iterator[str]:
         if not os.path.isdir(match):
             yield match
             continue
-        for file in filter(os.path.isfile, glob.glob(os.path.join(glob.escape(match), "**"), recursive=True)):
-            if os.path.basename(file).startswith("~$"):  # Excel's lock on a workbook that is open
-                continue
-            if _suffix(file) in _SUFFIXES:
-                yield file
-            else:
-                remarks.add("Files that are not named as JSON, CSV, Excel or Parquet were not read", file)
+        yield from _files_in(match, remarks)
+
+
+def _files_in(folder: str, remarks: Remarks, listed: dict[str, bool] | None = None) -> Iterator[str]:
+    """``listed`` is empty in a folder inside one that has a manifest."""
+    own = exports.listed_in(folder)
+    listed = listed if own is None else own
+    for path in sorted(glob.glob(os.path.join(glob.escape(folder), "*"))):
+        name = os.path.basename(path)
+        if os.path.isdir(path):
+            yield from _files_in(path, remarks, None if listed is None else {})
+        elif not os.path.isfile(path) or name.startswith("~$"):  # Excel's lock on a workbook that is open
+            continue
+        elif listed is None and _suffix(path) not in _SUFFIXES:
+            remarks.add("Files that are not named as JSON, CSV, Excel or Parquet were not read", path)
+        elif listed is None or listed.get(name):
+            yield path
+        elif name not in listed and _suffix(path) in _SUFFIXES:
+            remarks.add("Files that are not part of the run that fdlsim wrote in their folder were not read", path)
 
 
 def _suffix(file: str) -> str:

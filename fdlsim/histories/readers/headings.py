@@ -33,6 +33,7 @@ COLUMNS = {
     "invocation_type": "",
     "flow": "flowname",
     **dict.fromkeys(("parent", "end_state", "type", "entered", "exited", "kind", "branch", "event_id", "time"), ""),
+    "background": "",
 }
 LENGTH_COLUMNS = ("duration", "cold_start")
 TIME_COLUMNS = ("scheduled", "started", "ended", "work_ended", *LENGTH_COLUMNS)

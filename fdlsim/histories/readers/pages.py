@@ -14,6 +14,7 @@ import orjson
 from fdlsim.common.errors import HistoryError
 from fdlsim.common.values import show
 from fdlsim.histories.model import Event, Remarks
+from fdlsim.histories.readers.exports import refuse_newer
 from fdlsim.histories.times import seconds_of
 
 # Each service's keys for an event's id, time and type.
@@ -84,6 +85,8 @@ def pages_in(value: Any, file: str, name: str | None = None, depth: int = 0) -> 
 
 
 def _pages_in_object(value: Mapping[str, Any], file: str, name: str | None, depth: int) -> Iterator[Page]:
+    if "FdlsimFormat" in value:
+        refuse_newer(value["FdlsimFormat"], "histories", file)
     if "Events" in value or "events" in value:
         events = value.get("Events", value.get("events")) or []
         if not isinstance(events, list | tuple):

@@ -12,11 +12,12 @@ from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.model import TASK_TIMEOUT
 from fdlsim.histories.model import Event, Invocation, Recorded, Remarks, Span
 from fdlsim.histories.readers import request_logs
-from fdlsim.histories.readers.arranging import Tabulated, by_number, into_visits, put_in_order
+from fdlsim.histories.readers.arranging import Tabulated, by_number, into_visits, put_in_order, spans_into_visits
 from fdlsim.histories.readers.clocks import Clock
 from fdlsim.histories.readers.cold_starts import cold_starts
 from fdlsim.histories.readers.sheets import Sheet
 from fdlsim.histories.readers.timing import Timing, attempt_times, has_beginnings
+from fdlsim.results.manifest import ExportedRun
 from fdlsim.results.tables import SPAN_KINDS, TIMEOUTS
 from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, STOPPED, SUCCEEDED, TIMED_OUT
 
@@ -51,8 +52,9 @@ def kind_of(sheet: Sheet) -> str | None:
     return "attempts" if "state" in sheet and has_lengths else None
 
 
-def from_sheets(sheets: list[Sheet], flow: Flow | None, remarks: Remarks) -> list[Recorded]:
-    gathered = _Gathered(remarks)
+def from_sheets(sheets: list[Sheet], flow: Flow | None, remarks: Remarks, run: ExportedRun | None) -> list[Recorded]:
+    """The rows of an exported ``run`` are taken as they are, where a log's may repeat or mislabel an attempt."""
+    gathered = _Gathered(remarks, run)
     for sheet in sheets:
         match kind_of(sheet):
             case "attempts":
@@ -125,8 +127,10 @@ def _effects(sheet: Sheet, flags: list[bool | None], work_ended: list[float]) ->
 class _Gathered:
     """The executions that the tables read so far tell of. There is a method for each kind of table."""
 
-    def __init__(self, remarks: Remarks) -> None:
-        self.remarks = remarks
+    def __init__(self, remarks: Remarks, run: ExportedRun | None) -> None:
+        self.remarks, self.exported = remarks, run is not None
+        self.horizon = (run.until if run else None) or 0.0  # until which what is unfinished was seen to run
+        self.has_spans = False
         self.found: dict[tuple[int, str], Tabulated] = {}  # by replication and name
         self.calls: defaultdict[Recorded, dict[object, CallRecord]] = defaultdict(dict)  # by what a repeat would share
         self.listed: dict[Recorded, str | None] = {}  # those of an executions table, with their parents' names
@@ -207,7 +211,7 @@ class _Gathered:
         for line, (owner, call) in zip(sheet.lines, calls, strict=True):
             end = None if isnan(call.ended) else call.ended
             key: object = call.state, call.item, call.visit, call.attempt, call.scheduled, end, call.outcome
-            if not has_beginnings(sheet):
+            if self.exported or not has_beginnings(sheet):
                 # Such rows may be alike and still be different attempts, so only another table can repeat them.
                 alike[owner, key] += 1
                 key = key, alike[owner, key]
@@ -233,7 +237,7 @@ class _Gathered:
                 item=shared.item,
                 visit=shared.visit,
                 attempt=numbers[row],
-                outcome=TIMED_OUT if shared.error == TASK_TIMEOUT else shared.outcome,
+                outcome=TIMED_OUT if shared.error == TASK_TIMEOUT and not self.exported else shared.outcome,
                 error=shared.error,
                 cause=causes[row] or "",
                 timeout=timeouts[row] if timeouts[row] in TIMEOUTS else None,
@@ -264,7 +268,7 @@ class _Gathered:
             shared.owner.visits.append(visit)
 
     def spans(self, sheet: Sheet) -> None:
-        clock = Clock(sheet)
+        clock, self.has_spans = Clock(sheet), True
         rows = self._shared(sheet, clock.seconds("started"), clock.seconds("ended"))
         kinds = sheet.required("kind", sheet.choices("kind", _KINDS))
         for shared, kind, branch in zip(rows, kinds, sheet.counts("branch"), strict=True):
@@ -294,10 +298,11 @@ class _Gathered:
         errors, end_states = sheet.errors(), sheet.texts("end_state", names=True)
         clock = Clock(sheet)
         starts, ends = sheet.required("started", clock.seconds("started")), clock.seconds("ended")
-        parents = sheet.texts("parent")
+        parents, in_background = sheet.texts("parent"), sheet.flags("background")
         for row, one in enumerate(owners):
             one.status, one.error, one.end_state = statuses[row], errors[row], end_states[row]
             one.start, one.end = starts[row], ends[row]
+            one.is_background = bool(in_background[row])
             self.listed[one] = parents[row]
             if one.status != RUNNING and (isnan(one.end) or one.end < one.start):
                 raise sheet.refusal(row, f"this execution is {one.status}, but does not end after it starts.")
@@ -311,10 +316,14 @@ class _Gathered:
             if recorded not in self.listed:
                 self._guess_ending(recorded)
             elif isnan(recorded.end):
-                recorded.end = max([recorded.start, *_times_in(recorded)])
+                recorded.end = max([recorded.start, self.horizon, *_times_in(recorded)])
             parent = self.found.get((recorded.replication, self.listed.get(recorded) or ""))
             recorded.parent = parent if parent is not recorded else None
             put_in_order(recorded)
+            if self.has_spans:
+                spans_into_visits(recorded)
+            else:
+                recorded.add_backoffs()
             yield recorded
 
     def _calls_in_order(self, recorded: Recorded) -> list[CallRecord]:
