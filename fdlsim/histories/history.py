@@ -76,7 +76,7 @@ class History(Results):
             self.recorded.setdefault(each.replication, []).append(each)
         self._numbers = {each: number for own in self.recorded.values() for number, each in enumerate(own)}
         super().__init__(
-            record_of(self.recorded.values(), self._numbers, self._untabled),
+            record_of(self.recorded.values(), self._numbers, self._untabled, events=False),
             self._execution,
             flow=flow,
             shared=len({each.start for each in read if each.parent is None}) > 1,
@@ -122,6 +122,12 @@ class History(Results):
         known = np.array([each.timed for each in self._numbers], bool)
         return table.assign(ended=table["ended"].where(known), duration=table["duration"].where(known))
 
+    @cached_property
+    def events(self) -> "pd.DataFrame":
+        """A row for each history event."""
+        record = record_of(self.recorded.values(), self._numbers, self._untabled, events=True)
+        return self._tables().events_table(record)  # type: ignore[no-any-return]
+
     def outcomes(self, figures: Figures, good: Good, prices: Prices | None) -> Outcomes:
         if not self.timed:
             raise HistoryError(UNTIMED)
@@ -159,7 +165,7 @@ class History(Results):
             _output=one.output,
             _visits=[_as_given_out(visit) for visit in one.visits],
             _calls=[_as_given_out(call) for call in sorted(one.calls, key=attrgetter("scheduled", "order"))],
-            _family=lambda: record_of([[one]], self._numbers, self._untabled),
+            _family=lambda: record_of([[one]], self._numbers, self._untabled, events=True),
         )
 
 

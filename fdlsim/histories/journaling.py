@@ -32,13 +32,16 @@ class Untabled:
 
 
 def record_of(
-    replications: Iterable[Sequence[Recorded]], numbers: Mapping[Recorded, int], untabled: Untabled
+    replications: Iterable[Sequence[Recorded]], numbers: Mapping[Recorded, int], untabled: Untabled, *, events: bool
 ) -> Record:
-    """Return the Record of these executions. ``numbers`` gives each one's number within its replication."""
+    """Return the Record of these executions. ``numbers`` gives each one's number within its replication.
+
+    Their ``events`` take more memory than all the other rows, and only the table of events needs them.
+    """
     writer, written = _Writer(numbers, untabled), []
     for executions in replications:
         for recorded in executions:
-            writer.write(recorded)
+            writer.write(recorded, events)
         written.append((executions[0].replication, writer.journal.take()))
     return Record.of(written)
 
@@ -58,9 +61,10 @@ class _Labels:
         return Label(self._flow, state, "", item, loops=True, origin=self._origin)
 
     def of(self, row: Row) -> Label:
-        if id(row) not in self._known:
-            self._known[id(row)] = self._made(row)
-        return self._known[id(row)]
+        label = self._known.get(id(row))
+        if label is None:
+            label = self._known[id(row)] = self._made(row)
+        return label
 
     def _made(self, row: Row) -> Label:
         if isinstance(row, Visit):
@@ -79,11 +83,14 @@ class _Labels:
         visit = self.bare(row.state, row.item) if row.parent is None else self.of(row.parent)
         if isinstance(row, CallRecord):
             return visit._replace(attempt=row.attempt) if row.attempt != 1 else visit
-        label = visit._replace(kind=row.kind, item=row.item, attempt=row.attempt, branch=row.branch)
-        return label._replace(visit=1, parent=self._as_parent(row.parent)) if row.is_lane else label
+        number, parent = (1, self._as_parent(row.parent)) if row.is_lane else (visit.visit, visit.parent)
+        return visit._replace(
+            kind=row.kind, item=row.item, visit=number, attempt=row.attempt, branch=row.branch, parent=parent
+        )
 
     def _as_parent(self, row: Row | None) -> Label | None:
-        return None if row is None else self.of(row)._replace(visit=1)
+        label = None if row is None else self.of(row)
+        return label if label is None or label.visit == 1 else label._replace(visit=1)
 
 
 class _Writer:
@@ -97,7 +104,7 @@ class _Writer:
             site = self._sites[label] = self.journal.add_label(self._untabled.completed(label))
         return site
 
-    def write(self, recorded: Recorded) -> None:
+    def write(self, recorded: Recorded, events: bool) -> None:
         child = self._untabled.children.get((recorded.replication, recorded.name), _ARRIVAL)
         journal, number, labels = self.journal, self._numbers[recorded], _Labels(recorded, child.origin)
         for row in recorded.rows():
@@ -111,7 +118,7 @@ class _Writer:
             self._write_invocation(number, labels.of(invocation.call), invocation)
         if repeats := self._untabled.repeats.get((recorded.replication, recorded.name)):
             self._write_repeats(recorded, labels, repeats)
-        for event in recorded.events:
+        for event in recorded.events if events else ():
             site = -1 if event.about is None else self._site(labels.of(event.about))
             journal.events.append(StoredEvent(number, event.id, event.time, event.type, site))
 

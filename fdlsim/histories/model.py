@@ -1,8 +1,11 @@
 """One execution as a history tells it, whatever the format."""
 
+import marshal
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain, pairwise
 from math import isnan, nan
 
@@ -75,13 +78,35 @@ class Invocation:
     is_cold: bool = False
 
 
+class Packed:
+    """The JSON of some events, by id, compressed. As dictionaries they would take several times their file's size."""
+
+    __slots__ = ("_bytes",)
+
+    def __init__(self, events: dict[int, dict[str, Json]]) -> None:
+        self._bytes = zlib.compress(marshal.dumps(events), level=1)
+
+    def __getitem__(self, id: int) -> dict[str, Json]:
+        return _unpacked(self._bytes)[id]
+
+
+@lru_cache(maxsize=2)  # events are gone through a page at a time
+def _unpacked(packed: bytes) -> dict[int, dict[str, Json]]:
+    return marshal.loads(zlib.decompress(packed))  # type: ignore[no-any-return]
+
+
 @dataclass(slots=True, eq=False)
 class Event:
     id: int
     time: float
     type: str
-    fields: dict[str, Json]  # as it was read
+    source: Packed | dict[int, dict[str, Json]] | None = None  # its page's events, by id; a table's have none
     about: Row | None = None  # a bare Span, if only the state's name is known
+
+    @property
+    def fields(self) -> dict[str, Json]:
+        """The event as it was read."""
+        return {} if self.source is None else self.source[self.id]
 
 
 @dataclass(slots=True, eq=False, kw_only=True)

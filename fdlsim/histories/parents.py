@@ -101,7 +101,9 @@ class _Inference:
             return row.start, not row.order, row.order, not isinstance(row, Visit)
 
         recorded = self.recorded
-        rows: list[Row] = [*recorded.visits, *recorded.calls, *recorded.spans]
+        # Attempts are in their visits already, and may have to move only if several visits are alike.
+        are_distinct = len({(each.state, each.item, each.visit) for each in recorded.visits}) == len(recorded.visits)
+        rows: list[Row] = [*recorded.visits, *(() if are_distinct else recorded.calls), *recorded.spans]
         for row in sorted(rows, key=beginning):
             if isinstance(row, Visit):
                 self._place_visit(row)
@@ -142,6 +144,8 @@ class _Inference:
             self.containers[visit.item].append(visit)
 
     def _parent_of(self, visit: Visit) -> Span | Visit | None:
+        if not self.containers:
+            return self._lane_of_missing_container(visit)
         lane = self._lane_by_flow(visit)
         if lane is None:
             container = self._container_by_times(visit)

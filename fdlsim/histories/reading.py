@@ -14,7 +14,7 @@ from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.loading import loads
 from fdlsim.histories.history import History, natural
 from fdlsim.histories.model import Recorded, Remarks
-from fdlsim.histories.readers import exports, files, formats, pages
+from fdlsim.histories.readers import documents, exports, files, formats, pages
 from fdlsim.histories.readers.cloudflow import described, from_cloudflow
 from fdlsim.histories.readers.headings import Layout, plain
 from fdlsim.histories.readers.rows import from_sheets, kind_of
@@ -109,7 +109,7 @@ def _sorted_out(source: Any, layout: Layout, remarks: Remarks) -> tuple[list[str
             parts.append(formats.sheet_of_frame(each, "<table>", layout))
         else:
             parsed.append(each)
-    parts += files.parts_in_json(parsed, range(1, len(parsed) + 1), "<data>", layout)
+    parts += files.parts_in_json(documents.of_parsed(parsed), "<data>", layout)
     return sorted(paths.values(), key=natural), parts
 
 

@@ -8,6 +8,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LATEST = 32_503_680_000.0  # the year 3000
 EARLIEST_CALENDAR = 5e8  # 1985: a smaller number counts from the start of a run, not from 1970
 
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?Z?", re.ASCII)
 _YEAR_FIRST = re.compile(
     r"""
     (?P<year>\d{4}) [-/.年]\s? (?P<month>\d\d?) [-/.月]\s? (?P<day>\d\d?)
@@ -21,6 +22,8 @@ _YEAR_FIRST = re.compile(
 
 def moment_of(text: str) -> datetime:
     """Read a date and time that begins with the year and has seconds, or raise ValueError."""
+    if _ISO.fullmatch(text):  # as nearly all are, and the rest of this takes several times as long
+        return datetime.fromisoformat(text)
     found = _YEAR_FIRST.fullmatch(unicodedata.normalize("NFKC", text).upper())
     if found is None:
         raise ValueError(text)

@@ -20,6 +20,7 @@ from fdlsim.results.figures import Figures
 from fdlsim.results.load import Load, unstaffed
 from fdlsim.results.premises import Premises, premises_of
 from fdlsim.results.record import Array, Part, Record
+from fdlsim.runtime.journal import SUCCEEDED
 from fdlsim.scenario.distributions import optional_seconds
 from fdlsim.scenario.run_length import unmet
 from fdlsim.scenario.schema import ScenarioError
@@ -350,9 +351,10 @@ class Results(Tables):
 
     def _size(self) -> str:
         statuses, replications = self._statuses(), len({part.replication for part in self.record.parts})
+        ranked = sorted(statuses.items(), key=lambda each: (-each[1], each[0] != SUCCEEDED, each[0]))
         text = f"{statuses.total():,} execution{'s' * (statuses.total() != 1)}"
         text += f" in {replications} replications" * (replications > 1)
-        return f"{text}: {', '.join(f'{count:,} {status}' for status, count in statuses.most_common()) or 'none'}."
+        return f"{text}: {', '.join(f'{count:,} {status}' for status, count in ranked) or 'none'}."
 
     def __len__(self) -> int:
         """The number of arrivals."""
@@ -387,7 +389,7 @@ def _leaning_note(ends: Ends, usual: Summary, other: Summary) -> str:
 def _on_repeats(ends: Ends) -> list[str]:
     """Return a sentence if some errors may have come after the work, and would then have repeated it."""
     usual = ends.usual
-    tasks = [task for task, own in usual.possible_repeats.items() if len(own) > len(usual.repeats.get(task, ()))]
+    tasks = sorted(task for task, own in usual.possible_repeats.items() if len(own) > len(usual.repeats.get(task, ())))
     if not tasks:
         return []
     most = usual.sample.ceilings["repeated_effects"].mean()

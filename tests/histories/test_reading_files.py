@@ -76,7 +76,7 @@ def test_gzipped_pages_are_joined_and_named_as_others_are(tmp_path):
         ("t.xlsx", b"state,duration\nWork,1\n", "not a workbook"),
         ("t.tar.gz", b"", "Unpack it"),
         ("t.jsonl", b'{"state": "A", "duration": 1}\n\n{"state": "A", "duration": "x"}', "t.jsonl:3: duration is 'x'"),
-        ("t.jsonl", b'{"state": "A", "duration": 1}\n[]', "t.jsonl:2: expected an object"),
+        ("t.jsonl", b'{"state": "A", "duration": 1}\n7', "t.jsonl:2: expected an object"),
     ],
     ids=["gzip", "workbook", "archive", "value", "record"],
 )

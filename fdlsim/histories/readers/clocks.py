@@ -1,12 +1,15 @@
 """A table's times and durations as seconds."""
 
 import re
+from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from functools import partial
 from itertools import chain
 from math import isnan, nan
 from statistics import median
 from typing import Any
+
+import numpy as np
 
 from fdlsim.common.errors import HistoryError
 from fdlsim.histories.readers import cells
@@ -16,6 +19,7 @@ from fdlsim.histories.times import EARLIEST_CALENDAR, moment_of, seconds_of
 
 _WITH_UNIT = re.compile(r"([\d.,]+) ?([^\W\d]+)")
 _STOPWATCH = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
+_PLAIN = re.compile(r"[-.0-9e]*")
 _FINEST = 1e-6  # seconds; as fine as a float of today's seconds is
 
 
@@ -36,7 +40,24 @@ class Clock:
     def seconds(self, column: str) -> list[float]:
         """Return a column of times or of durations, with NaN for blanks."""
         convert = partial(self._duration if column in LENGTH_COLUMNS else self._time, column)
-        return self.sheet.read(column, convert, nan)
+        return self._plain_seconds(column, convert) or self.sheet.read(column, convert, nan)
+
+    def _plain_seconds(self, column: str, convert: Callable[[Any], float]) -> list[float] | None:
+        """Read the usual column, of small numbers with a decimal point, all at once. Return None for any other."""
+        sheet, written = self.sheet, self.sheet.cells.get(column, ())
+        if self._comma or sheet.semicolons or sheet.layout.time_format or set(map(type, written)) != {str}:
+            return None
+        if not _PLAIN.fullmatch("".join(written)):
+            return None
+        scale = self._scale(column) or 1.0
+        try:
+            numbers = np.array([float(cell) if cell else nan for cell in written])
+            if (numbers < 0).any() or (numbers >= EARLIEST_CALENDAR / max(scale, 1)).any():
+                return None
+            convert(next(filter(None, written), ""))  # what holds of one of them holds of all
+        except ValueError:
+            return None
+        return (numbers * scale).tolist()  # type: ignore[no-any-return]
 
     def step(self, column: str, seconds: list[float]) -> float:
         """Return how finely a column is written: the longest round step of which all its values are multiples."""

@@ -1,5 +1,7 @@
 """CloudFlow's events, matched up into visits, attempts, branches and iterations."""
 
+import marshal
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -18,6 +20,7 @@ from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, STOPPED, SUCCEEDED,
 
 _STATUSES = (SUCCEEDED, FAILED, TIMED_OUT, STOPPED)
 _LEAST_BACKOFF = 0.5  # seconds; a shorter pause is the service's own
+_WITHOUT_REFERENCES = 2  # the last version of marshal in which equal values give equal bytes
 Detail = Mapping[str, Any]
 
 
@@ -85,6 +88,7 @@ class _Matcher:
         self.open: defaultdict[str, dict[_Open, None]] = defaultdict(dict)
         self.lanes: dict[_Lane, None] = {self.root: None}  # the open ones
         self.counts: Counter[object] = Counter()
+        self.payloads: dict[bytes, Any] = {}
         # Links that only ever name the event before say nothing once two lanes are open.
         self.straight = all(whole(each.fields.get("ScheduleEventId")) == each.id - 1 for each in recorded.events)
 
@@ -93,9 +97,10 @@ class _Matcher:
         for event in recorded.events:
             if event.id in gaps:
                 self._lose_track()
-            self.event, self.state = event, text_of(event.fields.get("StepName"))
+            fields = event.fields
+            self.event, self.state = event, sys.intern(text_of(fields.get("StepName")))
             blind = self.straight and sum(lane.span is not None for lane in islice(reversed(self.lanes), 8)) > 1
-            self.cause = None if blind else self.led_to.get(whole(event.fields.get("ScheduleEventId")))
+            self.cause = None if blind else self.led_to.get(whole(fields.get("ScheduleEventId")))
             handler = _HANDLERS.get(event.type)
             if recorded.status != RUNNING:
                 self._remark("Events that follow the end of their execution are only in the events table")
@@ -104,7 +109,7 @@ class _Matcher:
             if handler is None:
                 self._remark(f"Events of the unknown type {show(event.type)} are only in the events table")
                 subject = self.cause
-            elif (subject := handler(self, event, self._detail())) is None:
+            elif (subject := handler(self, event, self._detail(fields.get("EventDetail")))) is None:
                 self._remark(f"{event.type} events that match nothing open are only in the events table")
             if subject is not None:
                 self.led_to[event.id] = subject
@@ -116,12 +121,16 @@ class _Matcher:
     def _remark(self, remark: str) -> None:
         self.remarks.add(remark, f"{self.recorded.name}, event {self.event.id}")
 
-    def _detail(self) -> Detail:
-        written = self.event.fields.get("EventDetail")
+    def _detail(self, written: Any) -> Detail:
         detail = payload(written)
         if written and not isinstance(detail, dict):
             self._remark("An EventDetail that is not a JSON object gave no payload or error")
-        return detail if isinstance(detail, dict) else {}
+        if not isinstance(detail, dict):
+            return {}
+        # What one state hands on, the next is given, so most payloads can be kept once for several events.
+        for key in detail.keys() & {"input", "output"}:
+            detail[key] = self.payloads.setdefault(marshal.dumps(detail[key], _WITHOUT_REFERENCES), detail[key])
+        return detail
 
     def _lose_track(self) -> None:
         """What ends after a gap may be another attempt than the one that began before it."""
@@ -261,7 +270,7 @@ class _Matcher:
     def step_ended(self, event: Event, detail: Detail) -> _Open | None:
         visit = self._visit(lambda each: each.row.outcome == RUNNING and not each.attempt) or self._visit()
         if visit is not None:
-            self._settle(visit, event.type.removeprefix("Step"), detail)
+            self._settle(visit, sys.intern(event.type.removeprefix("Step")), detail)
         return visit
 
     def _settle(self, visit: _Open, outcome: str, detail: Detail) -> None:
@@ -322,7 +331,7 @@ class _Matcher:
     def task_ended(self, event: Event, detail: Detail) -> _Open | None:
         visit = self._visit(lambda each: each.attempt)
         if visit is not None and (attempt := visit.attempt):
-            outcome = event.type.removeprefix("Task").removeprefix("Submit")
+            outcome = sys.intern(event.type.removeprefix("Task").removeprefix("Submit"))
             self._end(attempt, outcome, detail)
             if outcome == TIMED_OUT or attempt.error == TASK_TIMEOUT:
                 attempt.outcome, attempt.error = TIMED_OUT, attempt.error or TASK_TIMEOUT

@@ -4,7 +4,6 @@ import csv
 import io
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -20,7 +19,7 @@ from fdlsim.histories.readers.request_logs import layout_for
 from fdlsim.histories.readers.rows import kind_of
 from fdlsim.histories.readers.sheets import Sheet
 
-_MOST_TITLE_LINES = 50
+MOST_TITLE_LINES = 50
 _DELIMITERS = ",;\t|"
 _TOTALS = ("total", "totals", "grandtotal", "合计", "总计", "汇总")
 
@@ -64,7 +63,7 @@ def sheet_of_text(text: str, file: str, layout: Layout) -> Sheet:
 
 def _header_among(lines: list[str], file: str, layout: Layout) -> tuple[int, str, list[str]]:
     """The header is the first line that names two columns, and the delimiter is the one under which it names most."""
-    for position, line in enumerate(lines[:_MOST_TITLE_LINES]):
+    for position, line in enumerate(lines[:MOST_TITLE_LINES]):
         try:
             cut = {each: next(csv.reader([line], delimiter=each, skipinitialspace=True), []) for each in _DELIMITERS}
         except csv.Error:
@@ -122,7 +121,7 @@ def sheets_of_workbook(content: bytes, file: str, layout: Layout, remarks: Remar
 
 
 def _sheet_of_grid(grid: list[list[Any]], place: str, layout: Layout) -> Sheet | None:
-    for line, row in enumerate(grid[:_MOST_TITLE_LINES], 1):
+    for line, row in enumerate(grid[:MOST_TITLE_LINES], 1):
         header = [str(cell) for cell in row]
         if kind_of(_sheet_of_rows(place, header, [], layout)):
             return _sheet_of_rows(place, header, enumerate(grid[line:], line + 1), layout)
@@ -140,8 +139,8 @@ def _refuse_unlike(sheets: list[Sheet]) -> None:
 
 
 def are_records(values: Sequence[Any], layout: Layout) -> bool:
-    """Tell JSON objects that are rows of a table from events and replies."""
-    for value in islice(values, _MOST_TITLE_LINES):
+    """Tell rows of a table from events and replies, by a file's first JSON values."""
+    for value in values:
         if not isinstance(value, Mapping) or pages.holds_events(value):
             return False
         columns = _columns_in([str(key) for key, each in value.items() if not isinstance(each, dict | list)], layout)

@@ -1,11 +1,13 @@
 """Finding pages of events in JSON, and joining the pages of each execution."""
 
-import json
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
+from operator import attrgetter
 from pathlib import PurePath
 from typing import Any
 
@@ -13,7 +15,7 @@ import orjson
 
 from fdlsim.common.errors import HistoryError
 from fdlsim.common.values import show
-from fdlsim.histories.model import Event, Remarks
+from fdlsim.histories.model import Event, Packed, Remarks
 from fdlsim.histories.readers.exports import refuse_newer
 from fdlsim.histories.times import seconds_of
 
@@ -23,7 +25,6 @@ _ENVELOPES = ("body", "Executions", "executions", "history")
 _CLOSING = re.compile(r"(Workflow)?Execution(Succeeded|Completed|Failed|TimedOut|Stopped|Terminated|Canceled|Cont\w+)")
 _PAGE_NUMBER = re.compile(r"(?:page|part)[-_. ]?\d+", re.IGNORECASE)
 _MOST_DEPTH = 8  # of the lists and objects around a reply
-_BLANK = re.compile(r"\s*")
 
 
 @dataclass(eq=False)
@@ -34,8 +35,20 @@ class Page:
     service: str
     name: str | None
     events: list[Event]
-    reply: Mapping[str, Any] = field(default_factory=dict)  # what stood around the events
+    reply: Mapping[str, Any] = field(
+        default_factory=dict
+    )  # a description, or what stood around the events of their flow
     newest_first: bool = False
+    fingerprint: int = 0  # which a copy of the page shares
+
+    def packed(self) -> "Page":
+        """Compress what its events were read from, and return the page."""
+        if self.events and isinstance(source := self.events[0].source, dict):
+            with suppress(ValueError):  # nested too deeply
+                packed = Packed(source)
+                for event in self.events:
+                    event.source = packed
+        return self
 
     @property
     def closed(self) -> bool:
@@ -53,20 +66,13 @@ def unzipped(file: str) -> PurePath:
     return PurePath(re.sub(r"\.gz$", "", file, flags=re.IGNORECASE))
 
 
-def documents(text: str, file: str) -> Iterator[tuple[int, Any]]:
-    """Yield each JSON value of a file, after its line: there may be one, one a line, or one after another."""
-    decoder, position = json.JSONDecoder(), 0
-    line, counted = 1, 0
-    while (position := _BLANK.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line, counted = line + text.count("\n", counted, position), position
-        try:
-            value, position = decoder.raw_decode(text, position)
-        except json.JSONDecodeError as error:
-            hint = "" if text[error.pos :].strip() else " The file ends too soon; fetch it again."
-            raise HistoryError(f"{file}:{error.lineno}:{error.colno}: this is not JSON: {error.msg}.{hint}") from None
-        except (RecursionError, ValueError) as error:
-            raise HistoryError(f"{file}: this JSON cannot be read: {error}.") from None
-        yield line, value
+def pages_among(values: Iterator[Any], file: str) -> Iterator[Page]:
+    """Yield the pages in a list that is too long to hold: of bare events, or of whatever holds pages."""
+    for value in values:
+        if _service_of(value):
+            yield from _pages_of(chain([value], values), file, None, {})
+        else:
+            yield from pages_in(value, file, depth=1)
 
 
 def pages_in(value: Any, file: str, name: str | None = None, depth: int = 0) -> Iterator[Page]:
@@ -118,7 +124,7 @@ def holds_events(value: Mapping[str, Any]) -> bool:
 
 
 def _service_of(value: object) -> str | None:
-    if isinstance(value, Mapping):
+    if isinstance(value, dict | Mapping):  # the first is far quicker to test
         for service, keys in _KEYS.items():
             if keys[0] in value or keys[2] in value:
                 return service
@@ -135,45 +141,62 @@ def _name_in(reply: Mapping[str, Any]) -> str | None:
 
 def _pages_of(listed: Any, file: str, name: str | None, reply: Mapping[str, Any]) -> Iterator[Page]:
     """A list may hold several executions: each event names its own, or else the ids begin again."""
-    groups: list[tuple[tuple[str, str | None], dict[int, Event]]] = []
-    latest: dict[tuple[str, str | None], dict[int, Event]] = {}
+    around = {key: sys.intern(text_of(reply[key])) for key in ("FlowName", "FlowDefinition") if key in reply}
+    latest: dict[tuple[str, str | None], tuple[Page, dict[int, Any]]] = {}  # each with its events as they were read
+    found = []
     for position, fields in enumerate(listed, 1):
-        service, event = _event(fields, f"{file}, event {position} of its list")
+        try:
+            service, event = _event(fields)
+        except ValueError as error:
+            raise HistoryError(f"{file}, event {position} of its list: {error}") from None
         own = fields.get("ExecutionName")
         key = service, own if isinstance(own, str) else name
-        events = latest.get(key)
-        if events is None or (event.id in events and events[event.id].fields != event.fields):
-            events = latest[key] = {}
-            groups.append((key, events))
-        events[event.id] = event
-    for (service, own), events in groups:
-        ids = list(events)
-        by_id = [events[each] for each in sorted(ids)]
-        yield Page(file=file, service=service, name=own, events=by_id, reply=reply, newest_first=ids[0] > ids[-1])
+        page, source = latest.get(key) or (None, {})
+        if page is None or source.get(event.id, fields) != fields:
+            page, source = latest[key] = Page(file=file, service=service, name=key[1], events=[], reply=around), {}
+            found.append(page)
+        if event.id not in source:
+            source[event.id], event.source = fields, source
+            page.events.append(event)
+    for page in found:
+        page.newest_first = page.events[0].id > page.events[-1].id
+        page.events.sort(key=attrgetter("id"))
+        page.fingerprint = hash(
+            (str(page.events[0].fields), *((each.id, each.time, each.type) for each in page.events))
+        )
+        yield page
 
 
-def _event(fields: Any, place: str) -> tuple[str, Event]:
+def _event(fields: Any) -> tuple[str, Event]:
+    """Raises ValueError with what is wrong."""
     service = _service_of(fields)
     if service is None:
-        raise HistoryError(f"{place}: expected an event, with EventId, Time and Type; found {show(fields)}.")
+        raise ValueError(f"expected an event, with EventId, Time and Type; found {show(fields)}.")
     for key in _KEYS[service]:
         if key not in fields:
-            raise HistoryError(f"{place}: it has no {key}.")
+            raise ValueError(f"it has no {key}.")
     id_key, time_key, type_key = _KEYS[service]
     number, kind = whole(fields[id_key]), fields[type_key]
     if not number:
-        raise HistoryError(f"{place}: {id_key} must be a whole number from 1, not {show(fields[id_key])}.")
+        raise ValueError(f"{id_key} must be a whole number from 1, not {show(fields[id_key])}.")
     if not isinstance(kind, str) or not kind.isprintable():
-        raise HistoryError(f"{place}: {type_key} must be a name, not {show(kind)}.")
-    return service, Event(number, time_in(fields, time_key, place), kind, fields)
+        raise ValueError(f"{type_key} must be a name, not {show(kind)}.")
+    return service, Event(number, _time(fields, time_key), sys.intern(str(kind)))
 
 
-def time_in(fields: Mapping[str, Any], key: str, place: str) -> float:
+def _time(fields: Mapping[str, Any], key: str) -> float:
     try:
         return seconds_of(fields.get(key))
     except ValueError:
         example = "2024-06-24T02:58:42.043Z or seconds since 1970"
-        raise HistoryError(f"{place}: {key} must be like {example}, not {show(fields.get(key))}.") from None
+        raise ValueError(f"{key} must be like {example}, not {show(fields.get(key))}.") from None
+
+
+def time_in(fields: Mapping[str, Any], key: str, place: str) -> float:
+    try:
+        return _time(fields, key)
+    except ValueError as error:
+        raise HistoryError(f"{place}: {error}") from None
 
 
 def whole(value: Any) -> int | None:
@@ -245,8 +268,7 @@ class _Joiner:
                 self._unfinished[group][owner] = None
 
     def _is_repeat(self, page: Page) -> bool:
-        events = tuple((event.id, event.time, event.type) for event in page.events)
-        mark = page.name, events, str(page.events[0].fields)
+        mark = page.name, page.fingerprint
         repeats = mark in self._seen
         self._seen.add(mark)
         return repeats

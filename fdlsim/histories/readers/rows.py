@@ -291,7 +291,7 @@ class _Gathered:
         rows = zip(self._owners(sheet), ids, times, kinds, states, sheet.read("item", _item, ()), strict=True)
         for owner, number, time, kind, state, item in rows:
             about = Span(state=state, item=item) if state else None
-            owner.events.append(Event(id=number, time=time, type=kind, fields={}, about=about))
+            owner.events.append(Event(id=number, time=time, type=kind, about=about))
 
     def executions(self, sheet: Sheet) -> None:
         owners, statuses = self._owners(sheet), sheet.required("status", sheet.choices("outcome", _STATUSES))

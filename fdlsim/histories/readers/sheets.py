@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from math import isnan
+from types import NoneType
 from typing import Any, TypeVar
 
 from fdlsim.common.errors import HistoryError
@@ -54,18 +55,22 @@ class Sheet:
         """Return a column, with ``blank`` for each empty cell. ``convert`` raises ValueError with what it must be."""
         if column not in self:
             return [blank] * len(self.lines)
-        blanks, known, values = ("",) if names else cells.BLANKS, dict[Any, Any](), []
-        for row, cell in enumerate(self.cells[column]):
+        blanks, written = ("",) if names else cells.BLANKS, self.cells[column]
+
+        def value_of(cell: Any) -> Any:
             try:
-                if not isinstance(cell, str):
-                    values.append(blank if cell is None else convert(cell))
-                    continue
-                if cell not in known:
-                    known[cell] = blank if cell.strip().casefold() in blanks else convert(cell.strip())
-                values.append(known[cell])
+                if isinstance(cell, str):
+                    return blank if cell.strip().casefold() in blanks else convert(cell.strip())
+                return blank if cell is None else convert(cell)
             except (ValueError, OverflowError) as error:
+                row = next(row for row, each in enumerate(written) if each is cell)
                 raise self.refusal(row, f"{self.title(column)} is {show(str(cell))}, but {error}.") from None
-        return values
+
+        # Each different text is read once. Other cells cannot be told apart so, since 1, 1.0 and True are equal.
+        if set(map(type, written)) <= {str, NoneType}:
+            known = {cell: value_of(cell) for cell in dict.fromkeys(written)}
+            return [known[cell] for cell in written]
+        return [value_of(cell) for cell in written]
 
     def required(self, column: str, values: list[Any]) -> list[Any]:
         """Return what was read of a column, unless any of it is blank."""
