@@ -1,7 +1,7 @@
 """Which parts of the input and of tasks' results decide how a run goes. The rest is only passed along."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -43,13 +43,16 @@ class _Demand(NamedTuple):
     needed: Needed = Needed(())
 
 
-def deciding_parts(flow: Flow, children: Mapping[str, Flow]) -> dict[str | None, set[Needed]]:
+def deciding_parts(
+    flow: Flow, children: Mapping[str, Flow], scales: Sequence[tuple[str, Node]] = ()
+) -> dict[str | None, set[Needed]]:
     """Return what is needed of each task's raw result, and under None of the input. Lengths are not listed.
 
     Args:
         children: The child flow that each task starts, if it starts one.
+        scales: Tasks, each with an expression of its input that decides how long it takes.
     """
-    return _Walk(flow, children).run()
+    return _Walk(flow, children).run(scales)
 
 
 class _Walk:
@@ -58,8 +61,10 @@ class _Walk:
         self._tracers = {each: Tracer(each) for each in (flow, *children.values())}
         self._found: defaultdict[str | None, set[Needed]] = defaultdict(set)
 
-    def run(self) -> dict[str | None, set[Needed]]:
+    def run(self, scales: Sequence[tuple[str, Node]]) -> dict[str | None, set[Needed]]:
         pending = [demand for flow in self._tracers for demand in self._first_demands(flow)]
+        states = [(flow, state) for flow, tracer in self._tracers.items() for state in tracer.states]
+        pending += [_Demand(flow, node, state) for task, node in scales for flow, state in states if state.name == task]
         seen: dict[object, _Demand] = {}  # which keeps each node alive, as it is known by its id
         while pending:
             demand = pending.pop()

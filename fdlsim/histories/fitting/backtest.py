@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from fdlsim.histories.fitting.requests import simulated_requests
 from fdlsim.histories.fitting.survival import rounded
 from fdlsim.histories.history import History
 from fdlsim.results.results import Results
@@ -35,16 +36,20 @@ class _Seen(NamedTuple):
     total: int
 
 
-def back_test(scenario: Scenario, history: Results) -> BackTest:
-    """Compare the latency and success rate of the scenario with the history's, as far as the history tells them."""
-    simulated = _simulated(scenario)
-    bunching = _IN_A_QUEUE if scenario.pools and scenario.arrivals else 1
-    subjects = {name: (then, now) for name, then, now in _comparable(history, simulated) if then.total and now.total}
+def back_test(scenario: Scenario, history: Results, simulated: Results, log: pd.DataFrame | None) -> BackTest:
+    """Compare the latency and success rate of the scenario with the history's, as far as the history tells them.
+
+    ``log`` has the history's requests, if it is a request log. That tells of functions, and not of executions.
+    """
+    is_limited = any(function.concurrency is not None for function in scenario.all_functions.values())
+    bunching = _IN_A_QUEUE if (scenario.pools or scenario.all_rate_limits or is_limited) and scenario.arrivals else 1
+    comparable = _comparable(history, simulated) if log is None else _by_function(log, simulated_requests(simulated))
+    subjects = {name: (then, now) for name, then, now in comparable if then.total and now.total}
     figures = {
         f"{name}{subject}": tested for subject, pair in subjects.items() for name, tested in _figures(*pair, bunching)
     }
     misses = _misses(*subjects[""]) if "" in subjects else []
-    return BackTest(executions=len(history), figures=figures, misses=misses)
+    return BackTest(executions=len(history) if log is None else len(log), figures=figures, misses=misses)
 
 
 def _misses(then: _Seen, now: _Seen) -> list[tuple[float, float, float]]:
@@ -63,14 +68,29 @@ def _misses(then: _Seen, now: _Seen) -> list[tuple[float, float, float]]:
     ]
 
 
-def _simulated(scenario: Scenario) -> Results:
+def pilot_run(scenario: Scenario, n: int = _PILOT) -> Results:
     alone = scenario.alone()
-    if not (scenario.pools or scenario.faults or scenario.quotas.enforce):
-        scenario = alone  # which changes nothing, and is quicker
-    pilot = gather(alone, extent_of(alone, _PILOT, 0, 1, None, None))
+    return gather(alone, extent_of(alone, n, 0, 1, None, None))
+
+
+def trial_run(scenario: Scenario) -> Results:
+    """Return enough executions of a fitted scenario to judge it by."""
+    shared = scenario.pools, scenario.all_functions, scenario.all_rate_limits, scenario.world
+    if not (any(shared) or scenario.faults or scenario.quotas.enforce):
+        scenario = scenario.alone()  # which changes nothing, and is quicker
+    pilot = pilot_run(scenario)
     n = int(np.clip(_MOST_ATTEMPTS / max(pilot.sample().extras["attempts"].mean(), 1), _FEWEST, _MOST))
     size = max(n, input_cycle(scenario)) if usual_n(scenario, None) else None
-    return gather(scenario, extent_of(scenario, size, 0, 1, None, None))
+    return gather(scenario, extent_of(scenario, size, 0, 1, None, None)).own
+
+
+def _by_function(then: pd.DataFrame, now: pd.DataFrame) -> Iterator[tuple[str, _Seen, _Seen]]:
+    def work(requests: pd.DataFrame) -> _Seen:
+        succeeded = requests[requests["outcome"] == SUCCEEDED]
+        return _Seen((succeeded["ended"] - succeeded["started"] - succeeded["cold_start"]).to_numpy(), len(requests))
+
+    for name, requests in then.groupby("function"):
+        yield f" of {name}", work(requests), work(now[now["function"] == name])
 
 
 def _comparable(history: Results, simulated: Results) -> Iterator[tuple[str, _Seen, _Seen]]:
@@ -113,16 +133,19 @@ def _attempts(attempts: pd.DataFrame) -> _Seen:
     return _Seen((succeeded["ended"] - succeeded["started"]).to_numpy(), len(firsts))
 
 
-def _figures(then: _Seen, now: _Seen, bunching: int) -> Iterator[tuple[str, Tested]]:
-    def is_more(count: int, total: int, other: int, others: int) -> bool:
-        """Whether count of total is measurably more than other of others, by Fisher's exact test."""
-        count, total, other, others = (round(each / bunching) for each in (count, total, other, others))
-        return bool(stats.hypergeom.sf(count - 1, total + others, count + other, total) < _CHANCE)
+def is_more(count: int, total: int, other: int, others: int, bunching: int) -> bool:
+    """Whether count of total is measurably more than other of others, by Fisher's exact test."""
+    count, total, other, others = (round(each / bunching) for each in (count, total, other, others))
+    return bool(stats.hypergeom.sf(count - 1, total + others, count + other, total) < _CHANCE)
 
+
+def _figures(then: _Seen, now: _Seen, bunching: int) -> Iterator[tuple[str, Tested]]:
     failed_then, failed_now = ((seen.total - len(seen.seconds), seen.total) for seen in (then, now))
     shares = [count / total for count, total in (failed_then, failed_now)]
     is_close = abs(shares[0] - shares[1]) <= _FAILURES_TOLERANCE * max(shares)
-    agrees = is_close or not (is_more(*failed_then, *failed_now) or is_more(*failed_now, *failed_then))
+    agrees = is_close or not (
+        is_more(*failed_then, *failed_now, bunching) or is_more(*failed_now, *failed_then, bunching)
+    )
     yield "success_rate", Tested(history=rounded(1 - shares[0]), fitted=rounded(1 - shares[1]), agrees=agrees)
     if not (len(then.seconds) and len(now.seconds)):
         return
@@ -132,8 +155,10 @@ def _figures(then: _Seen, now: _Seen, bunching: int) -> Iterator[tuple[str, Test
 
     for name, (level, tolerance) in _QUANTILES.items():
         was, fitted = (float(np.quantile(seen.seconds, level)) for seen in (then, now))
-        too_quick = is_more(*beyond(then, fitted * (1 + tolerance) + _CLOCK), *beyond(now, fitted))
-        too_slow = is_more(*beyond(now, fitted - _CLOCK / 2), *beyond(then, fitted * (1 - tolerance) - _CLOCK))
+        too_quick = is_more(*beyond(then, fitted * (1 + tolerance) + _CLOCK), *beyond(now, fitted), bunching)
+        too_slow = is_more(
+            *beyond(now, fitted - _CLOCK / 2), *beyond(then, fitted * (1 - tolerance) - _CLOCK), bunching
+        )
         is_close = abs(was - fitted) <= tolerance * fitted + _CLOCK
         agrees = is_close or not (too_quick or too_slow)
         # The far tail is there to catch rare slow executions that the fit lost. Mostly it is too unsure to show.

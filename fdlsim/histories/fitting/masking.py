@@ -12,6 +12,7 @@ from fdlsim.checks.tracing import Decoded, Step
 from fdlsim.common import limits
 from fdlsim.common.values import Json, depth, encode
 from fdlsim.scenario.activities import as_script
+from fdlsim.scenario.scales import formula_of
 from fdlsim.scenario.scenario import Scenario
 
 # A stand-in for each length in UTF-8. Punctuation stays, so that `split` gives as many parts as it did.
@@ -27,8 +28,15 @@ class Masker:
         children = {
             task: entry.flow for task, mock in scenario.activities.items() for entry in as_script(mock) if entry.flow
         }
-        self._needed = deciding_parts(scenario.flows[0], children)
+        scales = [
+            (task, formula_of(entry.scale).tree)
+            for task in scenario.requests
+            for entry in scenario.script(task)
+            if isinstance(entry.scale, str)
+        ]
+        self._needed = deciding_parts(scenario.flows[0], children, scales)
         self._flows_text = "".join(encode(flow.definition).decode() for flow in scenario.flows)
+        self._flows_text += " ".join(mock.scale for mock in scenario.mocks if isinstance(mock.scale, str))
         self._aliases: dict[str, str] = {}
         self._aliases_by_size: Counter[int] = Counter()
 

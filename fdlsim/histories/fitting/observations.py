@@ -1,6 +1,6 @@
 """What a history shows of one task, sorted into what may be fitted without bias."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -22,17 +22,34 @@ _SURE = 1e-4  # the p-value below which a pattern is believed; a history is aske
 
 def observations(results: Results) -> dict[str, "Observations"]:
     """Return the observations of each task that has any attempts."""
+    return {task: Observations(rows_of(attempts)) for task, attempts in attempts_by_task(results).items()}
+
+
+def attempts_by_task(results: Results) -> dict[str, pd.DataFrame]:
+    """Return each task's attempts. One that is still running has ``ended`` when it was last seen."""
     table = results.attempts
-    seen_until = Attempts(results.record).ended
-    failed = (table["outcome"] == FAILED).to_numpy()
+    table = table.assign(ended=Attempts(results.record).ended, is_cold=table["cold_start"] > 0)
+    history = results if isinstance(results, History) else None
+    if history is not None and not history.timed:
+        # So that no drift is seen in times that were never measured.
+        table = table.assign(**{name: table[name] - table["scheduled"] for name in ("scheduled", "started", "ended")})
+    others = attempts_by_task(history.others) if history is not None and history.others is not None else {}
+    return others | {str(state): own for state, own in table.groupby("state", observed=True)}
+
+
+def rows_of(table: pd.DataFrame) -> pd.DataFrame:
+    """Return one task's attempts as ``Observations`` takes them."""
+    failed = table["outcome"] == FAILED
+    seconds = (table["ended"] - table["started"] - table["cold_start"]).clip(lower=0).round(9)  # NaN if never started
     rows = pd.DataFrame(
         {
-            "execution": table.groupby(["replication", "execution"]).ngroup(),
-            "place": table.groupby(["replication", "execution", "state", "item"], observed=True).ngroup(),
+            "execution": table["replication"].astype(np.int64) * 2**32 + table["execution"],
+            "place": table.groupby(["replication", "execution", "item"], observed=True).ngroup(),
             **{name: table[name] for name in ("state", "visit", "scheduled", "task_list")},
-            "elapsed": seen_until - table["scheduled"],
-            "wait": table["started"].fillna(pd.Series(seen_until)) - table["scheduled"],
-            "work": (seen_until - table["started"]).round(9),  # NaN if it never started
+            "elapsed": table["ended"] - table["scheduled"],
+            "wait": table["started"].fillna(table["ended"]) - table["scheduled"],
+            "seconds": seconds,
+            "work": seconds,  # for each unit of its scale, if it has one
             "ended": failed | (table["outcome"] == SUCCEEDED),
             "timed_out": table["outcome"] == TIMED_OUT,
             "error": table["error"].astype(object).fillna(UNNAMED).where(failed, ""),
@@ -40,11 +57,16 @@ def observations(results: Results) -> dict[str, "Observations"]:
     )
     # A retry whose first attempt is not in the history must not pass for a first attempt.
     rows["whole"] = table["attempt"].groupby([rows["place"], rows["visit"]]).transform("min") == 1
-    history = results if isinstance(results, History) else None
-    if history is not None and not history.timed:
-        rows["scheduled"] = 0.0  # so that no drift is seen in times that were never measured
-    others = observations(history.others) if history is not None and history.others is not None else {}
-    return others | {str(state): Observations(own) for state, own in rows.groupby("state", observed=True)}
+    return rows
+
+
+def without_kills(rows: pd.DataFrame, limit: float, code: str) -> pd.DataFrame:
+    """Take an attempt that a known limit killed as cut off there, since the limit itself will raise the error."""
+    killed = (rows["error"] == code) & (rows["work"] >= 0.99 * limit)
+    seconds = rows["work"].mask(killed, limit) if killed.any() else rows["work"]
+    return rows.assign(
+        seconds=seconds, work=seconds, ended=rows["ended"] & ~killed, error=rows["error"].mask(killed, "")
+    )
 
 
 def _firsts(rows: pd.DataFrame, bad: "pd.Series[bool]") -> pd.DataFrame:
@@ -113,9 +135,12 @@ class Observations:
         retried = worked.groupby(["place", "visit"]).cumcount() == 1
         return persistence_of(firsts[retried].to_numpy(float), np.asarray(scores[retried], float), correlation)
 
-    def errors(self, refusal: str | None) -> tuple[dict[str, dict[str, Any]], list[str]]:
-        """Return each error's rate, and doubts about them. ``refusal`` is a code that simulated workers will raise."""
-        rows = self.rows[self.rows["work"].notna() | ~self.rows["error"].isin(["", refusal])]
+    def errors(self, refusals: Collection[str]) -> tuple[dict[str, dict[str, Any]], list[str]]:
+        """Return each error's rate, and doubts about them. ``refusals`` are codes that stated limits will raise."""
+        unstarted, codes = self.rows["work"].isna(), self.rows["error"]
+        # A history may show a refused attempt as one that started, and then failed at once.
+        as_started = self.at_once.intersection(refusals) - set(codes[unstarted])
+        rows = self.rows[~(unstarted & codes.isin(["", *refusals])) & ~codes.isin(as_started)]
         firsts = _firsts(rows, rows["error"] != "")
         early = firsts["error"].isin([*self.at_once, *self.apart])
         # An error that comes at the end of the work can only be seen in attempts that got there.
