@@ -15,7 +15,8 @@ from fdlsim.histories.decider_runs import DeciderRecord, require_no_children, wi
 from fdlsim.histories.fitting.fit import fitted
 from fdlsim.histories.overheads import overheads
 from fdlsim.histories.reading import as_results
-from fdlsim.histories.replayer import SLACK, Replayer
+from fdlsim.histories.recorded_platform import SLACK
+from fdlsim.histories.replayer import Replayer
 from fdlsim.results.arrivals import arrival_counts, each_arrival
 from fdlsim.results.attempts import Attempts
 from fdlsim.results.execution import Execution
@@ -23,6 +24,7 @@ from fdlsim.results.record import Record
 from fdlsim.results.results import Results
 from fdlsim.results.tables import attempts_table
 from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED
+from fdlsim.runtime.world import World
 from fdlsim.scenario.activities import Activity, Script, as_script
 from fdlsim.scenario.capacity import DECIDERS, Deciders
 from fdlsim.scenario.faults import Disturbance, Stop, Windowed
@@ -33,14 +35,15 @@ from fdlsim.simulation.simulator import Simulator
 
 SOURCES = ("recorded", "extended", "drawn", "struck")
 _KEY = ["execution", "state", "item", "visit", "attempt"]
-_ROUTING = ("task_list", "priority", "heartbeat_every", "timeouts")  # of a mock, and not measured by a history
+# Of a mock, and not measured by a history.
+_ROUTING = ("task_list", "priority", "heartbeat_every", "timeouts", "rate_limit")
 
 
 class Replay(Results):
     """The Results of a replay. Executions are numbered as they are in ``history``."""
 
     history: Results
-    _struck: frozenset[tuple[Any, ...]]  # by _KEY
+    _sources: Mapping[tuple[Any, ...], str]  # by _KEY, where the tables cannot tell
     _decider: DeciderRecord | None
 
     @cached_property
@@ -54,9 +57,11 @@ class Replay(Results):
         queued = both["started_then"].isna()
         further = np.where(queued, both["elapsed"] - both["elapsed_then"], both["work"] - both["work_then"])
         extended = ~both["outcome_then"].isin([SUCCEEDED, FAILED]) & (further > SLACK)
-        struck = pd.MultiIndex.from_frame(both[_KEY]).isin(self._struck) if self._struck else False
-        drawn = both["outcome_then"].isna()
-        names = np.select([drawn, struck, extended], ["drawn", "struck", "extended"], default="recorded")
+        names = np.where(extended, "extended", "recorded")
+        if self._sources:
+            keys = both[_KEY].itertuples(index=False, name=None)
+            names = np.array([self._sources.get(key, name) for key, name in zip(keys, names, strict=True)])
+        names = np.where(both["outcome_then"].isna(), "drawn", names)
         source = pd.Categorical(names, categories=pd.Index(SOURCES, dtype=str))
         return attempts_table(self.record).assign(source=source)
 
@@ -122,7 +127,16 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
     if director.decider is not None:
         require_no_children(fdl, recorded_tasks)
     scenario, on_children = _without_children(scenario, fdl, history, recorded_tasks)
-    scenario = _staged(scenario, history, executions, director).vary(changes or {})
+    scenario, on_processes = _without_processes(scenario, fdl, history, recorded_tasks)
+    unchanged = _staged(scenario, history, executions, director)
+    scenario = unchanged.vary(changes or {})
+    if any(entry.process for task in recorded_tasks & fdl.requests.keys() for entry in scenario.script(task)):
+        raise HistoryError("a replay takes each attempt's time from the record, so a change cannot give it a process.")
+    is_simulated = history.scenario is not None
+    # A real history's times may be too rough to match, and with no changes there is no need to.
+    checks_times = is_simulated or (bool(changes) and all(each._timed for each in executions))
+    then = _as_it_ran(flow, unchanged, history)
+    director.compare(then, scenario, is_simulated=is_simulated, checks_times=checks_times)
     director.own_stops = [each for each in scenario.faults if isinstance(each, Stop) and each in director.suffered]
     if director.own_stops:  # the director sets them, and is asked only where there are deciders
         others = [each for each in scenario.faults if each not in director.own_stops]
@@ -130,7 +144,7 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
     replayed, on_scenario = _run(scenario, history, director, n=len(executions), seed=seed)
 
     drawn = replayed._departing
-    on_mocks = [*on_children, *(on_fit if drawn else ()), *on_scenario]
+    on_mocks = [*on_children, *on_processes, *(on_fit if drawn else ()), *on_scenario]
     cautions = [*_cautions(replayed, executions, director), *_not_about(fdl.requests.keys() - drawn, on_mocks)]
     if any(address.startswith("activities") for address in changes or ()):
         cautions.append("A changed mock alters only what is drawn: recorded attempts keep their durations and errors.")
@@ -138,6 +152,12 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
     for note in cautions:
         warnings.warn(note, FlowWarning, stacklevel=2)
     return replayed
+
+
+def _as_it_ran(given: Flow | Scenario, unchanged: Scenario, history: Results) -> Scenario:
+    """Return the scenario whose limits the record shows at work. A fit stands for its history, whatever that knows."""
+    is_fitted = not isinstance(given, Scenario) or any(mock.observed for mock in given.mocks)
+    return unchanged if is_fitted or history.scenario is None else history.scenario
 
 
 def _arrivals_of(history: Results) -> list[Execution]:
@@ -159,15 +179,26 @@ def _director_of(history: Results, executions: list[Execution], fdl: Flow) -> Re
     return Replayer(executions, last_seen, latencies, suffered, decider, horizon=history.until or 0.0)
 
 
+class _ReplaySimulator(Simulator):
+    def __reduce__(self) -> tuple[object, ...]:
+        return _ReplaySimulator, (self.scenario, self.seed, self.director)
+
+    def _new_world(self, shared: bool) -> World:
+        world = super()._new_world(shared)
+        cast(Replayer, self.director).stand_in(world.facilities)
+        return world
+
+
 def _run(scenario: Scenario, history: Results, director: Replayer, *, n: int, seed: int) -> tuple[Replay, list[str]]:
     """Return the replay, and the notes that any simulation of its scenario would have."""
-    simulator = Simulator(scenario, seed, director)
+    simulator = _ReplaySimulator(scenario, seed, director)
     shared = scenario.arrivals is not None
     harvest = simulator.together(0, n, None) if shared else simulator.alone(0, range(n))
     record = Record.of((0, pages) for pages in harvest.pages)
     rebuild = Rebuilder(copy.copy(simulator), record, shared, n, None)
     replayed = Replay(record, rebuild, scenario=scenario, seed=seed, shared=shared, warmup=0.0 if shared else None)
-    replayed.history, replayed._struck = history, frozenset((*place, number) for place, number in director.struck)
+    replayed.history = history
+    replayed._sources = {(*place, number): source for (place, number), source in director.sources.items()}
     replayed._decider = director.decider
     return replayed, list(notes_on(scenario, harvest.guesses, harvest.touched))
 
@@ -192,16 +223,30 @@ def _without_children(scenario: Scenario, fdl: Flow, history: Results, seen: set
     # What only those children used must go too. A child that the record never started is still simulated.
     tasks = _tasks_reached(fdl, mocks)
     mocks = {name: mock for name, mock in mocks.items() if name in (ANY_TASK, *tasks)}
-    bare = scenario.replace(activities=mocks, workers=None, faults=None)
-    workers = {name: own for name, own in scenario.workers.items() if name in bare.task_lists}
-    targets = {ANY_TASK, DECIDERS, *tasks, *bare.task_lists}
+    bare = scenario.replace(activities=mocks, workers=None, functions=None, faults=None)
+    lists = [name for each in bare.own_last for name in each.task_lists]
+    workers = {name: own for name, own in scenario.workers.items() if name in lists}
+    functions = {name: own for name, own in scenario.functions.items() if name in bare.called_functions}
+    targets = {ANY_TASK, DECIDERS, *(task for each in bare.own_last for task in each.requests), *lists}
+    targets.update(bare.called_functions)
     lost = [fault for fault in scenario.faults if isinstance(fault, Windowed) and fault.target not in targets]
     notes = [
         f"The child flows of {', '.join(starters)} are not run: each is replayed as the task that started it, so their "
         "own mocks and workers have no effect.",
         *(f"{fault!r} is on a child flow's task, and so has no effect." for fault in lost),
     ]
-    return bare.replace(workers=workers, faults=[fault for fault in scenario.faults if fault not in lost]), notes
+    faults = [fault for fault in scenario.faults if fault not in lost]
+    return bare.replace(workers=workers, functions=functions, faults=faults), notes
+
+
+def _without_processes(scenario: Scenario, fdl: Flow, history: Results, seen: set[str]) -> tuple[Scenario, list[str]]:
+    """Mock each recorded task that is a process as a plain one, since its recorded time includes the process."""
+    tasks = [task for task in fdl.requests if task in seen and any(each.process for each in scenario.script(task))]
+    if not tasks:
+        return scenario, []
+    plain = fitted(fdl, history, scenario)[0].activities
+    note = f"The processes of {', '.join(tasks)} are not run: their recorded times stand, whatever the load now is."
+    return scenario.replace(activities={**scenario.activities, **{task: plain[task] for task in tasks}}), [note]
 
 
 def _tasks_reached(fdl: Flow, mocks: Mapping[str, Activity | Script]) -> list[str]:
@@ -220,6 +265,8 @@ def _staged(scenario: Scenario, history: Results, executions: list[Execution], d
     if any(isinstance(each.input, dict) for each in executions):
         spare = next(each.input for each in executions if isinstance(each.input, dict))
         fields["input"] = [each.input if isinstance(each.input, dict) else spare for each in executions]
+    if not history.shared:
+        scenario = scenario.alone()
     if director.decider is not None:
         scenario = with_recorded_timeouts(scenario, history)
         if scenario.deciders is None and (times := [*director.decider.decisions.values()]):
@@ -257,7 +304,11 @@ def _cautions(replayed: Replay, executions: list[Execution], director: Replayer)
     held = [
         task
         for task in director.queued
-        if any((entry.task_list or task) not in scenario.workers for entry in scenario.script(task))
+        if any((entry.task_list or task) not in scenario.pools for entry in scenario.script(task))
     ]
+    if replayed.history.scenario is None and not scenario.background:
+        yield from director.platform.cautions()
+    if shared := sorted(director.platform.shared_lists):
+        yield f"Queue times on {', '.join(shared)} are as recorded, unless the workers or the background change."
     if held:
         yield f"Queue times of {', '.join(held)} are the recorded ones, whatever the load now is. Give workers instead."

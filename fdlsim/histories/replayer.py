@@ -10,10 +10,12 @@ import numpy as np
 
 from fdlsim.common.visits import CallRecord
 from fdlsim.histories.decider_runs import DeciderRecord
+from fdlsim.histories.recorded_platform import SLACK, RecordedPlatform, is_asynchronous
 from fdlsim.results.execution import Execution
 from fdlsim.results.story import item_text
 from fdlsim.runtime.attempts import Attempt, Capacity
 from fdlsim.runtime.clock import ARRIVAL, EXECUTION_DEADLINE
+from fdlsim.runtime.facilities import Facilities
 from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, STOPPED, SUCCEEDED, CallSite, Kind
 from fdlsim.runtime.mocks import mock_of
 from fdlsim.runtime.outcomes import Error
@@ -22,9 +24,10 @@ from fdlsim.scenario import draws
 from fdlsim.scenario.distributions import Distribution, Floats
 from fdlsim.scenario.faults import Fault, Stop
 from fdlsim.scenario.plans import Plan
+from fdlsim.scenario.platform import FUNCTION_TIMED_OUT
+from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.turns import start_if_waiting
 
-SLACK = 0.002  # seconds by which two readings of a millisecond clock may be out together
 Place = tuple[int, str, str, int]  # execution, state, item as the tables write it, and visit
 
 
@@ -35,13 +38,15 @@ class _RecordedWaits(Capacity):
         self._queue_time, self._decides_last = queue_time, decides_last
 
     def request(self, attempt: Attempt) -> Error | None:
-        wait = self._queue_time(attempt)
-        if self._decides_last and attempt.site.label.kind == Kind.DECISION:
+        wait, is_decision = self._queue_time(attempt), attempt.site.label.kind == Kind.DECISION
+        if self._decides_last and is_decision:
             attempt.clock.deadline(attempt.scheduled + wait, partial(start_if_waiting, attempt, 0), ARRIVAL)
             attempt.wait()
         elif wait:
-            attempt.clock.call_at(attempt.scheduled + wait, partial(start_if_waiting, attempt, 0))
+            attempt.clock.call_at(attempt.clock.now + wait, partial(start_if_waiting, attempt, 0))
             attempt.wait()
+        elif not is_decision and (function := mock_of(attempt).function) and not is_asynchronous(attempt):
+            return function.request(attempt)  # so that one that is refused has not started
         else:
             attempt.start(0)
         return None
@@ -54,10 +59,12 @@ class Replayer:
         visits: The recorded attempts of each visit, by number.
         seen: For each of them that did not finish, the time until which it was followed.
         suffered: The faults that the record shows already, which must not strike it twice.
-        struck: The recorded attempts that any other fault has changed.
+        sources: For recorded attempts that a fault or a changed limit has made otherwise, what to call them.
         own_stops: The Stop faults that the record shows already. They strike only after an execution's recorded end.
         decider: What else is on record, where a Python decider runs.
     """
+
+    platform: RecordedPlatform  # from `compare`, since the scenario is staged with this director's help
 
     def __init__(
         self,
@@ -76,7 +83,9 @@ class Replayer:
             if each.status != STOPPED
         }
         self.seen, self.overheads, self.suffered = seen, overheads, suffered
-        self.struck: set[tuple[Place, int]] = set()
+        self.sources: dict[tuple[Place, int], str] = {}
+        self._starts = {each.number: each.started for each in executions}
+        self._leeway, self._is_simulated = math.inf, False
         self.stops = {
             each.number: (each.duration, each.error, each.cause or "")
             for each in executions
@@ -96,10 +105,35 @@ class Replayer:
         self._waits = {state: sorted(own) for state, own in waits.items() if any(wait for _, wait in own)}
         self._pools: dict[int, tuple[Distribution, Floats, Floats]] = {}
 
+    def compare(self, then: Scenario, now: Scenario, *, is_simulated: bool, checks_times: bool) -> None:
+        """Learn which limits have changed. Unless it ``checks_times``, every recorded attempt counts as punctual."""
+        tells = is_simulated or any(call.cold_start for calls in self.visits.values() for call in calls.values())
+        self.platform = RecordedPlatform(then, now, self._punctual, tells_cold_starts=tells)
+        self._is_simulated = is_simulated
+        if checks_times:
+            self._leeway = 5 * SLACK + max(self.overheads.values(), default=0.0)
+
+    def stand_in(self, facilities: Facilities) -> None:
+        self.platform.stand_in(facilities, self._rate_wait)
+
+    def _punctual(self, attempt: Attempt) -> CallRecord | None:
+        """Return an attempt's record, if it has one and has come as far into its execution as it did then."""
+        call = self.visits.get(_place(attempt), {}).get(attempt.site.attempt)
+        if call is None:
+            return None
+        then, now = call.scheduled - self._starts[attempt.run.number], attempt.scheduled - attempt.run.started
+        return call if abs(now - then) <= self._leeway else None
+
+    def _rate_wait(self, attempt: Attempt, call: CallRecord) -> float:
+        """Return the recorded wait for a rate limit. A real history does not tell that from any other wait."""
+        wait = self._wait(_place(attempt), call)
+        return min(call.throttled, wait) if self._is_simulated and not math.isnan(call.started) else wait
+
     @property
     def queued(self) -> list[str]:
         """The tasks that waited noticeably to start."""
-        return [state for state, own in self._waits.items() if max(wait for _, wait in own) > 0.5]
+        waited = [state for state, own in self._waits.items() if max(wait for _, wait in own) > 0.5]
+        return [state for state in waited if not self.platform.held_back(state)]
 
     @property
     def capacity(self) -> Capacity:
@@ -127,7 +161,10 @@ class Replayer:
             times = self._decision_times(attempt)
             return times[0] if times else 0.0
         place = _place(attempt)
-        if call := self.visits.get(place, {}).get(attempt.site.attempt):
+        call = self.visits.get(place, {}).get(attempt.site.attempt)
+        if self.platform.held_back(place[1]):
+            return self._wait(place, call) - self._rate_wait(attempt, call) if call else 0.0
+        if call:
             return self._wait(place, call)
         waits = self._waits.get(place[1])
         return waits[max(0, bisect.bisect(waits, (attempt.scheduled, math.inf)) - 1)][1] if waits else 0.0
@@ -173,16 +210,36 @@ class Replayer:
     def _as_recorded(self, attempt: Attempt, calls: dict[int, CallRecord], drawn: Plan) -> Plan:
         """Return the plan of an attempt of a visit that is on record, whether or not the attempt itself is."""
         call = calls.get(attempt.site.attempt)
+        if call is not None and self.platform.is_lifted(attempt, call):
+            call, self.sources[_place(attempt), attempt.site.attempt] = None, "drawn"
         if call is not None and call.outcome in (SUCCEEDED, FAILED):
-            return self._disturbed(attempt, _answered(attempt, call)._replace(raw_result=drawn.raw_result))
+            return self._disturbed(attempt, self._as_answered(attempt, call, drawn))
         if call is None or math.isnan(call.started):
             if (drawn.error and not drawn.duration) or (again := self._retry(attempt, calls)) is None:
                 return drawn
             return self._disturbed(attempt, drawn._replace(duration=again))
         seconds = self._length(attempt, calls, call)
-        # It was seen at work, so it was not refused at once.
-        plan = drawn._replace(duration=seconds) if drawn.duration else Plan(seconds, raw_result=drawn.raw_result)
-        return self._disturbed(attempt, plan)
+        self.platform.begin(attempt, self.platform.phases(attempt, call, self._followed(attempt, call)))
+        return self._disturbed(attempt, _lasting(drawn, seconds))
+
+    def _as_answered(self, attempt: Attempt, call: CallRecord, drawn: Plan) -> Plan:
+        """Return the plan of a recorded attempt that succeeded or failed, under its function as that is now."""
+        platform, plan = self.platform, _answered(attempt, call)
+        phases = platform.phases(attempt, call, plan.duration)
+        was_killed = call.error == FUNCTION_TIMED_OUT and platform.was_killed(attempt, phases.work)
+        if was_killed and platform.has_longer(attempt):
+            self.sources[_place(attempt), call.attempt] = "extended"
+            platform.note_changed_work(attempt)
+            platform.begin(attempt, phases._replace(other=0.0) if is_asynchronous(attempt) else phases)
+            return _lasting(drawn, self._work_beyond(attempt, call, phases.work + 2 * SLACK)[0])
+        platform.begin(attempt, phases)
+        if phases.work > mock_of(attempt).longest_work + SLACK:
+            platform.note_changed_work(attempt)
+        if call.outcome == SUCCEEDED:
+            platform.note_success(attempt, phases)
+        elif attempt.invocation is not None:  # the failure came after any retries of the platform's
+            attempt.invocation.errors = attempt.invocation.function.function.async_retries
+        return plan._replace(duration=phases.work, raw_result=drawn.raw_result)
 
     def _disturbed(self, attempt: Attempt, plan: Plan) -> Plan:
         """Apply outages and slowdowns to a plan whose duration is not the drawn one, which has met them already."""
@@ -190,7 +247,8 @@ class Replayer:
             if disturbance.fault not in self.suffered and disturbance.strikes(attempt):
                 before, plan = plan, disturbance.disturb(plan)
                 if plan is not before:
-                    self.struck.add((_place(attempt), attempt.site.attempt))
+                    self.sources.setdefault((_place(attempt), attempt.site.attempt), "struck")
+                    self.platform.note_changed_work(attempt)
         return plan
 
     def _retry(self, attempt: Attempt, calls: dict[int, CallRecord]) -> float | None:
@@ -202,18 +260,35 @@ class Replayer:
         if _share(attempt, attempt.site.attempt, "repeats") < activity.persistence:
             return self._length(attempt, calls, first)
         # Not the mock's own draw, which may follow a first attempt that never was.
-        return self._longer_than(activity.duration, 0.0, _share(attempt, attempt.site.attempt, "length"))[0]
+        seconds, _ = self._longer_than(activity.duration, 0.0, _share(attempt, attempt.site.attempt, "length"))
+        return seconds * mock_of(attempt).scale_of(attempt)
+
+    def _followed(self, attempt: Attempt, call: CallRecord) -> float:
+        """Return the seconds for which an attempt that was cut off is known to have gone on."""
+        least = self.seen[_place(attempt), call.attempt] - call.started
+        return call.work_ended - call.started if self._has_late_end(attempt, call) else least + 2 * SLACK
+
+    def _has_late_end(self, attempt: Attempt, call: CallRecord) -> bool:
+        return call.work_ended > self.seen[_place(attempt), call.attempt] + SLACK
+
+    def _work_beyond(self, attempt: Attempt, call: CallRecord, least: float) -> tuple[float, float]:
+        """Draw an attempt's seconds of work, given that they are over ``least``. Return the chance of that too."""
+        mock = mock_of(attempt)
+        factor = mock.scale_of(attempt) or 1.0
+        seconds, chance = self._longer_than(
+            mock.activity.duration, least / factor, _share(attempt, call.attempt, "length")
+        )
+        return seconds * factor, chance
 
     def _length(self, attempt: Attempt, calls: dict[int, CallRecord], call: CallRecord) -> float:
         """Return the seconds of a recorded attempt's work. If it was cut off, draw them, given that they were more."""
         if call.outcome in (SUCCEEDED, FAILED):
-            return call.ended - call.started
-        least = self.seen[_place(attempt), call.attempt] - call.started
-        if call.work_ended - call.started > least + SLACK:
-            return call.work_ended - call.started
-        activity, least = mock_of(attempt).activity, least + 2 * SLACK
-        seconds, chance = self._longer_than(activity.duration, least, _share(attempt, call.attempt, "length"))
-        first, persistence = _first_to_work(attempt, calls), activity.persistence
+            return self.platform.phases(attempt, call, call.ended - call.started).work
+        least = self.platform.phases(attempt, call, self._followed(attempt, call)).work
+        if self._has_late_end(attempt, call) and (call.took_effect or not self.platform.was_killed(attempt, least)):
+            return least
+        seconds, chance = self._work_beyond(attempt, call, least)
+        first, persistence = _first_to_work(attempt, calls), mock_of(attempt).activity.persistence
         if persistence and first is not None and first is not call:
             repeated = self._length(attempt, calls, first)
             # By Bayes's rule, since a repeat was sure to be cut off and a fresh draw only had its chance.
@@ -260,6 +335,11 @@ def _share(attempt: Attempt, number: int, purpose: str) -> float:
 
 def _uniform(key: int, purpose: object) -> float:
     return (int.from_bytes(draws.entropy(key, ("replay", purpose), 6)) + 0.5) / 2**48
+
+
+def _lasting(drawn: Plan, seconds: float) -> Plan:
+    """It was seen at work, so it was not refused at once."""
+    return drawn._replace(duration=seconds) if drawn.duration else Plan(seconds, raw_result=drawn.raw_result)
 
 
 def _with_result(drawn: Plan, calls: dict[int, CallRecord]) -> Plan:
