@@ -112,6 +112,11 @@ def test_what_still_runs_is_billed_up_to_the_horizon(tmp_path):
     assert_reads_back(simulate(scenario, 2, until=20), tmp_path)
 
 
+def test_an_error_may_have_a_code_that_in_a_log_means_none(tmp_path):
+    scenario = fs.Scenario(flow(task("Pay")), activities={"Pay": {"errors": {"None": 0.5, "0": 0.5}}})
+    assert set(assert_reads_back(simulate(scenario, 9), tmp_path).attempts["error"]) == {"None", "0"}
+
+
 def test_background_flows_are_set_aside(tmp_path):
     history = assert_reads_back(simulate(beside_another_flow(), 5), tmp_path)
     assert (len(history), set(history.others.executions["flow"])) == (5, {"other"})

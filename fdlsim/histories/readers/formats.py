@@ -4,6 +4,7 @@ import csv
 import io
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import pandas as pd
@@ -32,14 +33,11 @@ def _columns_in(header: Sequence[str], layout: Layout) -> dict[str, Heading]:
 
 def _sheet_of_rows(file: str, header: list[str], rows: Rows, layout: Layout, semicolons: bool = False) -> Sheet:
     """Leave out empty rows, the header where it comes again, and a last row of totals."""
-    kept = {line: row for line, row in rows if row != header and any(str(cell).strip() for cell in row)}
+    kept = {line: row for line, row in rows if row != header and any(map(str.strip, map(str, row)))}
     if kept and _is_total(kept[max(kept)], _columns_in(header, layout)):
         kept.popitem()
-
-    def column_at(position: int) -> list[Any]:
-        return [row[position] if position < len(row) else None for row in kept.values()]
-
-    return Sheet(file, header, column_at, list(kept), layout_for(header, layout), semicolons)
+    columns = [column[1:] for column in zip_longest(header, *kept.values())]
+    return Sheet(file, header, columns.__getitem__, list(kept), layout_for(header, layout), semicolons)
 
 
 def _is_total(row: Sequence[Any], columns: Mapping[str, Heading]) -> bool:

@@ -149,10 +149,14 @@ class _Gathered:
             self.found[key].flow = flow or self.found[key].flow
         return [self.found[key] for key in keys]
 
+    def _errors(self, sheet: Sheet) -> list[str | None]:
+        """A log may write 0 or None for no error, but in an export that is a code."""
+        return sheet.texts("error", names=True) if self.exported else sheet.errors()
+
     def _shared(self, sheet: Sheet, starts: list[float], ends: list[float]) -> Iterator[_Shared]:
         states = sheet.required("state", sheet.texts("state", names=True))
         owners, items, visits = self._owners(sheet), sheet.read("item", _item, ()), sheet.counts("visit")
-        outcomes, errors = sheet.choices("outcome", _OUTCOMES), sheet.errors()
+        outcomes, errors = sheet.choices("outcome", _OUTCOMES), self._errors(sheet)
         for row, (start, end) in enumerate(zip(sheet.required("start", starts), ends, strict=True)):
             if end < start:
                 raise sheet.refusal(row, f"this row ends {start - end:g} s before it starts.")
@@ -208,16 +212,18 @@ class _Gathered:
     def _add_calls(self, sheet: Sheet, calls: Iterable[tuple[Tabulated, CallRecord]]) -> None:
         """Add an attempt for each row, unless it repeats another."""
         alike: Counter[object] = Counter()
+        may_be_alike = self.exported or not has_beginnings(sheet)
+        is_untimed = not has_beginnings(sheet) and "ended" not in sheet
         for line, (owner, call) in zip(sheet.lines, calls, strict=True):
             end = None if isnan(call.ended) else call.ended
             key: object = call.state, call.item, call.visit, call.attempt, call.scheduled, end, call.outcome
-            if self.exported or not has_beginnings(sheet):
+            if may_be_alike:
                 # Such rows may be alike and still be different attempts, so only another table can repeat them.
                 alike[owner, key] += 1
                 key = key, alike[owner, key]
             if self.calls[owner].setdefault(key, call) is not call:
                 self.remarks.add("Rows that repeat another were counted once", f"{sheet.file}:{line}")
-            elif not has_beginnings(sheet) and "ended" not in sheet:
+            elif is_untimed:
                 self.untimed.add(id(call))
 
     def _remark_on_columns(self, sheet: Sheet) -> None:
@@ -295,7 +301,7 @@ class _Gathered:
 
     def executions(self, sheet: Sheet) -> None:
         owners, statuses = self._owners(sheet), sheet.required("status", sheet.choices("outcome", _STATUSES))
-        errors, end_states = sheet.errors(), sheet.texts("end_state", names=True)
+        errors, end_states = self._errors(sheet), sheet.texts("end_state", names=True)
         clock = Clock(sheet)
         starts, ends = sheet.required("started", clock.seconds("started")), clock.seconds("ended")
         parents, in_background = sheet.texts("parent"), sheet.flags("background")
