@@ -209,3 +209,10 @@ def test_throttling_by_a_background_is_left_to_the_background():
     assert (fitted.activities["Work"].errors, fitted.back_test.failures) == ({}, [])
     # Erlang B, for two instances and a load of 2 x exp(0.125).
     assert 1 - figures(simulate(fitted, 4000).own)[0] == pytest.approx(0.44, abs=0.03)
+
+
+def test_calls_that_join_a_starting_instance_do_not_shorten_its_cold_start():
+    base = one_function({"cold_start": 5, "instance_concurrency": 4}, {"duration": 1}, [0, 1, 2, 1000, 1003])
+    history = simulate(base)
+    assert history.attempts["cold_start"].tolist() == [5, 4, 3, 5, 2]
+    assert fit(base, history)[0].functions["fn"].cold_start == 5

@@ -10,6 +10,7 @@ import pandas as pd
 from fdlsim.histories.fitting.backtest import is_more
 from fdlsim.histories.fitting.survival import fit_duration, rounded
 from fdlsim.runtime.journal import SUCCEEDED
+from fdlsim.scenario.distributions import Floats
 from fdlsim.scenario.platform import Function
 
 _CLOCK = 0.002  # seconds
@@ -21,11 +22,21 @@ _IN_A_BURST = 3  # requests that count as one, since cold starts come together
 
 def instance_fields(requests: pd.DataFrame, stated: Function, *, is_shared: bool) -> dict[str, Any]:
     """Return ``cold_start`` and ``idle_timeout``, as far as a function's requests tell them."""
-    seconds = requests["cold_start"][requests["cold_start"] > 0].to_numpy()
+    seconds = _cold_starts(requests, stated)
     fields = {"cold_start": fit_duration(seconds, np.ones(len(seconds), bool)).duration} if len(seconds) else {}
     if is_shared and not stated.provisioned and (idle := _idle_timeout(requests, stated.idle_timeout)) is not None:
         return fields | {"idle_timeout": idle}
     return fields
+
+
+def _cold_starts(requests: pd.DataFrame, stated: Function) -> Floats:
+    """A call that joins an instance as it starts waits for only the rest of that, so the first call's wait counts."""
+    cold = requests[requests["cold_start"] > 0]
+    if stated.instance_concurrency == 1:
+        return cold["cold_start"].to_numpy()
+    cold = cold.assign(ready=cold["started"] + cold["cold_start"]).sort_values(["replication", "ready"])
+    instance = (~(cold["ready"].diff().abs() <= _CLOCK)).cumsum()
+    return cold["cold_start"].groupby(instance).max().to_numpy()
 
 
 def _idle_timeout(requests: pd.DataFrame, stated: float) -> float | None:
