@@ -144,7 +144,7 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
     replayed, on_scenario = _run(scenario, history, director, n=len(executions), seed=seed)
 
     drawn = replayed._departing
-    on_mocks = [*on_children, *on_processes, *(on_fit if drawn else ()), *on_scenario]
+    on_mocks = list(dict.fromkeys([*on_children, *on_processes, *(on_fit if drawn else ()), *on_scenario]))
     cautions = [*_cautions(replayed, executions, director), *_not_about(fdl.requests.keys() - drawn, on_mocks)]
     if any(address.startswith("activities") for address in changes or ()):
         cautions.append("A changed mock alters only what is drawn: recorded attempts keep their durations and errors.")
