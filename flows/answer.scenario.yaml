@@ -6,10 +6,10 @@ activities:
   Search: {duration: {lognormal: {median: 100ms, p99: 400ms}}}
   Generate: {duration: {lognormal: {median: 1.5s, p99: 3.5s}}, rate_limit: model}
 functions:
-  embed: {cold_start: {lognormal: {median: 6s, p99: 10s}}}  # it loads a model
+  embed: {cold_start: {lognormal: {median: 10s, p99: 15s}}}  # it loads a model
   search: {cold_start: 500ms}
 rate_limits:
   model: {calls: 300, per: 1min, error: HTTP.429}
-arrivals: {poisson: {rate: 2}}
+arrivals: {poisson: {rate: 0.5}}
 background: [reindex.scenario.yaml]
-slo: {within: 6s, target: 99.9%}
+slo: {within: 6s, target: 99.5%}

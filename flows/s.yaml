@@ -98,7 +98,6 @@ resources:
                     resourceArn: acs:fc:::functions/embed/LATEST
                     invocationType: Sync
                     body.$: $Input
-                  Timeout: 60
                   Retry:
                     - Errors: [FC.ResourceThrottled]
                       Description: The function is full
