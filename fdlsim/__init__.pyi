@@ -53,6 +53,8 @@ from .results.critical_path import why_slow as why_slow
 from .studies.advice import advise_timeout as advise_timeout
 from .studies.assess import assess as assess
 from .studies.compare import compare as compare
+from .studies.headroom import headroom as headroom
+from .studies.sensitivity import sensitivity as sensitivity
 from .studies.sweep import sweep as sweep
 from .studies.tune import tune as tune
 from .views.diagrams.diagram import diagram as diagram

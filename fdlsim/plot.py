@@ -8,6 +8,7 @@ from fdlsim.views.plots.outcome_plots import latency, outcomes, tail
 from fdlsim.views.plots.path_plots import critical_path, why_slow
 from fdlsim.views.plots.sweep_plot import sweep
 from fdlsim.views.plots.timeline import timeline
+from fdlsim.views.plots.tornado_plot import tornado
 
 __all__ = [
     "backlog",
@@ -24,6 +25,7 @@ __all__ = [
     "tail",
     "throttling",
     "timeline",
+    "tornado",
     "utilisation",
     "why_slow",
 ]

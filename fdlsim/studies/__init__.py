@@ -1,1 +1,1 @@
-"""Questions that take many runs: assess, compare, sweep, tune and timeout advice."""
+"""Questions that take many runs: assess, compare, sweep, tune, sensitivity, headroom and timeout advice."""

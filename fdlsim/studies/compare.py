@@ -1,7 +1,7 @@
 """Two scenarios on the same draws."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -81,30 +81,40 @@ def compare(
     extents = [extent_of(side, n, seed, replications, until, warmup) for side in sides]
     with open_runner(question, jobs, progress, sum(extent.executions or 0 for extent in extents) or None) as runner:
         ends = runner.ends(sides[0], extents[0]), runner.ends(sides[1], extents[1])
-        others = _at_other_ends(*ends, question.within)
+        table, other_end, reversals, remarks = paired_ends(*ends, question.within)
     first, second = (each.results for each in ends)
-    differences = paired(ends[0].usual.sample, ends[1].usual.sample, within=question.within)
     changed, pairs = _changed(*(_outcomes(each.results, each.usual.sample, question) for each in ends))
-
-    table, leaning = _table(differences.rows), []
-    other_end = others[-1] if others else None
-    if other_end is not None:
-        reversals = [row for row in table.index if not all(_holds(table.loc[row], each.loc[row]) for each in others)]
-        for row in reversals:
-            bounds = np.array([each.loc[row, ["low", "high"]] for each in (table, *others)])
-            table.loc[row, ["low", "high"]] = bounds[:, 0].min(), bounds[:, 1].max()
-        leaning = _on_leaning(ends, other_end, reversals, question.rate)
+    leaning = [] if other_end is None else _on_leaning(ends, other_end, reversals, question.rate)
 
     guesses = by_side(first.notes, second.notes)
     announce(sides[0], guesses)
     notes = [_on_changes(changed, pairs, question.rate), *leaning]
     notes += by_side(success_note(sides[0], good), success_note(sides[1], good))
-    notes += [*by_side(first.load_notes, second.load_notes), *differences.notes, *guesses]
+    notes += [*by_side(first.load_notes, second.load_notes), *remarks, *guesses]
     comparison: Comparison = Comparison.of(table, notes)
     comparison.changed, comparison.results, comparison.within = changed, (first, second), question.within
     comparison.good, comparison.other_end = good, other_end
     comparison.has_verdict = not any(map(withheld_from, ends))
     return comparison
+
+
+class Pairing(NamedTuple):
+    """Two runs' differences. Those in ``reversals`` do not hold at the other end, so their intervals cover both."""
+
+    table: pd.DataFrame
+    other_end: pd.DataFrame | None
+    reversals: list[str]
+    notes: tuple[str, ...]
+
+
+def paired_ends(a: Ends, b: Ends, within: float | None) -> Pairing:
+    differences, others = paired(a.usual.sample, b.usual.sample, within=within), _at_other_ends(a, b, within)
+    table = _table(differences.rows)
+    reversals = [row for row in table.index if not all(_holds(table.loc[row], each.loc[row]) for each in others)]
+    for row in reversals:
+        bounds = np.array([each.loc[row, ["low", "high"]] for each in (table, *others)])
+        table.loc[row, ["low", "high"]] = bounds[:, 0].min(), bounds[:, 1].max()
+    return Pairing(table, others[-1] if others else None, reversals, differences.notes)
 
 
 def _table(rows: Mapping[str, Difference]) -> pd.DataFrame:

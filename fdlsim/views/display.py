@@ -16,6 +16,8 @@ _CARDS = {
     "Sweep": "study_cards.sweep_card",
     "Recommendation": "study_cards.recommendation_card",
     "Advice": "study_cards.advice_card",
+    "Sensitivity": "margin_cards.sensitivity_card",
+    "Headroom": "margin_cards.headroom_card",
     "Coverage": "testing_cards.coverage_card",
     "Exploration": "testing_cards.exploration_card",
 }

@@ -76,3 +76,21 @@ def test_tune_writes_a_patch_only_when_the_target_is_met(fdlsim, tmp_path):
 def test_bad_input_exits_with_2(fdlsim, line, message):
     done = fdlsim(line)
     assert (done.exit_code, message in done.stderr) == (2, True)
+
+
+def test_sensitivity_leads_with_what_to_measure(fdlsim, tmp_path):
+    done = fdlsim("sensitivity s.yaml -n 4000 --out rows.csv --report page.html")
+    assert done.stdout.startswith("Go and measure how long Work takes.")
+    assert pd.read_csv(tmp_path / "rows.csv")["reading"].tolist() == ["clear"]
+    (row,) = json.loads(fdlsim("sensitivity s.yaml -n 4000 --factor 2 --json").stdout)["table"]
+    assert row["difference"] == pytest.approx(0.135 - 0.368, abs=0.03)  # e^-2 - e^-1
+
+
+def test_headroom_passes_only_if_the_target_is_met_today(fdlsim):
+    done = fdlsim("headroom s.yaml activities.Work.scale --target 0.5 -n 4000 --json --report page.html")
+    room = json.loads(done.stdout)
+    assert done.exit_code == 0
+    assert 2.5 < room["value"] < 2.885 < room["high"]  # 2 / ln 2
+    done = fdlsim(f"headroom s.yaml {TIMEOUT} --target 0.95 -n 4000 --to 5s")
+    assert (done.exit_code, done.stdout.partition(":")[0]) == (1, "No headroom")
+    assert "It is met at 2 " in done.stdout

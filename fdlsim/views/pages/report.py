@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fdlsim.checks.findings import check
+from fdlsim.common.addresses import parse_address
 from fdlsim.common.saving import write_whole
 from fdlsim.fdl.flow import Flow
 from fdlsim.results.critical_path import critical_path, why_slow
@@ -14,13 +15,15 @@ from fdlsim.results.execution import Execution
 from fdlsim.results.results import Good, Results
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.studies.compare import Comparison
+from fdlsim.studies.headroom import Headroom
+from fdlsim.studies.sensitivity import Sensitivity
 from fdlsim.studies.sweep import Sweep
 from fdlsim.studies.tune import Recommendation
 from fdlsim.views.colours import SERIES
 from fdlsim.views.diagrams.diagram import Diagram, can_draw, diagram
-from fdlsim.views.pages import cards, study_cards
+from fdlsim.views.pages import cards, margin_cards, study_cards
 from fdlsim.views.pages.markup import Html, bullets, code, frame, join, picture, table, tag
-from fdlsim.views.pages.reviewing import differences, discreet
+from fdlsim.views.pages.reviewing import _is_public, differences, discreet
 from fdlsim.views.plots import front_plot, heatmap_plot, load_plots, outcome_plots, path_plots, style, sweep_plot
 from fdlsim.views.plots.timeline import timeline
 from fdlsim.views.text import ViewError
@@ -45,7 +48,7 @@ footer { margin-top: 3em; font-size: 13px; opacity: 0.75; }
 
 
 def write_report(subject: object, path: str | os.PathLike[str], **options: Any) -> None:
-    """Write a page about Results, an Execution, a Scenario, a Flow, or what compare, sweep or tune returned.
+    """Write a page about Results, an Execution, a Scenario, a Flow, or what a what-if study returned.
 
     For Results, ``within`` and ``good`` are as in ``summary``. The others take no options.
     """
@@ -189,6 +192,18 @@ def _recommendation_page(best: Recommendation) -> Sections:
     yield from _background(best.scenario.fdl, best.scenario, best.scenario)
 
 
+def _sensitivity_page(result: Sensitivity) -> Sections:
+    yield f"Sensitivity of {result.scenario.flow.name}", margin_cards.sensitivity_card(result)
+    yield from _background(result.scenario.fdl, result.scenario, result.scenario)
+
+
+def _headroom_page(room: Headroom) -> Sections:
+    if not _is_public(parse_address(room.setting), room.today):
+        raise ViewError(f"a report would show the value of {room.setting}, and large numbers in payloads are withheld")
+    yield f"Headroom of {room.given.flow.name}", margin_cards.headroom_card(room)
+    yield from _background(room.given.fdl, room.given, room.given)
+
+
 def _background(flow: Flow | None, scenario: Scenario | None, drawn: object) -> Sections:
     if flow is not None:
         yield "The flow", _drawn(diagram(drawn))
@@ -203,6 +218,8 @@ _PAGES: dict[type, Callable[..., Sections]] = {
     Comparison: _comparison_page,
     Sweep: _sweep_page,
     Recommendation: _recommendation_page,
+    Sensitivity: _sensitivity_page,
+    Headroom: _headroom_page,
     Execution: _execution_page,
     Scenario: _scenario_page,
     Flow: _flow_page,
