@@ -59,6 +59,11 @@ class Dial:
         self._guess = None if is_number(given) else multiplied.get(address)
         self.is_factor = self._guess is not None
         self.today: float = 1 if self.is_factor else self._checked(given, path)
+        if not self.is_factor and _fitted(scenario.vary({address: self.today})) < _fitted(scenario):
+            raise ScenarioError(
+                f"{address}: is fitted, and another value would be judged as if the history left no doubt. "
+                "Ask for the mock's scale"
+            )
         self.whole = not self.is_factor and self.today % 1 == 0 and (path[0] == "input" or not self._takes_fractions())
         self.directions = _harmful_directions(path)
 
@@ -143,6 +148,10 @@ class Dial:
         if path[0] == "activities" and path[-1] == "duration" and len(path) == 3:
             hint = f". To stretch it, ask for {self.address.removesuffix('duration')}scale"
         raise ScenarioError(f"{self.address}: must be one number, 0 or more, to be moved, but is {given!r:.60}{hint}")
+
+
+def _fitted(scenario: Scenario) -> int:
+    return sum(bool(mock.observed and mock.observed.attempts) for each in scenario.own_last for mock in each.mocks)
 
 
 def _harmful_directions(path: Path) -> tuple[int, ...]:

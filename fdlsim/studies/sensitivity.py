@@ -222,9 +222,11 @@ def _headline(effects: Sequence[_Effect], rate: float, within: float | None) -> 
             f"No guess stands out: {percent(rate)} {succeed}, and every effect on that is within the noise. "
             "A larger `factor=` or `n=` may tell them apart."
         )
-    first, *rest = leaders[:_MOST_NAMED]
+    leaders.sort(key=lambda each: -max(_size(each.usual), _size(each.other)))
+    first, *rest = named = leaders[:_MOST_NAMED]
     then = f", then {listed([each.guess.name for each in rest])}" if rest else ""
-    ahead = [each.guess.name for each in effects[: effects.index([first, *rest][-1])] if each.reading == NOISE]
+    least = max(_size(named[-1].usual), _size(named[-1].other))
+    ahead = [each.guess.name for each in effects if each.reading == NOISE and _size(each.usual) > least]
     doubt = f" More executions may put {listed(ahead[:_MOST_NAMED])} among them." if ahead else ""
     there = f", or {percent(first.other.b)} at the other end of what is unstated" if first.reading == UNSTATED else ""
     return (

@@ -109,6 +109,13 @@ def test_values_that_hang_on_something_unstated_are_not_headroom():
     assert "activities.Work.persistence" in room.statement
 
 
+def test_a_fitted_duration_is_moved_only_by_its_scale():
+    fitted = steady(observed={"attempts": 500, "finished": 500, "longest": 2})
+    with pytest.raises(fs.ScenarioError, match="is fitted"):
+        headroom(fitted, "activities.Work.duration", within=7)
+    assert headroom(fitted, SCALE, within=7).value > 3
+
+
 def test_placeholders_earn_no_headroom():
     room = headroom(steady(placeholder=True), "activities.Work.duration", within=7)
     assert (room.value, room.verdict, len(room.table)) == (None, "undecided", 1)
