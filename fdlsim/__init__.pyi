@@ -57,6 +57,7 @@ from .studies.headroom import headroom as headroom
 from .studies.sensitivity import sensitivity as sensitivity
 from .studies.sweep import sweep as sweep
 from .studies.tune import tune as tune
+from .testing.risk.api import risk as risk
 from .views.diagrams.diagram import diagram as diagram
 from .views.pages.report import write_report as write_report
 from .views.pages.widgets import sliders as sliders

@@ -6,6 +6,7 @@ from fdlsim.views.plots.heatmap_plot import heatmap
 from fdlsim.views.plots.load_plots import backlog, call_rates, goodput, instances, throttling, utilisation
 from fdlsim.views.plots.outcome_plots import latency, outcomes, tail
 from fdlsim.views.plots.path_plots import critical_path, why_slow
+from fdlsim.views.plots.risk_plot import risk
 from fdlsim.views.plots.sweep_plot import sweep
 from fdlsim.views.plots.timeline import timeline
 from fdlsim.views.plots.tornado_plot import tornado
@@ -21,6 +22,7 @@ __all__ = [
     "instances",
     "latency",
     "outcomes",
+    "risk",
     "sweep",
     "tail",
     "throttling",

@@ -22,3 +22,8 @@ def each_arrival(results: Results, replication: int, count: int) -> Iterator[Exe
         yield from rebuild.arrivals(replication, count)
     else:
         yield from (rebuild(number, replication) for number in range(count))
+
+
+def all_arrivals(results: Results) -> Iterator[Execution]:
+    for replication, count in arrival_counts(results).items():
+        yield from each_arrival(results, replication, count)

@@ -171,12 +171,7 @@ class Ends:
     @property
     def other_text(self) -> str:
         """What is so at the other end, as a clause."""
-        clauses = [assumption.other for assumption in self.touched]
-        if len(clauses) > _MOST_NAMED:
-            clauses[_MOST_NAMED:] = [f"likewise for {len(clauses) - _MOST_NAMED} more"]
-        if self.leans_on_good:
-            clauses.append(CAUGHT_IS_BAD)
-        return listed(clauses)
+        return others_text(self.touched, *([CAUGHT_IS_BAD] if self.leans_on_good else []))
 
     @property
     def settings(self) -> list[str]:
@@ -207,3 +202,11 @@ CAUGHT_IS_BAD = "an end reached through a Catch is a bad one"
 def listed(clauses: list[str]) -> str:
     """Join clauses as a sentence would: a, b and c."""
     return " and ".join(filter(None, [", ".join(clauses[:-1]), *clauses[-1:]]))
+
+
+def others_text(assumptions: Collection[Assumption], *more: str) -> str:
+    """Return what is so at the other end of some assumptions, as a clause."""
+    clauses = [assumption.other for assumption in assumptions]
+    if len(clauses) > _MOST_NAMED:
+        clauses[_MOST_NAMED:] = [f"likewise for {len(clauses) - _MOST_NAMED} more"]
+    return listed([*clauses, *more])

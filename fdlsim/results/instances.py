@@ -11,20 +11,23 @@ from fdlsim.scenario.scenario import Scenario
 class InstanceDemand:
     """Counts the instances of the functions that have no limit of their own, and so share the account's."""
 
-    def __init__(self, record: Record, scenario: Scenario) -> None:
+    def __init__(self, record: Record, scenario: Scenario, share_of_quota: float = 1.0) -> None:
         self._record = record
         functions, plain = scenario.all_functions, Function()
-        self._room = USUAL_INSTANCES - sum(each.concurrency or 0 for each in functions.values())
+        quota = scenario.quotas.instances or USUAL_INSTANCES
+        reserved = sum(each.concurrency or 0 for each in functions.values())
+        counts_all = reserved > quota  # the limits cannot all be had, so they settle nothing
+        self._room = int(share_of_quota * (quota if counts_all else quota - reserved))
         shares: dict[str, float] = {}  # of an instance, that one attempt takes
         for each in (scenario, *scenario.background):
             for task, call in each.function_calls:
                 function = functions.get(call.function, plain)
-                if call.awaited and function.concurrency is None:
+                if call.awaited and (counts_all or function.concurrency is None):
                     shares[task] = 1 / function.instance_concurrency
         self._share = record.by_site(lambda label: shares.get(label.state, 0) if label.kind == Kind.STATE else 0, float)
 
     def passes_in_one_world(self) -> bool:
-        """Tell whether any replication of a shared world passes the usual quota."""
+        """Tell whether any replication of a shared world passes the quota."""
         carried: dict[int, Array] = {}
         parts = sorted(self._record.parts, key=_first_start)
         for position, part in enumerate(parts):

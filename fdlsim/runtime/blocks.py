@@ -1,5 +1,7 @@
 """The draws of many executions, made together in NumPy and handed out one attempt at a time."""
 
+from collections.abc import Callable
+from struct import pack
 from typing import Final
 
 import numpy as np
@@ -43,14 +45,16 @@ class Fate:
 class Column:
     """The plans of one activity at one site for a whole block; or, as a tile, at many sites for one execution."""
 
-    def __init__(self, activity: Activity, site: CallSite, plans: Plans) -> None:
+    def __init__(
+        self, activity: Activity, site: CallSite, durations: bytes, delays: bytes, picks: bytes, kinds: list[Plan]
+    ) -> None:
         self.activity: object = activity
         self.site = site
         # Packed, which takes a third of the room of lists, and gives the cycle collector nothing to go over.
-        self._durations: bytes = plans.durations.astype("<f8").tobytes()
-        self._delays: bytes = b"" if plans.delays is None else plans.delays.astype("<f8").tobytes()
-        self._picks: bytes = b"" if plans.picks is None else plans.picks.astype("<i4").tobytes()
-        self._fates = [Fate(kind) for kind in plans.kinds]
+        self._durations = durations
+        self._delays = delays
+        self._picks = picks
+        self._fates = [Fate(kind) for kind in kinds]
 
     def duration(self, position: int) -> float:
         return read_f64_le(self._durations, 8 * position)
@@ -60,6 +64,12 @@ class Column:
 
     def fate(self, position: int) -> Fate:
         return self._fates[read_i32_le(self._picks, 4 * position) if len(self._picks) else 0]
+
+
+def _column_of(activity: Activity, site: CallSite, plans: Plans) -> Column:
+    delays = b"" if plans.delays is None else plans.delays.astype("<f8").tobytes()
+    picks = b"" if plans.picks is None else plans.picks.astype("<i4").tobytes()
+    return Column(activity, site, plans.durations.astype("<f8").tobytes(), delays, picks, plans.kinds)
 
 
 class Block:
@@ -101,7 +111,7 @@ class Block:
         column = self._columns.get((site, id(activity)))
         if column is None and self._has_room_for(site):
             keys, origins, roots = self._salted(site.salt), self._salted(site.origin), self._salted(site.root)
-            column = Column(activity, site, Plans(activity, self._pace(self._keys), keys, origins, roots))
+            column = _column_of(activity, site, Plans(activity, self._pace(self._keys), keys, origins, roots))
             self._columns[site, id(activity)] = column
         if column is not None:
             self._last_used.extend([None] * (site.id + 1 - len(self._last_used)))
@@ -131,11 +141,23 @@ class Block:
             origins = _along(key + site.origin, offset, step if along_items or site.loops else 0)
             roots = _along(key + site.root, offset, step if along_items else 0)
             plans = Plans(activity, self._pace(self._keys[row : row + 1]), keys, origins, roots)
-            tile = self._tiles[name] = Column(activity, site, plans)
+            tile = self._tiles[name] = _column_of(activity, site, plans)
         return tile, offset
 
     def _pace(self, keys: draws.Keys) -> Pace | None:
         return Pace.of(draws.uniforms(keys, PACE), self._correlation) if self._correlation else None
+
+
+class ChosenBlock(Block):
+    """One execution, whose plans a function chooses. Faults, limits and the platform then act on them as ever."""
+
+    def __init__(self, seed: int, choose: Callable[[Activity, CallSite], Plan]) -> None:
+        super().__init__(seed, 0, 0, 1)
+        self._choose = choose
+
+    def find(self, activity: Activity, site: CallSite, row: int) -> tuple[Column, int]:
+        plan = self._choose(activity, site)
+        return Column(activity, site, pack("<d", plan.duration), pack("<d", plan.callback_delay), b"", [plan]), 0
 
 
 def _along(key: int, offset: int, step: int) -> draws.Keys:

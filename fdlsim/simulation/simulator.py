@@ -83,11 +83,20 @@ class Simulator:
         return execution
 
     def trace_alone(
-        self, number: int, replication: int, input: Json = None, until: float | None = None, trace: Trace | None = None
+        self,
+        number: int,
+        replication: int,
+        input: Json = None,
+        until: float | None = None,
+        trace: Trace | None = None,
+        block: Block | None = None,
     ) -> tuple[Run, Pages]:
-        """Return the finished run and its rows. ``trace`` is one to fill, for a caller that follows it as it goes."""
+        """Return the finished run and its rows.
+
+        ``trace`` is one to fill, for a caller that follows it as it goes. ``block`` gives other draws than the seed's.
+        """
         world, decider = self._take_world()
-        block = self._block_with(replication, number)
+        block = self._block_with(replication, number) if block is None else block
         (given,) = self._feeds[0].inputs(block, [number]) if input is None else [as_input(input)]
         run = Run(world, decider, number, given, block, number - block.start)
         run.trace = Trace() if trace is None else trace

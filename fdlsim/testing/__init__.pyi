@@ -10,6 +10,7 @@ from .invariants import compensated as compensated
 from .invariants import ends_within as ends_within
 from .invariants import no_expression_error as no_expression_error
 from .invariants import no_unhandled_error as no_unhandled_error
+from .invariants import succeeds as succeeds
 from .strategies import executions as executions
 from .strategies import search as search
 from .twists import Crashes as Crashes

@@ -1,20 +1,23 @@
-"""Ready invariants. Each takes an execution and asserts. They see into child executions, and build no DataFrame."""
+"""Ready invariants. Each takes an execution, or all of some Results, and asserts. They see into child executions."""
 
+import functools
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from fdlsim.common.visits import CallRecord
+from fdlsim.fdl.model import Fail
 from fdlsim.results.execution import Execution, key_of
+from fdlsim.results.results import Results
 from fdlsim.results.story import item_text
 from fdlsim.runtime.journal import FAILED, RUNNING, TIMED_OUT
 from fdlsim.scenario.distributions import named_seconds
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.testing.outline import require_name
-from fdlsim.testing.verdicts import source_of
+from fdlsim.testing.verdicts import source_of, verify
 
-Check = Callable[[Execution], None]
+Check = Callable[[Execution | Results], None]
 Key = str | Callable[[CallRecord], Any] | None
 
 _EXPRESSION_ERRORS = ("Sim.ExpressionError", "FnF.RuntimeError", "FnF.InvalidLocal")
@@ -25,6 +28,51 @@ _SIZE_QUOTA = re.compile(r"the .* is ([\d,]+ bytes, over the quota of [\d,]+|nes
 _RESOLUTION = 1e-3  # seconds; putting lanes in order may add microseconds
 
 
+def _of_results_too(check: Callable[[Execution], None]) -> Check:
+    """Let a check be asked of a simulation's Results, or of a real history, as well as of one execution."""
+
+    @functools.wraps(check)
+    def either(subject: Execution | Results) -> None:
+        __tracebackhide__ = True
+        verify(subject, check) if isinstance(subject, Results) else check(subject)
+
+    return either
+
+
+@_of_results_too
+def succeeds(execution: Execution) -> None:
+    """It succeeds: at one of its scenario's ``good`` ends, if that names any."""
+    good = execution.scenario.good if execution.scenario else None
+    if good is None:
+        is_good = execution.succeeded
+    else:  # a Fail state may be meant, but not a breakdown in one of those states
+        is_good = execution.end_state in good and (execution.succeeded or _ends_in_a_fail_state(execution))
+    if not is_good:
+        error = f" with {execution.error}" if execution.error else ""
+        raise AssertionError(f"the execution ended as {execution.status}{error}, at {execution.end_state!r}")
+
+
+def succeeds_at_once(execution: Execution) -> None:
+    """It succeeds, and no error was caught or tolerated on the way."""
+    succeeds(execution)
+    for each in _family(execution):
+        retried = {state for state, _ in each.retries if each.flow and each.flow.states[state].scopes}
+        if not retried and any(visit.outcome == FAILED for visit in each._visits):
+            raise AssertionError("the execution went on after an error")
+
+
+def _ends_in_a_fail_state(execution: Execution) -> bool:
+    state = execution.flow.root.states.get(execution.end_state or "") if execution.flow else None
+    return execution.status == FAILED and isinstance(state, Fail)
+
+
+def ignores_effects(invariant: object) -> bool:
+    """Tell whether an invariant is known not to look at what took effect."""
+    is_ours = getattr(invariant, "__module__", None) == __name__
+    return is_ours and getattr(invariant, "__name__", "") in ("succeeds", "ends_within", *GENERAL)
+
+
+@_of_results_too
 def always_ends(execution: Execution) -> None:
     """It comes to an end by itself: neither the flow's timeout nor the event quota has to stop it."""
     for each in _family(execution):
@@ -33,6 +81,7 @@ def always_ends(execution: Execution) -> None:
             raise AssertionError(f"{subject} never came to an end: {each.cause or 'it is still running'}")
 
 
+@_of_results_too
 def no_unhandled_error(execution: Execution) -> None:
     """If it fails, that is by a Fail state, not by an error that nothing caught."""
     if execution.status != FAILED:
@@ -50,6 +99,7 @@ def no_unhandled_error(execution: Execution) -> None:
         raise AssertionError(f"nothing handled {execution.error}{where}: {execution.cause}")
 
 
+@_of_results_too
 def no_expression_error(execution: Execution) -> None:
     """No expression, path or mapping fails, even if a Catch then hides that."""
     for each in _family(execution):
@@ -215,12 +265,12 @@ def _for(subject: Any, key: Key) -> str:
     return f" for the key {subject!r}" if key is not None else f" for item {item_text(subject)}" if subject else ""
 
 
-def _named(check: Check, name: str, *arguments: object, **settings: object) -> Check:
+def _named(check: Callable[[Execution], None], name: str, *arguments: object, **settings: object) -> Check:
     """Give a check the call that made it, for the test that is printed."""
     given = [*map(_source, arguments), *(f"{k}={_source(v)}" for k, v in settings.items() if v is not None)]
     check.__name__ = check.__qualname__ = name
     vars(check)["source"] = f"{name}({', '.join(given)})"
-    return check
+    return _of_results_too(check)
 
 
 def _source(value: object) -> str:

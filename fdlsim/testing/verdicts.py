@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from fdlsim.results.arrivals import all_arrivals
 from fdlsim.results.execution import Execution
+from fdlsim.results.results import Results
 from fdlsim.scenario.schema import ScenarioError
 
 Invariant = Callable[[Execution], object]
@@ -20,9 +22,15 @@ def source_of(function: object) -> str:
     return str(name)
 
 
-def verify(execution: Execution, *invariants: Invariant) -> None:
-    """Raise AssertionError unless each invariant holds. One may assert, or return True or False."""
+def verify(execution: Execution | Results, *invariants: Invariant) -> None:
+    """Raise AssertionError unless each invariant holds. One may assert, or return True or False.
+
+    Given Results, each must hold of every arrival.
+    """
     __tracebackhide__ = True
+    if isinstance(execution, Results):
+        _verify_all(execution, require_invariants(invariants))
+        return
     for invariant in invariants or require_invariants(invariants):
         answer = invariant(execution)
         if answer is None:
@@ -32,6 +40,27 @@ def verify(execution: Execution, *invariants: Invariant) -> None:
             raise TypeError(f"{source_of(invariant)} must assert, or return True or False, not {answer!r:.60}.{hint}")
         if not answer:
             raise AssertionError(f"{source_of(invariant)} returned False")
+
+
+def _verify_all(results: Results, invariants: Sequence[Invariant]) -> None:
+    __tracebackhide__ = True
+    first, count = "", 0
+    for execution in all_arrivals(results):
+        try:
+            verify(execution, *invariants)
+        except AssertionError as failure:
+            where = f"{execution.number}, {execution.replication}" if execution.replication else execution.number
+            first, count = first or f"In execution({where}), {failure or 'an assertion failed'}", count + 1
+    if count:
+        raise AssertionError(f"{count:,} of {len(results):,} executions break it. {first}")
+
+
+def holds(execution: Execution, invariant: Invariant) -> bool:
+    try:
+        verify(execution, invariant)
+    except AssertionError:
+        return False
+    return True
 
 
 def require_invariants(invariants: Sequence[Invariant]) -> Sequence[Invariant]:

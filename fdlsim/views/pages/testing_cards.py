@@ -9,6 +9,9 @@ from fdlsim.views.text import counted
 if TYPE_CHECKING:
     from fdlsim.testing.coverage import Coverage
     from fdlsim.testing.exploring import Exploration
+    from fdlsim.testing.risk.answer import Risk
+
+_MOST_MODES = 5
 
 
 def coverage_card(coverage: "Coverage") -> Html:
@@ -35,3 +38,31 @@ def exploration_card(exploration: "Exploration") -> Html:
         execution_card(found),
         folded("A test that reproduces it", code(exploration.test)),
     )
+
+
+def risk_card(risk: "Risk") -> Html:
+    from fdlsim.testing.risk.answer import odds_text, share_text
+
+    parts = []
+    for invariant, statement in zip(risk.totals["invariant"], risk.statements, strict=True):
+        modes = risk.modes[risk.modes["invariant"] == invariant]
+        priced, possible = modes[modes["probability"].notna()], modes[modes["probability"].isna()]
+        rows = [
+            (
+                number,
+                mode["cause"],
+                share_text(mode["share"]),
+                odds_text(mode["probability"]),
+                mode.get("how_often", ""),
+            )
+            for number, mode in priced.iterrows()
+        ]
+        headings = "mode", "cause", "share", "executions", "how often" if risk.rate else ""
+        likeliest, rarer = rows[:_MOST_MODES], rows[_MOST_MODES:]
+        parts += [
+            headline(statement),
+            table(headings, likeliest) if likeliest else None,
+            folded(counted(len(rarer), "rarer way"), table(headings, rarer)) if rarer else None,
+            bullets(f"Mode {number}. {mode['cause']}: {mode['note']}." for number, mode in possible.iterrows()),
+        ]
+    return join(*parts, bullets([*risk.notes, f"From {counted(risk.runs, 'execution')}."]))

@@ -1,0 +1,1 @@
+"""How likely each way of breaking an invariant is. docs/risk.md describes the method."""

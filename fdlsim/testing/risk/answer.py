@@ -1,0 +1,108 @@
+"""What ``risk`` returns, and its probabilities in words."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from fdlsim.common.display import Shown
+from fdlsim.results.execution import Execution
+
+_PERIODS = {"a second": 1, "a minute": 60, "an hour": 3600, "a day": 86_400, "a month": 2_629_800, "a year": 31_557_600}
+_MOST_SHOWN = 5  # modes of one invariant, of each sort
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Risk(Shown):
+    """How likely each invariant is to break, and how.
+
+    Attributes:
+        totals: A row for each invariant, in order: its ``estimate``, and the 95% interval from ``low`` to ``high``.
+        modes: A row for each way of breaking one, the likeliest first: ``invariant``, ``cause``, ``probability`` and
+            ``share`` of that invariant's. One that is possible but has no probability has NaN, and a ``note``.
+        runs: How many executions it took.
+        rate: The scenario's executions a second, if it has endless arrivals. Both tables then have ``how_often``.
+        tests: For each mode, a pytest test that reproduces its example, or "" if none could be written.
+    """
+
+    totals: pd.DataFrame
+    modes: pd.DataFrame
+    runs: int
+    notes: tuple[str, ...]
+    rate: float | None
+    _examples: Sequence[Execution] = field(repr=False)
+    tests: Sequence[str] = ()
+
+    def execution(self, mode: int = 0) -> Execution:
+        """Return an example of a row of ``modes``."""
+        if not -len(self._examples) <= mode < len(self._examples):
+            raise IndexError(f"there is no mode {mode}: there are {len(self._examples)}")
+        return self._examples[mode]
+
+    @property
+    def statements(self) -> list[str]:
+        """The answer for each invariant, in a sentence."""
+        return [self._statement(row) for row in self.totals.itertuples()]
+
+    def _statement(self, row: Any) -> str:
+        subject = "Executions do not succeed" if row.invariant == "succeeds" else f"{row.invariant} breaks"
+        if not row.estimate:
+            bound = f"in at most {chance_text(row.high)}" if row.high else "never, as far as the scenario says"
+            possible = (self.modes["invariant"] == row.invariant).any()
+            return f"{subject} {bound}: no run showed it." + (" But it is possible." if possible else "")
+        often = f", {how_often(row.estimate, self.rate)}" if self.rate else ""
+        interval = "" if math.isnan(row.high) else f" (between {odds_text(row.low)} and {odds_text(row.high)})"
+        return f"{subject} in {chance_text(row.estimate)}{often}{interval}."
+
+    def _lines_of(self, invariant: str) -> Iterator[str]:
+        own = self.modes[self.modes["invariant"] == invariant]
+        priced, possible = own[own["probability"].notna()], own[own["probability"].isna()]
+        for row in priced.head(_MOST_SHOWN).itertuples():
+            yield f"  {row.Index:>3}  {share_text(row.share):>4}  {row.cause}"  # type: ignore[arg-type]
+        if len(rest := priced[_MOST_SHOWN:]):
+            yield f"       {share_text(rest['share'].sum()):>4}  in {len(rest)} rarer ways"
+        for row in possible.head(_MOST_SHOWN).itertuples():
+            yield f"  {row.Index:>3}     ?  {row.cause}: {row.note}"
+        if len(possible) > _MOST_SHOWN:
+            yield f"          ?  and {len(possible) - _MOST_SHOWN} more that are possible"
+
+    def __repr__(self) -> str:
+        pairs = zip(self.totals["invariant"], self.statements, strict=True)
+        blocks = ["\n".join([statement, *self._lines_of(invariant)]) for invariant, statement in pairs]
+        return "\n\n".join([*blocks, "\n".join([*self.notes, f"From {self.runs:,} executions."])])
+
+
+def chance_text(probability: float) -> str:
+    """Return "2.5% of executions" or "1 execution in 11,000"."""
+    odds = odds_text(probability)
+    return f"{odds} of executions" if odds.endswith("%") else odds.replace("1 in", "1 execution in")
+
+
+def odds_text(probability: float) -> str:
+    if probability >= 0.01 or not probability:
+        return f"{100 * probability:.3g}%"
+    return f"1 in {_two_digits(1 / probability)}"
+
+
+def share_text(share: float) -> str:
+    return "<1%" if share < 0.005 else f"{share:.0%}"
+
+
+def how_often(probability: float, rate: float | None) -> str:
+    """Return a probability at so many executions a second, such as "about 3 a day", or "" if either is unknown."""
+    if not rate or not probability > 0:
+        return ""
+    for period, seconds in _PERIODS.items():
+        if probability * rate * seconds >= 1:
+            return f"about {_two_digits(probability * rate * seconds)} {period}"
+    return f"about once in {_two_digits(1 / (probability * rate * _PERIODS['a year']))} years"
+
+
+def _two_digits(number: float) -> str:
+    number = float(f"{number:.2g}")
+    for size, name in [(1e12, "trillion"), (1e9, "billion"), (1e6, "million")]:
+        if number >= size:
+            return f"{number / size:g} {name}"
+    return f"{number:,.0f}" if number >= 10 else f"{number:g}"

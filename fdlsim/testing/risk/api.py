@@ -1,0 +1,53 @@
+"""``risk``."""
+
+from fdlsim.fdl.flow import Flow
+from fdlsim.results.results import Results
+from fdlsim.scenario.scenario import Scenario
+from fdlsim.simulation.api import as_scenario
+from fdlsim.simulation.extent import whole_number
+from fdlsim.testing.explaining import callers_names, name_in
+from fdlsim.testing.invariants import succeeds
+from fdlsim.testing.risk.answer import Risk
+from fdlsim.testing.risk.report import Report
+from fdlsim.testing.risk.studies import Counting, Study, study_of
+from fdlsim.testing.verdicts import Invariant, require_invariants
+
+
+def risk(
+    scenario: Scenario | Flow | Results,
+    *invariants: Invariant,
+    seed: int = 0,
+    max_runs: int | None = None,
+    source: str | None = None,
+) -> Risk:
+    """Say how likely each invariant is to break, and rank the ways in which it does, down to one in a billion.
+
+    Where executions share a world, or a draw's probability cannot be known, it counts plain runs instead, and says so.
+    What the scenario leaves unstated widens the interval.
+
+    Args:
+        scenario: Or the Results of a simulation or a real history, whose executions are then counted.
+        invariants: Each asserts something of an execution, or returns True or False. With none, the question is why
+            executions do not succeed.
+        max_runs: The most executions for one invariant, at one end of what is unstated. The default is 100,000, of
+            which few are usually needed, or 20,000 where plain runs are counted.
+        source: The Python that gives the scenario, for the tests that it writes. By default, the caller's name for it.
+
+    Raises:
+        ScenarioError: If an argument cannot be used.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import at_most_once
+        >>> fs.risk(fs.load_scenario("flows/order.scenario.yaml"), at_most_once("Charge")).modes["cause"][0]
+        'Charge times out, then succeeds'
+    """
+    names = callers_names()
+    asked = require_invariants(invariants or [succeeds])
+    seed = whole_number("seed", seed, 0)
+    most = None if max_runs is None else whole_number("max_runs", max_runs, 100)
+    if isinstance(scenario, Results):
+        study: Study = Counting(scenario, asked)
+    else:
+        study = study_of(scenario := as_scenario(scenario), asked, seed, most)
+    return Report(study, names, source or name_in(names, scenario)).risk()

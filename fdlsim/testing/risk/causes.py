@@ -1,0 +1,110 @@
+"""What went wrong in a run, in plain words."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterator
+from itertools import groupby
+
+from fdlsim.common import values
+from fdlsim.common.visits import CallRecord
+from fdlsim.results.ends import listed
+from fdlsim.results.execution import Execution
+from fdlsim.runtime.journal import FAILED, SUCCEEDED, TIMED_OUT
+from fdlsim.runtime.mocks import mock_of
+from fdlsim.scenario.platform import THROTTLES
+from fdlsim.testing.risk.draws import CALLBACK, WORK, Course, Draw
+from fdlsim.testing.risk.points import Point
+
+NOTHING_FAILS = "No attempt fails"
+_SLOW = "is slow"
+_MOST_CLAUSES = 5
+
+_AttemptKey = tuple[str, tuple[int, ...], int, int]  # its state, item, visit and number
+
+
+def cause_of(course: Course, point: Point) -> str:
+    """Tell the run of a point, such as "Charge times out, then succeeds"."""
+    slow, others = set(), Counter[str]()
+    for draw in (draw for draw in course.draws if draw.spot in point.slow or draw.spot in point.faults):
+        role, site = draw.spot.role, draw.site
+        if site is not None and role.subject in (WORK, CALLBACK) and role.what.startswith(("duration", "part")):
+            slow.add((role.state, site.item, site.visit, site.attempt))
+        elif clause := _unseen(course, draw):
+            others[clause] += 1
+    told = [_times(clause, count) for clause, count in others.items()]
+    return sentence([*told, *clauses_of(course.execution, slow)], "Nothing has to go wrong")
+
+
+def sentence(clauses: list[str], otherwise: str) -> str:
+    slow = [
+        clause.removesuffix(f" {_SLOW}") for clause in clauses if clause.endswith(f" {_SLOW}") and "," not in clause
+    ]
+    if len(slow) > 1:
+        clauses = [clause for clause in clauses if clause.removesuffix(f" {_SLOW}") not in slow]
+        clauses.append(f"{listed(slow)} are slow together")
+    if len(clauses) > _MOST_CLAUSES:
+        clauses = [*clauses[:_MOST_CLAUSES], f"and {len(clauses) - _MOST_CLAUSES} more"]
+    return "; ".join(clauses) or otherwise
+
+
+def clauses_of(execution: Execution, slow: Collection[_AttemptKey] = ()) -> list[str]:
+    """Return a clause for each task with an attempt that failed, timed out or is among the ``slow``."""
+    pieces: defaultdict[Hashable, list[CallRecord]] = defaultdict(list)
+    for number, call in _calls(execution):
+        pieces[number, call.state, call.item, call.visit].append(call)
+    stories = Counter((calls[0].state, _story(calls, slow), bool(calls[0].item)) for calls in pieces.values())
+    return [f"{state} {story}{_how_many(count, in_map)}" for (state, story, in_map), count in stories.items() if story]
+
+
+def _calls(execution: Execution) -> Iterator[tuple[int, CallRecord]]:
+    yield from ((execution.number, call) for call in execution._calls)
+    for child in execution.children:
+        yield from _calls(child)
+
+
+def _story(calls: list[CallRecord], slow: Collection[_AttemptKey]) -> str:
+    """Tell the attempts of one visit, or return "" if there is nothing to tell."""
+    steps = [_step(call, (call.state, call.item, call.visit, call.attempt) in slow) for call in calls]
+    if set(steps) <= {"", "succeeds"}:
+        return ""
+    runs = [(step, len(list(same))) for step, same in groupby(filter(None, steps))]
+    return ", then ".join(_times(step, count) for step, count in runs)
+
+
+def _times(clause: str, count: int) -> str:
+    return clause + {1: "", 2: " twice"}.get(count, f" {count} times")
+
+
+def _step(call: CallRecord, is_slow: bool) -> str:
+    if call.outcome == TIMED_OUT:
+        return "times out"
+    if call.outcome == FAILED:
+        failure = "is throttled" if call.error in THROTTLES else f"fails with {call.error}"
+        return ("slowly " if is_slow else "") + failure + (" after taking effect" if call.took_effect else "")
+    if call.platform_retries:
+        return "fails, and is run again by the platform"
+    return _SLOW if is_slow else "succeeds" if call.outcome == SUCCEEDED else ""
+
+
+def _how_many(count: int, in_map: bool) -> str:
+    if in_map:
+        return f", for {'one item' if count == 1 else f'{count} items'}"
+    return "" if count == 1 else f", on {count} visits"
+
+
+def _unseen(course: Course, draw: Draw) -> str:
+    """Tell an unusual draw that no attempt's outcome shows."""
+    state, subject, what, _ = draw.spot.role
+    if what == "input":
+        return f"The input is {values.show(course.execution.input)}"
+    if what == "result" and draw.site in course.attempts:
+        results = mock_of(course.attempts[draw.site]).activity.raw_results or ()
+        return f"{state} returns {values.show(results[draw.option].value)}"  # type: ignore[call-overload]
+    if what == "persistence":
+        return f"A retry of {state} is as slow as its first attempt"
+    if what == "lost":
+        return f"The answer of {state} is lost"
+    if what == "crash":
+        return f"The worker of {state} dies" if subject == WORK else f"The decider dies at {state}"
+    if subject != WORK:
+        return f"The {subject} of {state} {'fails' if 'error' in what else 'takes long'}"
+    return ""
