@@ -25,6 +25,7 @@ class Sample:
         shared: Whether the executions of a replication share a world, and so depend on one another.
         horizon: When the run was cut off. Without one, whatever is still running never finishes.
         warmup: Seconds of arrivals to leave out of a shared world, or None to choose them.
+        least_warmup: What a chosen one must at least leave out.
         extras: Further numbers for each arrival, whose means are wanted.
         ceilings: What an extra might be instead, where that is uncertain. Its interval reaches up to cover this.
         unseen: For ``mean`` and the extras, about how much one event would add that is too rare to have been seen.
@@ -46,6 +47,7 @@ class Sample:
     unseen: dict[str, float] = field(default_factory=dict)
     steady: bool = True
     unstable: bool = False
+    least_warmup: float = 0.0
 
     def __post_init__(self) -> None:
         columns = {name: np.asarray(getattr(self, name), dtype) for name, dtype in _COLUMNS.items()}

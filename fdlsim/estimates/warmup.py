@@ -12,15 +12,18 @@ _FEWEST_ARRIVALS = 100
 
 
 def choose_warmup(sample: Sample) -> float:
-    """Return the seconds to leave out: those asked for, or else those in which latency is still rising from empty.
+    """Return the seconds to leave out: those asked for, or else those that only the world's beginning explains."""
+    if not sample.shared:
+        return 0
+    return max(sample.least_warmup, _while_rising(sample)) if sample.warmup is None else sample.warmup
+
+
+def _while_rising(sample: Sample) -> float:
+    """Return the seconds in which latency is still rising from empty.
 
     This is MSER with two restraints. An empty system is a fast one, so the cut never passes the point at which
     latency first reaches its average; and it never takes more than its share of failures.
     """
-    if not sample.shared:
-        return 0
-    if sample.warmup is not None:
-        return sample.warmup
     if not sample.steady:
         return 0
     times, levels = _latency_over_time(sample.started[sample.good], sample.duration[sample.good], _STEPS)

@@ -44,6 +44,7 @@ class _Function:
     service: str | None = None
     limits: dict[str, float] = field(default_factory=dict)
     doubts: list[Problem] = field(default_factory=list)
+    is_serviceless: bool = False
 
 
 def declared_in(template: Document, fill: Callable[[Json], Json]) -> tuple[Declared, dict[str, list[Problem]]]:
@@ -55,7 +56,8 @@ def declared_in(template: Document, fill: Callable[[Json], Json]) -> tuple[Decla
         if function.service and counts[function.name] > 1:
             function.name = in_service(function.service, function.name)
     names = {key: function.name for function in functions for key in function.keys}
-    declared = Declared({function.name: function.limits for function in functions}, names)
+    serviceless = frozenset(function.name for function in functions if function.is_serviceless)
+    declared = Declared({function.name: function.limits for function in functions}, names, serviceless)
     return declared, {function.name: function.doubts for function in functions}
 
 
@@ -73,9 +75,16 @@ class _Reader:
                 yield self._with_limits(function, (*path, "props", "function"), _IN_PROPS)
 
     def _fc3(self, path: KeyPath) -> _Function:
-        function = _Function(self._text(*path, "props", "functionName") or str(path[-1]), [str(path[-1])])
-        if self._at("extend") is ABSENT:  # or the file that this one extends may hold the timeout
+        function = _Function(
+            self._text(*path, "props", "functionName") or str(path[-1]), [str(path[-1])], is_serviceless=True
+        )
+        if self._at("extend") is ABSENT:
             function.limits["timeout"] = DEFAULT_TIMEOUT
+        else:
+            advice = f"State any limits that it gives {function.name} under functions in the scenario."
+            function.doubts.append(
+                Problem(self._template.place(("extend",)), f"the file that this extends is not read. {advice}")
+            )
         if shared := self._text(*path, "extend", "name"):
             self._with_limits(function, ("template", shared), _IN_PROPS)
         return self._with_limits(function, (*path, "props"), _IN_PROPS)

@@ -11,7 +11,7 @@ from fdlsim.expressions import tree
 from fdlsim.fdl.model import Request
 
 _ARN = re.compile(r'(?:services/(?P<service>[^/]+?)(?:\.[\w-]+)?/)?functions/(?P<name>[^/"]+)')
-_FUNCRAFT_REF = re.compile(r'(?:!Ref |"Ref": ?")(?P<service>[^/"]+)/(?P<name>[^/"]+)')
+_FUNCRAFT_REF = re.compile(r'(?:!Ref |!GetAtt |"Ref": ?")(?P<service>[^/"]+)/(?P<name>[^/".]+)')
 # The ways in which Serverless Devs and ROS refer to another resource of a template.
 _RESOURCE = re.compile(
     r"\$\{\s*(?:resources\.)?([^.{}\s]+)[^{}]*\}|!(?:Ref|GetAtt) ([^.]+).*|\{\"(?:Ref|Fn::GetAtt)\": ?\[?\"([^\".]+).*"
@@ -25,10 +25,12 @@ class Declared:
     Attributes:
         limits: By each function's name, the fields of a scenario's ``Function``.
         names: By each function's key in the template, its name.
+        serviceless: Those of Function Compute 3, which an ARN with a service cannot mean.
     """
 
     limits: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     names: Mapping[str, str] = field(default_factory=dict)
+    serviceless: frozenset[str] = frozenset()
 
 
 class FunctionCall(NamedTuple):
@@ -45,7 +47,9 @@ def function_calls(requests: Mapping[str, Request], declared: Declared) -> dict[
     services = Counter(name for service, name in set(named.values()) if service)
     calls = {}
     for task, (service, name) in named.items():
-        if service and (services[name] > 1 or in_service(service, name) in declared.limits):
+        if service and (
+            services[name] > 1 or name in declared.serviceless or in_service(service, name) in declared.limits
+        ):
             name = in_service(service, name)
         request = requests[task]
         written = _constant(request, "invocationType") or _constant(request, "InvocationType")
@@ -68,7 +72,7 @@ def _named(task: str, request: Request, declared: Declared) -> tuple[str | None,
     if resource := _RESOURCE.fullmatch(name):
         key = resource[resource.lastindex or 0]
         return service, declared.names.get(key, name if match else key)
-    return service, name if match else task
+    return service, name if match or name in declared.limits else task
 
 
 def _constant(request: Request, key: str) -> Json:

@@ -113,8 +113,9 @@ def _remark_on_unfinished(read: list[Recorded], remarks: Remarks) -> None:
 
 
 def _remark_on_unknown_states(read: list[Recorded], flow: Flow, remarks: Remarks) -> None:
+    functions = {call.function for call in flow.function_calls.values()}  # by which a request log goes
     for state in dict.fromkeys(visit.state for each in read if each.parent is None for visit in each.visits):
-        if state not in flow.states:
+        if state not in flow.states and state not in functions:
             remarks.add("The history has states that the flow lacks", repr(state))
 
 

@@ -17,7 +17,7 @@ from fdlsim.runtime.functions import Instance, Instances, Invocation
 from fdlsim.runtime.mocks import mock_of
 from fdlsim.runtime.outcomes import Error
 from fdlsim.runtime.rate_limits import RateLimiter
-from fdlsim.scenario.platform import THROTTLED, Function
+from fdlsim.scenario.platform import THROTTLED, Function, backoff_before
 from fdlsim.scenario.scenario import Scenario
 
 SLACK = 0.002  # seconds by which two readings of a millisecond clock may be out together
@@ -112,7 +112,7 @@ class RecordedPlatform:
         throttled = max(call.throttled - (call.started - call.scheduled), 0.0)
         rest = max(seconds - cold - throttled, 0.0)
         # The record does not give each run of an asynchronous call, so they are taken to be alike.
-        pauses = 0.5 * (2**call.platform_retries - 1)
+        pauses = sum(map(backoff_before, range(call.platform_retries)))
         work = min(max(rest - pauses, 0.0) / (call.platform_retries + 1), self._then(attempt).timeout or math.inf)
         return Phases(cold, throttled, rest - work, work)
 

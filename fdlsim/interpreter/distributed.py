@@ -49,7 +49,7 @@ class MapChild(Context):
 
 class DistributedFork(Fork):
     def __init__(self, parent: ScopeRunner, state: model.Map, scopes: list[ScopeInstance], data: list[Json]) -> None:
-        quota = parent.run.world.scenario.quotas.map_concurrency
+        quota = parent.run.world.quotas.map_concurrency
         if min(state.concurrency or 0, len(data)) > quota:
             message = f"its MaxConcurrency was cut to the quota of {quota}, which a scenario can raise."
             parent.guessed(parent.node.guess(message))
@@ -62,7 +62,7 @@ class DistributedFork(Fork):
         self._children: dict[int, MapChild] = {}
 
     def begin(self) -> object:
-        context, quotas = self.parent.context, self.parent.run.world.scenario.quotas
+        context, quotas = self.parent.context, self.parent.run.world.quotas
         self._hold_to(quotas.map_items, self._items, "items")
         self._hold_to(quotas.map_runs, context.open_maps + 1, "open distributed Maps")
         self._count_children(_MAPS_WORTH * quotas.map_items)

@@ -41,7 +41,7 @@ class FlowSetup:
 
     def size_check(self, subject: str, allowance: int = 0) -> SizeCheck:
         dialect = self.flow.dialect
-        limit = self.world.scenario.quotas.data_bytes or dialect.data_limit
+        limit = self.world.quotas.data_bytes or dialect.data_limit
         return SizeCheck(self._sizes, limit, dialect.size_error, subject, allowance)
 
     def salt_for(self, name: str) -> int:

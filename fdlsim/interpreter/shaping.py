@@ -74,7 +74,7 @@ class NewGlobals(Shaper):
     def __init__(self, setup: FlowSetup, name: str, formula: Formula) -> None:
         self._name = name
         self._written = Evaluated(formula)
-        self._limit = setup.world.scenario.quotas.global_bytes
+        self._limit = setup.world.quotas.global_bytes
         self._code = setup.flow.dialect.size_error
 
     def apply(self, frame: Frame) -> Json:

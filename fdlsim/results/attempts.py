@@ -7,9 +7,8 @@ import numpy as np
 
 from fdlsim.results.record import Array, Part, Record
 from fdlsim.runtime.journal import ABORTED, RUNNING, TIMED_OUT, Kind, Label, attempt_of
-from fdlsim.scenario.platform import THROTTLED
+from fdlsim.scenario.platform import THROTTLES
 
-THROTTLES = (THROTTLED, "FC.ResourceExhausted")  # what a function fails with when it has no room
 INVOCATIONS = (Kind.INVOCATION, Kind.REPEATED)  # all the requests of functions
 
 

@@ -7,13 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from fdlsim.estimates import backlog_grows, backlog_stuck_since
-from fdlsim.results.attempts import INVOCATIONS, THROTTLES, Attempts
+from fdlsim.results.attempts import INVOCATIONS, Attempts
 from fdlsim.results.levels import level
 from fdlsim.results.platform_load import FunctionLoad, RateLimitLoad, instance_limits, retry_times
 from fdlsim.results.record import Array, Record
+from fdlsim.results.settling import Settling, settlings
 from fdlsim.runtime.journal import RUNNING, Kind
 from fdlsim.scenario.arrivals import steps_of
 from fdlsim.scenario.capacity import Workers
+from fdlsim.scenario.platform import THROTTLES
+from fdlsim.scenario.run_length import first_change
 from fdlsim.scenario.scenario import Scenario
 
 _LEAD_TIMES = 5  # that a run must last, so that most of it is under the full load
@@ -154,18 +157,40 @@ class Load:
         return float(np.quantile(seconds, 0.9)) if len(seconds) else 0.0
 
     def ended_too_soon(self) -> Iterator[str]:
-        """Yield a sentence for a pool that the arrivals did not last long enough to fill."""
-        arrivals = self.scenario.arrivals if self.scenario else None
-        if arrivals is None or arrivals.finite or self.until is not None or not self.pools or not len(self.arrivals):
+        """Yield a sentence for each pool, function or rate limit that the arrivals did not last long enough for."""
+        if not self._is_endless or self.until is not None:
             return
         span = float(self.arrivals.max())
-        for name, own in self.lists():
-            if name in self.pools and span < (needed := _LEAD_TIMES * self.lead_time(own)):
+        needs = {each.awaited: 2 * each.seconds for each in self._settlings}
+        for name, own in self.lists() if self.pools else ():
+            if name in self.pools:
+                needs[f"the load on task list {name!r} had built up"] = _LEAD_TIMES * self.lead_time(own)
+        for awaited, needed in needs.items():
+            if span < needed:
                 count = len(self.arrivals) * needed / (span or needed)
                 yield (
-                    f"Arrivals ended at {span:,.0f} s, before the load on task list {name!r} had built up. "
+                    f"Arrivals ended at {span:,.0f} s, too soon to see how it goes once {awaited}. "
                     f"That takes about {needed:,.0f} s, or {count:,.0f} executions."
                 )
+
+    @property
+    def _is_endless(self) -> bool:
+        arrivals = self.scenario.arrivals if self.scenario else None
+        return arrivals is not None and not arrivals.finite and len(self.arrivals) > 0
+
+    @cached_property
+    def _settlings(self) -> list[Settling]:
+        if self.scenario is None or not self._is_endless or not self.arrivals.max():
+            return []
+        return list(settlings(self.record, self.scenario, float(self.arrivals.max())))
+
+    @property
+    def least_warmup(self) -> float:
+        """The seconds that only the world's beginning explains. It leaves half the run, and every planned change."""
+        if self.scenario is None or not self._settlings:
+            return 0.0
+        seconds = max(each.seconds for each in self._settlings)
+        return min(seconds, float(self.arrivals.max()) / 2, first_change(self.scenario))
 
     def troubles(self) -> Iterator[tuple[str, str]]:
         """Yield what has a backlog that does not recover, and a sentence about it."""

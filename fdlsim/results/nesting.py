@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from fdlsim.results.attempts import INVOCATIONS, THROTTLES
+from fdlsim.results.attempts import INVOCATIONS
 from fdlsim.results.record import Record, Rows
 from fdlsim.runtime.journal import FAILED, RUNNING, Kind, Label, Note, attempt_of
+from fdlsim.scenario.platform import THROTTLES
 
 # Of rows that open together: a lane before its first visit, and a visit before what it holds.
 _OPENING_ORDER = {"lane": 0, "visit": 1}

@@ -18,6 +18,7 @@ class Premises:
         express: The flows that run in that mode.
         is_simulated: Or else what became of late work may be unknown.
         unstable: Some backlog does not recover.
+        least_warmup: The seconds in which its functions were still cold, or its rate limits still full.
         unsure_errors: The errors of which the scenario does not say whether they come after the work.
     """
 
@@ -30,6 +31,7 @@ class Premises:
     has_chance: bool = True
     may_retry: bool = True
     unsure_errors: UnsureErrors = field(default_factory=dict)
+    least_warmup: float = 0.0
 
 
 def premises_of(scenario: "Scenario | None", flow: "Flow | None", *, on_cloudflow: bool, unstable: bool) -> Premises:

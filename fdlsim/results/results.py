@@ -1,9 +1,11 @@
 """Many executions: their tables, their summary, and any one of them in full."""
 
+import math
 import operator
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +18,7 @@ from fdlsim.estimates.sample import QUANTILES
 from fdlsim.results.background import AllFlows, Background
 from fdlsim.results.ends import Ends, Outcomes, listed
 from fdlsim.results.execution import Execution, Tables
+from fdlsim.results.failures import why_they_failed
 from fdlsim.results.figures import Figures
 from fdlsim.results.load import Load, unstaffed
 from fdlsim.results.premises import Premises, premises_of
@@ -182,7 +185,8 @@ class Results(Tables):
         summary = summarize(ends.usual.sample, within=within)
         other = summarize(ends.other.strict, within=within) if ends.leans else None
         leaning = [] if other is None else [_leaning_note(ends, summary, other)]
-        notes = [self._size(), *leaning, *self.load_notes, *summary.notes, *_on_repeats(ends), *self._summary_notes]
+        notes = [self._size(), *leaning, *self.load_notes, *summary.notes, *_on_repeats(ends)]
+        notes += [*why_they_failed(ends.figures), *self._summary_notes]
         table: NotedTable = NotedTable.of(table_of_estimates(summary), notes)
         table.other_end = None if other is None else table_of_estimates(other)
         return table
@@ -219,6 +223,7 @@ class Results(Tables):
             unseen=self._unseen(figures, extras),
             steady=premises.steady,
             unstable=premises.unstable,
+            least_warmup=premises.least_warmup,
         )
         diverted = figures.caught() & figures.succeeded
         for positions in figures.skipped.values():
@@ -244,7 +249,11 @@ class Results(Tables):
     @cached_property
     def _premises(self) -> Premises:
         unstable = bool(self._backlog_notes)
-        return premises_of(self.scenario, self.flow, on_cloudflow=self._on_cloudflow, unstable=unstable)
+        premises = premises_of(self.scenario, self.flow, on_cloudflow=self._on_cloudflow, unstable=unstable)
+        has_limits = self.scenario and self.shared and (self.scenario.all_functions or self.scenario.all_rate_limits)
+        loads = self.loads().values() if has_limits else ()
+        # A whole number of seconds, so that two runs which differ a little are cut alike.
+        return replace(premises, least_warmup=float(math.ceil(max((load.least_warmup for load in loads), default=0))))
 
     @property
     def _summary_notes(self) -> tuple[str, ...]:
@@ -380,10 +389,9 @@ def _usual(values: Any) -> float:
 
 def _leaning_note(ends: Ends, usual: Summary, other: Summary) -> str:
     rate = "on_time" if "on_time" in usual.rows else "success_rate"
-    return (
-        f"If {ends.other_text}, {rate} is {percent(other[rate].estimate)} in place of "
-        f"{percent(usual[rate].estimate)}. The scenario does not say; state {listed(ends.settings)}."
-    )
+    there, here = percent(other[rate].estimate), percent(usual[rate].estimate)
+    change = f"is still {here}" if there == here else f"is {there} in place of {here}"
+    return f"If {ends.other_text}, {rate} {change}. The scenario does not say; state {listed(ends.settings)}."
 
 
 def _on_repeats(ends: Ends) -> list[str]:

@@ -371,6 +371,8 @@ class Attempt(Alarm):
             started=self.started,
             work_ended=self.work_ended,
         )
+        if self.invocation is not None and not is_open and self.run.trace is None:
+            self.invocation = None  # or the two would be left for the cycle collector
 
     # A mock's plan
 

@@ -146,11 +146,11 @@ class DurationCall(Call):
         return draws.generator(origin if repeats else key, "duration")
 
 
-class ProcessCall(Call):
+class ProcessCall(DurationCall):
     """The call that a process receives. A slowdown or a ``scale`` stretches the timeouts that it makes."""
 
-    def __init__(self, attempt: Attempt, stretch: float) -> None:
-        self._attempt = attempt
+    def __init__(self, attempt: Attempt, persistence: float, stretch: float) -> None:
+        super().__init__(attempt, persistence)
         self._stretch = stretch
 
     @property

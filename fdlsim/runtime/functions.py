@@ -1,6 +1,5 @@
 """Function Compute's functions at work: instances that start cold, serve requests, and are released when idle."""
 
-from collections import deque
 from typing import Final
 
 from mypy_extensions import mypyc_attr
@@ -11,13 +10,11 @@ from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED, CallSite, Kind
 from fdlsim.runtime.outcomes import Error
 from fdlsim.runtime.runs import UNKNOWN
 from fdlsim.scenario.activities import Activity, never_ran
-from fdlsim.scenario.platform import THROTTLED, Function
+from fdlsim.scenario.platform import LONGEST_THROTTLING, THROTTLED, THROTTLES, Function, backoff_before
 
 _INVOCATION: Final = int(Kind.INVOCATION)
 _REPEATED: Final = int(Kind.REPEATED)
-_THROTTLES: Final = (THROTTLED, "FC.ResourceExhausted")
-_FIRST_BACKOFF: Final = 0.5  # seconds, and twice as long each time
-_LONGEST_THROTTLING: Final = 5 * 3600.0
+
 _PROVISIONED_FIRST: Final = 2**40
 
 
@@ -61,7 +58,7 @@ class Instances(Capacity):
         self._starting = Activity(duration=function.cold_start)  # so that a cold start is drawn as work is
         self._ready: list[int] = []  # a heap of the ranks of the instances that have room
         self._by_rank: dict[int, Instance] = {}
-        self._warming: deque[Instance] = deque()  # those that have room, but were still starting when last seen
+        self._warming: list[Instance] = []  # those that have room, but were still starting when last seen
         self._provisioned_used = self._started = 0
 
     def reset(self) -> None:
@@ -111,9 +108,10 @@ class Instances(Capacity):
             instance.idle_since = max(now, instance.ready)
 
     def _best_ready(self, now: float) -> Instance | None:
-        for _ in range(len(self._warming)):
-            instance = self._warming.popleft()
-            self._listed(instance, is_ready=instance.ready <= now)
+        if self._warming:
+            warming, self._warming = self._warming, []
+            for instance in warming:
+                self._listed(instance, is_ready=instance.ready <= now)
         # An instance is found to have been released only when its turn comes, which saves an alarm for each call.
         while self._ready:
             best = self._by_rank.get(self._ready[0])
@@ -186,20 +184,20 @@ class Invocation:
 
     @property
     def was_throttled(self) -> bool:
-        return self.error in _THROTTLES
+        return self.error in THROTTLES
 
     def backoff(self, outcome: object) -> float:
         """Return the seconds until the platform repeats an asynchronous request that ends so, or NEVER."""
         if self.is_final or not isinstance(outcome, Error):
             return NEVER
-        if outcome.code in _THROTTLES:
-            delay = _FIRST_BACKOFF * 2.0**self.throttles
-            return delay if self.attempt.clock.now + delay <= self.attempt.started + _LONGEST_THROTTLING else NEVER
+        if outcome.code in THROTTLES:
+            delay = backoff_before(self.throttles)
+            return delay if self.attempt.clock.now + delay <= self.attempt.started + LONGEST_THROTTLING else NEVER
         if self.errors >= self.function.function.async_retries or (
             outcome.code[:3] == "FC." and never_ran(outcome.code)
         ):
             return NEVER
-        return _FIRST_BACKOFF * 2.0**self.errors
+        return backoff_before(self.errors)
 
     def end(self, outcome: object, is_repeated: bool = False) -> None:
         """Free its instance, and write its row."""

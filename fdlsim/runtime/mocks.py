@@ -19,7 +19,7 @@ from fdlsim.runtime.jobs import Jobs, PolledJob
 from fdlsim.runtime.journal import ABORTED, RUNNING, TIMED_OUT, CallSite
 from fdlsim.runtime.outcomes import LATER, Error
 from fdlsim.runtime.runs import Run
-from fdlsim.scenario.activities import Activity, Failure, Timeouts
+from fdlsim.scenario.activities import Activity, Failure, Timeouts, never_ran
 from fdlsim.scenario.distributions import checked_seconds
 from fdlsim.scenario.plans import Plan
 from fdlsim.scenario.platform import FUNCTION_TIMED_OUT
@@ -86,7 +86,8 @@ class Mock(Performer):
         return self.result
 
     def refusal(self, field: str, message: str, attempt: Attempt) -> ScenarioError:
-        return ScenarioError([(("activities", self.task, field), f"{message}, at {Call(attempt)}")])
+        where = "" if self.world.host is None else f" of the background flow {attempt.run.flow_name!r}"
+        return ScenarioError([(("activities", self.task, field), f"{message}, at {Call(attempt)}{where}")])
 
     # The start of the work
 
@@ -118,6 +119,16 @@ class Mock(Performer):
         else:
             self._draw(attempt)
             self._adjust(attempt)
+            # A director says for itself which attempts start cold.
+            if invocation is not None and self.world.director is None and self._is_turned_away(attempt):
+                invocation.ready = invocation.asked
+
+    def _is_turned_away(self, attempt: Attempt) -> bool:
+        """Tell whether it fails before it could meet a cold start, as one that is throttled or fails at once does."""
+        error = attempt.fate.error
+        if error is None or attempt.duration or attempt.fate.stall or attempt.fate.takes_effect:
+            return False
+        return never_ran(error.code) or self.activity.duration != 0
 
     def scale_of(self, attempt: Attempt) -> float:
         if self._scale is None:
@@ -210,6 +221,9 @@ class Mock(Performer):
             attempt.clock.pending -= 1
         elif fate.crashes or fate.lost or self._answer_is_elsewhere(attempt, outcome):
             attempt.watch(self.last_beat(attempt, attempt.work_ended))
+            if fate.crashes and self.function is not None and (timeout := self.function.function.timeout):
+                noticed = max(attempt.works_from + timeout, attempt.clock.now)
+                attempt.answer_at(noticed, Error(FUNCTION_TIMED_OUT, f"no answer within {timeout:g} s"))
         elif attempt.callback_delay:
             attempt.watch(self.last_beat(attempt, attempt.work_ended))
             attempt.answer_at(attempt.work_ended + attempt.callback_delay, outcome)

@@ -3,7 +3,7 @@
 from inspect import isgenerator
 from typing import TYPE_CHECKING, Any, Final
 
-from simpy import Interrupt
+from simpy import Interrupt, Process
 
 from fdlsim.runtime.attempts import Attempt, TaskBinding
 from fdlsim.runtime.calls import ProcessCall
@@ -47,7 +47,7 @@ class ProcessMock(FunctionMock):
             self._stop(attempt)
 
     def _start(self, attempt: Attempt) -> None:
-        call = ProcessCall(attempt, attempt.fate.stretch * self.scale_of(attempt))
+        call = ProcessCall(attempt, self.activity.persistence, attempt.fate.stretch * self.scale_of(attempt))
         generator = self.called(self.activity.process, call)
         if not isgenerator(generator):
             message = "must be a generator function, which yields SimPy's events. For a plain function, use returns"
@@ -93,6 +93,8 @@ class Work:
         """Interrupt the process, if it is still going."""
         self._is_over = True
         if self._process.is_alive:
+            if isinstance(awaited := self._process.target, Process) and awaited.callbacks is not None:
+                awaited.callbacks.append(_excuse_failure)
             self._process.interrupt("its work was stopped")
             _see_out_the_instant(self._attempt.clock)
 
@@ -114,6 +116,12 @@ class Work:
                 raise outcome
         if not self._is_over:
             self._mock.ended(self._attempt, outcome)
+
+
+def _excuse_failure(process: Any) -> None:
+    """A process that a stopped one was waiting for goes on. Its Failure now reaches nobody, which is no bug."""
+    if not process.ok and isinstance(process.value, Failure):
+        process.defused = True
 
 
 def _see_out_the_instant(clock: Clock) -> None:

@@ -84,7 +84,8 @@ class World:
         self.job_starters = {mock.job.started_by for mock in scenario.mocks if mock.job}
         self.has_functions = any(mock.has_function for mock in scenario.mocks)
 
-        self.event_limit = scenario.quotas.events
+        self.quotas = (scenario if host is None else host.scenario).quotas
+        self.event_limit = self.quotas.events
         self.is_arriving = False
         self._watchdog = Watchdog(self.clock, self.open)
         self._children_started = 0

@@ -237,7 +237,8 @@ class Activity(Spec):
     def varies(self) -> bool:
         """Whether one attempt can take longer than another."""
         own = [rate.duration for rate in self.errors.values() if rate.duration is not None]
-        return not all(isinstance(each, float) for each in (self.duration, self.callback_delay, *own))
+        is_constant = all(isinstance(each, float) for each in (self.duration, self.callback_delay, *own))
+        return not is_constant or self.process is not None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

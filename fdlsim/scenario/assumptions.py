@@ -158,7 +158,17 @@ class AccountLimit(Assumption):
         return f"the account throttles past {USUAL_INSTANCES} instances of functions at once"
 
     def flip(self, scenario: Scenario) -> Scenario:
-        return scenario.replace(quotas=scenario.quotas.replace(instances=USUAL_INSTANCES))
+        functions = scenario.all_functions
+        # Such an account could not set more than its limit aside.
+        share = USUAL_INSTANCES / max(sum(each.reserved for each in functions.values()), USUAL_INSTANCES)
+        smaller = {
+            name: each.replace(
+                concurrency=each.concurrency and int(each.concurrency * share),
+                provisioned=int(each.provisioned * share),
+            )
+            for name, each in functions.items()
+        }
+        return scenario.replace(functions=smaller, quotas=scenario.quotas.replace(instances=USUAL_INSTANCES))
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,12 @@ def _platform_problems(scenario: "Scenario") -> Iterator[_Problem]:
             yield ("functions", name), f"no task calls a function {name!r}.{hint}"
     if scenario.background and scenario.arrivals is None:
         yield ("arrivals",), "is required beside background, since without it each execution is alone"
+    if scenario.world is None and any(each.world for each in scenario.background):
+        yield ("world",), "is required of the main scenario, since a background flow uses that one's"
     try:
-        scenario.all_functions  # noqa: B018 - a stated field may be at odds with a template's
+        reserved = sum(function.reserved for function in scenario.all_functions.values())
+        if (quota := scenario.quotas.instances) is not None and reserved > quota:
+            yield ("quotas", "instances"), f"is {quota}, but the functions' own limits set {reserved} aside"
         if scenario.rate_limits:  # one that has none may be meant for the background of one that has
             check_rate_limits(scenario)
     except ScenarioError as error:

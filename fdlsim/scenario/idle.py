@@ -17,8 +17,8 @@ def idle_settings(scenario: Scenario) -> Iterator[str]:
                 yield f"activities.{name}.{sentence}"
     yield from _of_platform(scenario)
     for position, neighbour in enumerate(scenario.background):
-        for field in sorted(neighbour.model_fields_set & {"faults", "world", "deciders"}):
-            yield f"background[{position}].{field} has no effect: a background flow meets those of the main scenario."
+        for field in sorted(neighbour.model_fields_set & {"faults", "world", "deciders", "quotas"}):
+            yield f"background[{position}].{field} is not used: a background flow meets those of the main scenario."
 
 
 def _of_mock(scenario: Scenario, mock: Activity, *, queues: bool) -> Iterator[str]:
@@ -40,8 +40,18 @@ def _of_platform(scenario: Scenario) -> Iterator[str]:
         if name not in used:
             yield f"rate_limits.{name} has no effect: no mock has rate_limit: {name}."
     functions = scenario.all_functions
-    calls = (call for each in scenario.own_last for call in each.function_calls) if functions else ()
-    for task, call in calls:
+    calls = ((each, *call) for each in scenario.own_last for call in each.function_calls) if functions else ()
+    for owner, task, call in calls:
+        is_answered_by_function = call.is_async and owner.requests[task].mode == "WaitForSystemCallback"
+        if (
+            is_answered_by_function
+            and call.function in functions
+            and any(mock.callback_delay for mock in owner.script(task))
+        ):
+            yield (
+                f"The callback_delay of {task} is outside its function {call.function}: it takes no instance, and does "
+                "not count against the function's timeout. If it is the function's work, make it the duration."
+            )
         if not call.awaited and call.function in functions:
             yield (
                 f"{task} does not wait for its function {call.function}, and its duration is only that of the call. "

@@ -9,10 +9,17 @@ from fdlsim.scenario.distributions import Duration
 from fdlsim.scenario.schema import Count, Name, PositiveSeconds, ScenarioError, Seconds, Spec
 
 THROTTLED = "FC.ResourceThrottled"
+THROTTLES = (THROTTLED, "FC.ResourceExhausted")  # what a function fails with when it has no room
 FUNCTION_TIMED_OUT = "FC.Unknown"
 USUAL_INSTANCES = 100  # that an account may run at once, unless it has had that raised
+LONGEST_THROTTLING = 5 * 3600.0  # seconds for which the platform tries a throttled asynchronous call again
 
 Instances = Annotated[Count, Field(le=MOST_WORKERS)]
+
+
+def backoff_before(retry: int) -> float:
+    """Return the seconds that the platform waits before it repeats an asynchronous call, counting retries from 0."""
+    return 0.5 * 2.0**retry
 
 
 class Function(Spec):

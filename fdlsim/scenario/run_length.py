@@ -41,6 +41,23 @@ def last_change(scenario: Scenario) -> float:
     return max((time for time, _ in _changes(scenario)), default=0)
 
 
+def first_change(scenario: Scenario) -> float:
+    """Return the second at which a fault, a burst or another rate first comes by plan, or infinity."""
+    times = [
+        getattr(fault, "start", getattr(fault, "at", None))
+        for fault in scenario.faults
+        if not getattr(fault, "every", None)
+    ]
+    for process in _all_processes(scenario):
+        times += (
+            [process.start or None]
+            if isinstance(process, Bursts)
+            else list(steps_of(getattr(process, "rate", 0.0)))[1:]
+        )
+    times += [time for workers in scenario.pools.values() for time in list(steps_of(workers.count))[1:]]
+    return min((time for time in times if time is not None), default=math.inf)
+
+
 def longest_cycle(scenario: Scenario) -> float:
     """Return the seconds after which the load repeats, by its rate or in bursts, or 0."""
     assert scenario.arrivals is not None
@@ -50,7 +67,10 @@ def longest_cycle(scenario: Scenario) -> float:
 
 def _longest_period(scenario: Scenario) -> float:
     assert scenario.arrivals is not None
-    return max((getattr(each, "period", None) or 0 for each in _all_processes(scenario)), default=0)
+    processes = _all_processes(scenario)
+    # A run that ends between two bursts would give them too much or too little weight among the other arrivals.
+    gaps = [each.every for each in processes if isinstance(each, Bursts) and not each.random and len(processes) > 1]
+    return max((period or 0 for period in [*gaps, *(getattr(each, "period", None) for each in processes)]), default=0)
 
 
 def arrivals_to_recur(scenario: Scenario) -> int:
@@ -77,7 +97,7 @@ def unmet(scenario: Scenario, arrivals: list[int], ends: list[float], until: flo
             yield f"Arrivals ended at {end:,.0f} s, before {what} at {time:,.0f} s. Raise `n=`, or give `until=`."
             break
     for every, what in _recurrences(scenario):
-        if (seen := sum(ends) / every) < RECURRENCES:
+        if (seen := round(sum(ends) / every, 1)) < RECURRENCES:
             yield (
                 f"The run spans {seen:.2g} recurrences of {what}, too few for the intervals to allow for it. "
                 f"Run longer, or more replications, for {RECURRENCES} at least."

@@ -10,6 +10,7 @@ from fdlsim.scenario.activities import ErrorRate, as_script
 from fdlsim.scenario.capacity import Workers
 from fdlsim.scenario.coded import CodedFlow
 from fdlsim.scenario.drafts import flow_address
+from fdlsim.scenario.platform import Function
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import Path, Spec
 from fdlsim.scenario.varying import with_code_joined
@@ -44,6 +45,8 @@ def _read(target: Any, path: Path) -> list[Any]:
         return _read_flow(target, path)
     if isinstance(target, CodedFlow):
         return [target.timeout if key == "Timeout" else target.settings.get(str(key))]
+    if isinstance(target, Function):  # whose defaults are values that one might try
+        return _read(getattr(target, str(key), None), rest)
     if isinstance(target, Spec):
         return _read(target.given().get(target.synonyms.get(str(key), str(key))), rest)
     if isinstance(target, Mapping):

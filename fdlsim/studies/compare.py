@@ -9,6 +9,7 @@ import pandas as pd
 from fdlsim.estimates import Prices, Sample, paired, percent
 from fdlsim.estimates.pairing import Difference, by_side
 from fdlsim.fdl.flow import Flow
+from fdlsim.fdl.functions import Declared
 from fdlsim.results.ends import Ends, listed
 from fdlsim.results.execution import Execution
 from fdlsim.results.results import Good, Results, success_note
@@ -157,7 +158,12 @@ def _on_changes(changed: pd.DataFrame, pairs: int, rate: str) -> str:
 
 def _in_world_of(side: Scenario | Flow, other: Scenario | Flow) -> Scenario:
     if isinstance(other, Scenario) and not isinstance(side, Scenario):
-        return other.replace(flow=side)
+        # A bare flow has no template, and must not win by that alone.
+        world = other if getattr(side, "declared", Declared()).limits else other.without_templates()
+        bare = world.replace(flow=side, functions=None)
+        return bare.replace(
+            functions={name: own for name, own in world.functions.items() if name in bare.called_functions}
+        )
     return as_scenario(side)
 
 

@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from fdlsim.common.addresses import format_address
+from fdlsim.results.attempts import Attempts
 from fdlsim.results.load import Load
 from fdlsim.results.results import Results
 from fdlsim.runtime.journal import TIMED_OUT
 from fdlsim.scenario.arrivals import steps_of
 from fdlsim.scenario.capacity import DECIDERS
-from fdlsim.scenario.faults import Windowed, WorkerLoss
+from fdlsim.scenario.faults import Outage, Windowed, WorkerLoss
 from fdlsim.scenario.run_length import last_change, longest_cycle
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.extent import Extent
@@ -26,6 +27,7 @@ Runner = Callable[[Scenario, Extent], Results]
 
 _SECONDS = 30  # of a stall, unless the pool's tasks are long or its arrivals very many
 _MOST_HELD_UP = 10_000  # arrivals during one stall
+_WATCHED_HANGS = 60  # times its length: enough for a queue that is 95% full to have drained
 _FULLEST = 0.98  # a pool that is fuller than this is watched no longer than one that is this full
 
 
@@ -44,8 +46,7 @@ class Stall:
 
     def collapse(self, run: Runner, scenario: Scenario, seed: int) -> "Collapse | None":
         """Return the pool whose backlog is never empty in the second half of the time after the stall, if any."""
-        # Faults that pass are judged by the ordinary run. Here their backlog would be blamed on the stall.
-        lasting = [fault for fault in scenario.faults if isinstance(fault, Windowed) and fault.duration is None]
+        lasting = _lasting_faults(scenario)
         stalled = scenario.replace(faults=[*lasting, WorkerLoss(self.pool, start=self.start, duration=self.seconds)])
         load = run(stalled, Extent(None, 1, self.until, 0.0, seed)).loads()[0]
         since = self.until - self.watched / 2
@@ -55,6 +56,26 @@ class Stall:
             if first and sizes[first - 1 : stop].min() > 0:
                 return Collapse(self, name, seed, tuple(_remedies(load, name, since, self.until)))
         return None
+
+
+class Hang(Stall):
+    """A task hangs. Its queue is inside a SimPy process or behind a rate limit, so only its timeouts show it."""
+
+    def collapse(self, run: Runner, scenario: Scenario, seed: int) -> "Collapse | None":
+        hang = Outage(self.pool, start=self.start, duration=self.seconds, hang=True)
+        stalled = scenario.replace(faults=[*_lasting_faults(scenario), hang])
+        attempts = Attempts(run(stalled, Extent(None, 1, self.until, 0.0, seed)).record)
+        own = attempts.record.by_site(lambda label: label.state == self.pool, bool)[attempts.site]
+        timed_out = attempts.has_outcome(TIMED_OUT)
+        before = timed_out[own & (attempts.ended < self.start)]
+        after = timed_out[own & (attempts.scheduled > self.until - self.watched / 2)]
+        has_collapsed = len(after) and after.mean() > 0.5 and not (len(before) and before.mean() > 0.25)
+        return Collapse(self, self.pool, seed, ()) if has_collapsed else None
+
+
+def _lasting_faults(scenario: Scenario) -> list[Windowed]:
+    """Faults that pass are judged by the ordinary run. After a stall, their backlog would be blamed on that."""
+    return [fault for fault in scenario.faults if isinstance(fault, Windowed) and fault.duration is None]
 
 
 @dataclass(frozen=True)
@@ -82,6 +103,11 @@ class Collapse:
 
     def __str__(self) -> str:
         stall = self.stall
+        if isinstance(stall, Hang):
+            return (
+                f"after {stall.pool} hung for {stall.seconds:.3g} s, most of its attempts still timed out "
+                f"{stall.watched:,.0f} s later"
+            )
         backlog = "its backlog" if self.pool == stall.pool else f"the backlog of {self.pool}"
         return (
             f"after a stall of {stall.seconds:.3g} s in the pool {stall.pool}, {backlog} had still not drained "
@@ -104,8 +130,32 @@ def first_collapse(run: Runner, scenario: Scenario, stalls: Sequence[Stall], see
 def stalls_for(results: Results) -> list[Stall]:
     """Plan a stall of each limited pool that a run used. There are none where no stall could do lasting harm."""
     scenario = results.scenario
-    if scenario is None or scenario.arrivals is None or not scenario.pools or not len(results):
+    if scenario is None or scenario.arrivals is None or not len(results):
         return []
+    return [*(_of_pools(results, scenario) if scenario.pools else ()), *_hangs(results, scenario)]
+
+
+def _hangs(results: Results, scenario: Scenario) -> Iterator[Hang]:
+    assert scenario.arrivals is not None
+    waits = {name for name, limit in scenario.all_rate_limits.items() if limit.wait}
+    tasks = [
+        task
+        for task in scenario.requests
+        if any(mock.rate_limit in waits or (mock.process and scenario.world) for mock in scenario.script(task))
+    ]
+    if not tasks or scenario.arrivals.finite or not _can_amplify(scenario) or results.troubles:
+        return
+    load = next(iter(results.loads().values()))
+    for task in tasks:
+        own = load.record.by_site(lambda label, task=task: label.state == task, bool)[load.attempts.site]  # type: ignore[misc]
+        if own.any() and (span := float(load.arrivals.max())):
+            seconds = min(_SECONDS, _MOST_HELD_UP * span / len(load.arrivals))
+            start = last_change(scenario) + max(seconds, 2 * load.lead_time(own))
+            yield Hang(task, start, seconds, start + _WATCHED_HANGS * seconds)
+
+
+def _of_pools(results: Results, scenario: Scenario) -> list[Stall]:
+    assert scenario.arrivals is not None
     overloaded = bool(results.troubles)
     # Arrivals that end by themselves may well be meant to queue, so a backlog that they have anyway proves nothing.
     if overloaded if scenario.arrivals.finite else not (overloaded or _can_amplify(scenario)):

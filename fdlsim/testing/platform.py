@@ -7,11 +7,10 @@ import numpy as np
 
 from fdlsim.scenario.activities import Activity
 from fdlsim.scenario.distributions import Distribution
-from fdlsim.scenario.platform import THROTTLED, Function
+from fdlsim.scenario.platform import LONGEST_THROTTLING, THROTTLED, Function, backoff_before
 from fdlsim.scenario.scenario import Scenario
 
 _SLOWEST = 1 - 1e-6  # the quantile that stands for the longest of cold starts
-_LONGEST_THROTTLING = 5 * 3600.0  # seconds for which the platform tries a throttled asynchronous call again
 
 
 class Platform(NamedTuple):
@@ -48,7 +47,7 @@ class Platform(NamedTuple):
         elif (rate_limit and rate_limit.wait) or (activity.task_list or task) in scenario.pools:
             wait = math.inf
         else:
-            wait = _longest_wait(function, is_async) + (_LONGEST_THROTTLING if is_async and throttles else 0.0)
+            wait = _longest_wait(function, is_async) + (LONGEST_THROTTLING if is_async and throttles else 0.0)
         is_later = _is_answered_later(scenario, task, activity, function)
         answers = function is not None and function.timeout is not None and not is_later
         return cls(call.function if call else None, function, is_async, tuple(refusals), wait, is_later, answers)
@@ -62,7 +61,7 @@ class Platform(NamedTuple):
 
 def earlier_runs(function: Function, seconds: float) -> float:
     """Return the seconds before the last run of an asynchronous call, if each run takes so long to fail."""
-    return sum(seconds + 0.5 * 2.0**retry for retry in range(function.async_retries))
+    return sum(seconds + backoff_before(retry) for retry in range(function.async_retries))
 
 
 def _longest_wait(function: Function, is_async: bool) -> float:

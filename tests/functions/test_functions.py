@@ -240,3 +240,31 @@ def test_no_function_passes_its_limits_and_any_execution_can_be_rebuilt(function
         assert run.ended == family.rows("executions")["end"][0]
         calls, table = results.execution(number).calls(), results.attempts.query(f"execution == {number}")
         assert [call.cold_start for call in calls] == pytest.approx(table["cold_start"].tolist())
+
+
+def test_a_call_that_is_turned_away_meets_no_cold_start():
+    mock = {"duration": 1, "errors": {THROTTLED: {"probability": 1, "at_once": True}}}
+    assert fs.run(one_function({"cold_start": 5}, mock)).duration == 0
+    assert fs.run(one_function({"cold_start": 5}, {"error": "Boom"})).duration == 5
+
+
+def test_an_instance_that_dies_is_noticed_at_the_functions_timeout():
+    execution = fs.run(one_function({"timeout": 3}, {"duration": 1, "crash": 1}, Timeout=60))
+    assert (execution.error, execution.duration) == ("FC.Unknown", 3)
+
+
+def test_the_worlds_cold_beginning_is_left_out():
+    fields = {"quotas": {"instances": 1000}}
+    scenario = one_function({"cold_start": 10, "idle_timeout": 20}, {"duration": 0.3}, fs.constant(rate=20), fields)
+    summary = simulate(scenario, 2000).summary(within=5)
+    assert summary.loc["on_time", "estimate"] == 1
+    assert "The first 30 s are a warm-up, and are left out." in summary.notes
+    assert "had got over starting cold" in simulate(scenario, 1000).unmet[0]
+
+
+def test_limits_that_add_up_to_more_than_the_account_has_settle_nothing():
+    scenario = one_function({"concurrency": 300}, SECOND, fs.bursts(size=150, every=10))
+    assert "quotas.instances" in fs.assess(scenario, target=0.99, progress=False).statement
+    assert fs.assess(scenario.vary({"arrivals.size": 100}), target=0.99, progress=False).verdict == "met"
+    with pytest.raises(fs.ScenarioError, match="quotas.instances: is 200, but the functions' own limits set 300 aside"):
+        scenario.vary({"quotas.instances": 200})

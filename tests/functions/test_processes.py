@@ -175,3 +175,33 @@ def test_slips_are_named():
         fs.run(pooled().replace(world=None))
     with pytest.raises(fs.ScenarioError, match="give only one of returns and process"):
         fs.Activity(process=query, returns={})
+
+
+def test_a_retry_of_a_process_may_be_as_slow_as_its_first_attempt():
+    def drawn(call):
+        yield call.env.timeout(call.rng.uniform(0, 2.5))
+
+    scenario = fs.Scenario(flow(task("Work", Timeout=2, Retry=retry(3))), activities={"Work": {"process": drawn}})
+    summary = simulate(scenario, 2000).summary()
+    assert summary.loc["success_rate", "estimate"] == pytest.approx(1 - 0.2**4, abs=0.004)
+    assert summary.other_end.loc["success_rate", "estimate"] == pytest.approx(0.8, abs=0.03)
+
+
+@pytest.mark.parametrize(("stops", "verdict"), [(False, "not met"), (True, "met")])
+def test_a_queue_in_the_world_must_recover_from_a_hang(stops, verdict):
+    # Ten connections are 60% busy. Retries would ask 240% of them, unless late work leaves the queue.
+    mock = {"persistence": 0, "stops_when_abandoned": stops, "scale": 1}
+    scenario = pooled(fs.constant(rate=2), mock, connections=10, Timeout=30, Retry=retry(3))
+    scenario = scenario.vary({"states.Query.Timeout": 5} if not stops else {"states.Query.Retry": retry(1)})
+    assert fs.assess(scenario, 2000, target=0.9, progress=False).verdict == verdict
+
+
+def test_the_failure_of_a_process_that_nobody_awaits_any_more_is_no_bug():
+    def inner(env):
+        yield env.timeout(5)
+        raise fs.Failure("Late")
+
+    def outer(call):
+        yield call.env.process(inner(call.env))
+
+    assert errors(one_function({"timeout": 3}, {"process": outer}, [0, 10])) == ["FC.Unknown"] * 2

@@ -81,3 +81,15 @@ def test_a_scale_follows_each_items_input_and_leaves_the_draws_alone():
 def test_a_bad_scale_names_its_field(scale):
     with pytest.raises(fs.ScenarioError, match=r"activities.Work.scale: "):
         fs.run(flow(task("Work")), input={"text": "a", "n": 1}, activities={"Work": {"duration": 1, "scale": scale}})
+
+
+def test_calls_at_exactly_the_allowed_rate_are_never_refused():
+    assert set(errors(limited({"calls": 1, "per": 0.1}, fs.constant(rate=10)), 50_000)) == {""}
+
+
+def test_a_limit_that_is_asked_too_much_is_not_met_though_its_tokens_last_a_while():
+    # 5 a second against 2.78: the 10,000 tokens last for 4,500 s, and from then on 55.6% get through.
+    scenario = limited({"calls": 10_000, "per": "1h"}, fs.poisson(rate=5))
+    assert "which gets 5" in simulate(scenario.vary({"arrivals": fs.constant(rate=5)}), 10_000).unmet[0]
+    assert fs.assess(scenario, target=0.99, progress=False).verdict == "not met"
+    assert simulate(scenario, 60_000).summary().loc["success_rate", "estimate"] == pytest.approx(0.556, abs=0.01)

@@ -43,6 +43,7 @@ def test_the_default_timeout_of_three_seconds_applies_unless_the_scenario_overri
 @pytest.mark.parametrize(
     "arn",
     [
+        "charge",
         "acs:fc:r:1:functions/charge",
         "${resources.pay_fn.output.functionArn}",
         "acs:fc:::functions/${resources.pay_fn.props.functionName}/LATEST",
@@ -63,7 +64,9 @@ def test_every_limit_of_an_s_yaml_is_read(arn):
 def test_a_timeout_that_is_inherited_or_unknown_is_not_taken_for_the_default():
     inherited = devs({}, resource={"extend": {"name": "base"}}, template={"base": {"timeout": 60}})
     assert limits(inherited) == {"charge": {"timeout": 60}}
-    assert limits(devs({}, extend="s.base.yaml")) == {"charge": {}}
+    with pytest.warns(fs.FlowWarning, match="the file that this extends is not read"):
+        assert limits(devs({}, extend="s.base.yaml")) == {"charge": {}}
+    assert limits(devs({}, "acs:fc:::services/other/functions/charge")) == {}
     with pytest.warns(fs.FlowWarning, match=r"timeout is '\$\{env.T\}'.*State functions.charge.timeout"):
         assert limits(devs({"timeout": "${env.T}"})) == {"charge": {}}
 
@@ -108,3 +111,9 @@ def test_a_function_whose_arn_is_computed_goes_by_its_tasks_name():
     computed = task("Work") | {"Parameters": {"resourceArn.$": "$Input.arn", "invocationType": "Sync"}}
     fields = {"input": {"arn": "x"}, "activities": {"*": {}}, "functions": {"Work": {"cold_start": 2}}}
     assert fs.run(flow(computed), **fields).duration == 2
+
+
+def test_a_bare_flow_is_compared_under_the_limits_of_the_others_template():
+    scenario = fs.Scenario(fs.loads(devs({})), activities={"*": {"duration": 40}})
+    comparison = fs.compare(scenario, fs.loads(steps("acs:fc:::functions/charge")), 10, progress=False)
+    assert comparison.loc["success_rate", ["a", "b"]].tolist() == [0, 0]

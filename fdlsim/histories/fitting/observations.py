@@ -20,11 +20,6 @@ UNNAMED = "Sim.UnnamedError"
 _SURE = 1e-4  # the p-value below which a pattern is believed; a history is asked many such questions
 
 
-def observations(results: Results) -> dict[str, "Observations"]:
-    """Return the observations of each task that has any attempts."""
-    return {task: Observations(rows_of(attempts)) for task, attempts in attempts_by_task(results).items()}
-
-
 def attempts_by_task(results: Results) -> dict[str, pd.DataFrame]:
     """Return each task's attempts. One that is still running has ``ended`` when it was last seen."""
     table = results.attempts

@@ -23,7 +23,7 @@ from fdlsim.views.colours import SERIES
 from fdlsim.views.diagrams.diagram import Diagram, can_draw, diagram
 from fdlsim.views.pages import cards, margin_cards, study_cards
 from fdlsim.views.pages.markup import Html, bullets, code, frame, join, picture, table, tag
-from fdlsim.views.pages.reviewing import _is_public, differences, discreet
+from fdlsim.views.pages.reviewing import differences, discreet, is_public
 from fdlsim.views.plots import front_plot, heatmap_plot, load_plots, outcome_plots, path_plots, style, sweep_plot
 from fdlsim.views.plots.timeline import timeline
 from fdlsim.views.text import ViewError
@@ -198,7 +198,7 @@ def _sensitivity_page(result: Sensitivity) -> Sections:
 
 
 def _headroom_page(room: Headroom) -> Sections:
-    if not _is_public(parse_address(room.setting), room.today):
+    if not is_public(parse_address(room.setting), room.today):
         raise ViewError(f"a report would show the value of {room.setting}, and large numbers in payloads are withheld")
     yield f"Headroom of {room.given.flow.name}", margin_cards.headroom_card(room)
     yield from _background(room.given.fdl, room.given, room.given)

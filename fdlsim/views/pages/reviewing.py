@@ -35,11 +35,11 @@ _PUBLIC_ROOTS = {"workers", "arrivals", "faults", "deciders", "quotas", "functio
 _PRIVATE = {"Parameters", "serviceParams", "input", "returns", "raw_result", "job"}
 
 
-def _is_public(path: tuple[str | int, ...], value: object) -> bool:
+def is_public(path: tuple[str | int, ...], value: object) -> bool:
     if value is None or isinstance(value, bool):
         return True
     if path[0] == "background" and len(path) > 2:
-        return _is_public(path[2:], value)
+        return is_public(path[2:], value)
     if _PRIVATE & set(path):  # a small number is a limit or an interval, but a long one may be a PIN or an account
         return isinstance(value, numbers.Real) and abs(float(value)) < 100_000
     return isinstance(value, numbers.Real) or path[0] in _PUBLIC_ROOTS or bool(_PUBLIC & set(path))
@@ -50,7 +50,7 @@ def discreet(study: Study) -> Study:
     aliases: dict[tuple[str, str], str] = {}
     for address in study.addresses:
         private = dict.fromkeys(
-            repr(each) for each in study.table[address] if not _is_public(parse_address(address), each)
+            repr(each) for each in study.table[address] if not is_public(parse_address(address), each)
         )
         aliases |= {(address, text): f"(value {number})" for number, text in enumerate(private, 1)}
 
@@ -78,7 +78,7 @@ def differences(a: Flow, b: Flow) -> list[tuple[str, str, str]]:
     found = [("mode", a.mode, b.mode)] if a.mode != b.mode else []
     for path, *values in _differences((), _by_state(a), _by_state(b)):
         shown = [
-            "(not set)" if each is None else repr(each) if _is_public(path, each) else "(not shown)" for each in values
+            "(not set)" if each is None else repr(each) if is_public(path, each) else "(not shown)" for each in values
         ]
         found.append((format_address(path), *shown))  # type: ignore[arg-type]
     return found  # type: ignore[return-value]

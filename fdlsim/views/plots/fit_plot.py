@@ -58,10 +58,10 @@ def fit(scenario: Scenario, history: Any, state: str | None = None, *, ax: Axes 
 
 def _observed_tasks(scenario: Scenario, history: Any, state: str | None) -> dict[str, "Observations"]:
     """Return the tasks that have both a mock and recorded work. ``state``, if given, must be among them."""
-    from fdlsim.histories.fitting.observations import observations
+    from fdlsim.histories.fitting.sorting import SortedHistory
     from fdlsim.histories.reading import as_results
 
-    found = observations(as_results(history, scenario.fdl))
+    found = SortedHistory(as_results(history, scenario.fdl), scenario).seen
     seen = {name: own for name, own in found.items() if len(own.sample) and scenario.script(name)}
     if state is not None and state not in seen:
         raise ScenarioError(f"state: there is no mock and recorded work of {state!r}.{did_you_mean(state, seen)}")
