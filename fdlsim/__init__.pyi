@@ -50,6 +50,7 @@ from .histories.replay import replay as replay
 from .histories.writing import write_history as write_history
 from .results.critical_path import critical_path as critical_path
 from .results.critical_path import why_slow as why_slow
+from .reviews.api import review as review
 from .studies.advice import advise_timeout as advise_timeout
 from .studies.assess import assess as assess
 from .studies.compare import compare as compare

@@ -32,9 +32,12 @@ def _of_results_too(check: Callable[[Execution], None]) -> Check:
     """Let a check be asked of a simulation's Results, or of a real history, as well as of one execution."""
 
     @functools.wraps(check)
-    def either(subject: Execution | Results) -> None:
+    def either(execution: Execution | Results) -> None:
         __tracebackhide__ = True
-        verify(subject, check) if isinstance(subject, Results) else check(subject)
+        if isinstance(execution, Results):
+            verify(execution, check)
+        else:
+            check(execution)
 
     return either
 
