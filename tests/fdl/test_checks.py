@@ -9,7 +9,17 @@ from fdlsim.fdl.loading import loads
 
 OK = state("Succeed", "Ok")
 GIVES = state("Pass", "Gives", OutputConstructor={"total": 1, "user.$": "$Input.user"})
+TOKEN = "$Context.Current.TaskToken"
 GIVE_UP = {"condition": "true", "steps": [step("fail", "f")], "goto": "c"}
+# These flows are as short as can be. tests/reviews/static has the checks that most of them would therefore fail.
+OF_ANY_BARE_TASK = (
+    "duration",
+    "no-timeout",
+    "no-throttle-retry",
+    "unhandled-errors",
+    "retry-without-backoff",
+    "event-quota",
+)
 
 
 def reader(expression):
@@ -17,7 +27,7 @@ def reader(expression):
 
 
 def found(definition):
-    return [(f.code, f.severity) for f in check(loads(definition)) if f.code != "duration"]
+    return [(f.code, f.severity) for f in check(loads(definition)) if f.code not in OF_ANY_BARE_TASK]
 
 
 @pytest.mark.parametrize(
@@ -51,8 +61,8 @@ def found(definition):
         (machine(task("A", Timeout=5, Retry=[retry()]), Timeout=22), [("retries-exceed-timeout", "warning")]),
         (machine(task("A", Timeout=5, Retry=[retry()]), Timeout=23), []),
         (machine(task("A", Timeout=9), Timeout=8), [("timeout-never-fires", "warning")]),
-        (machine(task("A", TaskMode="WaitForCustomCallback")), [("callback-without-timeout", "warning")]),
-        (machine(task("A", TaskMode="WaitForCustomCallback", Timeout_="$Input.t")), []),
+        (machine(task("A", TOKEN, TaskMode="WaitForCustomCallback")), [("callback-without-timeout", "warning")]),
+        (machine(task("A", TOKEN, TaskMode="WaitForCustomCallback", Timeout_="$Input.t")), []),
         (machine(task("A", Parameters=None)), [("missing-parameter", "warning")]),
         (machine(task("A", Colour=1)), [("definition", "warning")]),
         (machine(state("Wait", "W", Seconds=9), Timeout=8), [("always-times-out", "error")]),
@@ -65,8 +75,10 @@ def test_findings(definition, findings):
 
 def test_a_finding_reads_as_a_compiler_message():
     text = "version: v1\ntype: flow\nsteps:\n- {type: succeed, name: s}\n- {type: pass, name: p}"
-    assert str(check(loads(text))[-1]) == "<text>:5:3: warning: nothing that can run leads to step 'p'. [unreachable]"
-    assert "Did you mean 'total'?" in check(loads(machine(GIVES, reader("$Input.totl"))))[-1].message
+    assert str(check(loads(text))[-1]) == (
+        "<text>:5:3: warning: nothing that can run leads to step 'p'. Lead to it, or remove it. [unreachable]"
+    )
+    assert "did you mean 'total'?" in check(loads(machine(GIVES, reader("$Input.totl"))))[-1].message
 
 
 def test_duration_bounds():
