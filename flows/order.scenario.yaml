@@ -34,7 +34,9 @@ activities:
   Refund:
     duration: {lognormal: {median: 0.5, p99: 2}}
     persistence: 0
+    undoes: Charge
     task_list: payments
   Release:
     duration: {lognormal: {median: 0.2, p99: 0.7}}
+    undoes: Reserve
     persistence: 0

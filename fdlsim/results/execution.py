@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
@@ -210,6 +210,13 @@ class Execution(Tables):
         path = self.path
         shown = path if len(path) <= 12 else [*path[:6], f"({len(path) - 11} more)", *path[-5:]]
         return f"<Execution {self.number}: {self.status}{error} {when}; {' > '.join(shown)}>"
+
+
+def family_of(execution: Execution) -> Iterator[Execution]:
+    """Yield an execution and all its descendants."""
+    yield execution
+    for child in execution.children:
+        yield from family_of(child)
 
 
 def key_of(call: CallRecord, key: str | Callable[[CallRecord], Any]) -> Any:

@@ -2,11 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from fdlsim.checks.findings import Finding, Findings, check, worst_first
+from fdlsim.common.addresses import format_address
 from fdlsim.common.display import Shown
+from fdlsim.common.errors import FlowWarning
+from fdlsim.common.muting import muted
 from fdlsim.fdl.flow import Flow
+from fdlsim.reviews.map_sizes import size_findings
+from fdlsim.reviews.searching import FaultSearch
+from fdlsim.reviews.silencing import without_silenced
+from fdlsim.reviews.targets import child_findings, slo_findings, stall_findings
 from fdlsim.scenario.scenario import Scenario
+from fdlsim.simulation.api import as_scenario
+from fdlsim.simulation.extent import whole_number
+from fdlsim.simulation.starter.search import starter
+from fdlsim.testing.explaining import callers_names, name_in
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +41,62 @@ class Review(Shown):
 
 
 def review(subject: Flow | Scenario, *, seed: int = 0, source: str | None = None) -> Review:
-    """List a flow's weaknesses. ``source`` is the Python that gives the subject, for the tests that it writes."""
-    flows = subject.flows if isinstance(subject, Scenario) else [subject]
-    return Review(worst_first(finding for flow in flows for finding in check(flow)))
+    """List every distinct weakness of a flow, the worst first. docs/findings.md describes each kind.
+
+    It joins ``check``, the fault search of ``explore``, ``risk`` and ``assess``. A task with no mock gets a made-up
+    one, and the findings then have no probabilities. A comment in the flow can silence a finding.
+
+    Args:
+        subject: A flow, or a scenario, which lets it find more: ``undoes`` marks a saga, and ``slo`` a target.
+        source: The Python that gives the subject, for the tests that it writes. By default, the caller's name for it.
+
+    Raises:
+        ScenarioError: If the subject is neither, or its mocks cannot be run.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> "repeated-effect" in [finding.code for finding in fs.review(fs.load("flows/order.yaml"))]
+        True
+    """
+    source, seed = source or name_in(callers_names(), subject), whole_number("seed", seed, 0)
+    if source and isinstance(subject, Flow) and not source.startswith("fdlsim.Scenario("):
+        source = f"fdlsim.Scenario({source})"
+    given = as_scenario(subject)
+    made_up, notes = _made_up(given)
+    scenario = given.replace(**made_up)
+    if source and made_up:
+        new_mocks = {task: mock for task, mock in made_up["activities"].items() if task not in given.activities}
+        changes = {format_address(("activities", task)): mock for task, mock in new_mocks.items()}
+        source += f".vary({changes | {key: made_up[key] for key in made_up.keys() & {'input'}}!r})"
+
+    search = FaultSearch(scenario, source, seed)
+    with muted(FlowWarning):  # a flow's own doubts are among the findings
+        findings = [*_static(scenario), *child_findings(scenario), *search.findings(), *size_findings(scenario)]
+        findings += [*stall_findings(scenario, seed), *slo_findings(scenario, seed)]
+    return Review(worst_first(without_silenced(findings, scenario.flows)), (*notes, *search.notes))
+
+
+def _static(scenario: Scenario) -> Iterator[Finding]:
+    timeouts = {name: each.timeout for name, each in scenario.all_functions.items() if each.timeout}
+    for flow in scenario.flows:
+        yield from check(flow, function_timeouts=timeouts)
+
+
+def _made_up(scenario: Scenario) -> tuple[dict[str, Any], list[str]]:
+    """Return the fields that give each task a mock, if some have none, and a note if even those do not succeed."""
+    mocks: dict[str, Any] = {}
+    fields: dict[str, Any] = {}
+    notes = []
+    for flow in scenario.flows:
+        missing = [task for task in flow.requests if not scenario.script(task)]
+        lacks_input = flow is scenario.fdl and not scenario.activities and "input" not in scenario.model_fields_set
+        if missing or lacks_input:
+            first = starter(flow)
+            mocks |= {task: first.activities[task] | {"placeholder": True} for task in missing}
+            fields |= {"input": first.input} if lacks_input else {}
+            if first.failure:
+                notes.append(
+                    f"No made-up values take {flow.name!r} to success, so its runs may miss some states: "
+                    f"{first.failure}. A scenario file can give better ones."
+                )
+    return fields | {"activities": scenario.activities | mocks} if mocks or fields else {}, notes

@@ -161,6 +161,7 @@ class Activity(Spec):
     persistence: Probability = 0
     idempotent: bool | None = None
     optional: bool = False
+    undoes: Name | None = None
 
     returns: JsonOrFunction = Field(default_factory=dict)
     raw_result: JsonOrFunction = None

@@ -53,6 +53,13 @@ def _mock_problems(scenario: "Scenario", tasks: Collection[str]) -> Iterator[_Pr
         for entry in as_script(mock):
             if entry.job and entry.job.started_by not in (None, *tasks):
                 yield ("activities", name, "job", "started_by"), _no_task(str(entry.job.started_by), tasks)
+            if entry.undoes not in (None, *tasks):
+                yield ("activities", name, "undoes"), _no_task(str(entry.undoes), tasks)
+            if entry.undoes is not None and name in (ANY_TASK, entry.undoes):
+                yield (
+                    ("activities", name, "undoes"),
+                    "must be on the mock of the task that does the undoing, by its name",
+                )
             if entry.flow and scenario.fdl is None:
                 yield ("activities", name, "flow"), "a Python decider starts children by its own decisions"
             elif entry.flow and name == ANY_TASK:

@@ -149,9 +149,9 @@ def explore(
     return report
 
 
-def combinations(space: Space, max_faults: int) -> Iterator[tuple[Json, Twists, int]]:
+def combinations(space: Space, max_faults: int, max_variations: int = 0) -> Iterator[tuple[Json, Twists, int]]:
     """Yield the input, twists and number of each set of faults, fewest first. Run each before taking the next."""
-    return iter(_Walk(space, max_faults, max_variations=0, draws=1))
+    return iter(_Walk(space, max_faults, max_variations, draws=1))
 
 
 class _Node(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from fdlsim.common.visits import CallRecord
 from fdlsim.fdl.model import Fail
-from fdlsim.results.execution import Execution, key_of
+from fdlsim.results.execution import Execution, family_of, key_of
 from fdlsim.results.results import Results
 from fdlsim.results.story import item_text
 from fdlsim.runtime.journal import FAILED, RUNNING, TIMED_OUT
@@ -58,7 +58,7 @@ def succeeds(execution: Execution) -> None:
 def succeeds_at_once(execution: Execution) -> None:
     """It succeeds, and no error was caught or tolerated on the way."""
     succeeds(execution)
-    for each in _family(execution):
+    for each in family_of(execution):
         retried = {state for state, _ in each.retries if each.flow and each.flow.states[state].scopes}
         if not retried and any(visit.outcome == FAILED for visit in each._visits):
             raise AssertionError("the execution went on after an error")
@@ -67,6 +67,10 @@ def succeeds_at_once(execution: Execution) -> None:
 def _ends_in_a_fail_state(execution: Execution) -> bool:
     state = execution.flow.root.states.get(execution.end_state or "") if execution.flow else None
     return execution.status == FAILED and isinstance(state, Fail)
+
+
+def is_size_quota(cause: str) -> bool:
+    return _SIZE_QUOTA.fullmatch(cause) is not None
 
 
 def ignores_effects(invariant: object) -> bool:
@@ -78,7 +82,7 @@ def ignores_effects(invariant: object) -> bool:
 @_of_results_too
 def always_ends(execution: Execution) -> None:
     """It comes to an end by itself: neither the flow's timeout nor the event quota has to stop it."""
-    for each in _family(execution):
+    for each in family_of(execution):
         if each.status in (TIMED_OUT, RUNNING) or _EVENT_QUOTA.fullmatch(each.cause or ""):
             subject = "the execution" if each is execution else "a child execution"
             raise AssertionError(f"{subject} never came to an end: {each.cause or 'it is still running'}")
@@ -105,9 +109,9 @@ def no_unhandled_error(execution: Execution) -> None:
 @_of_results_too
 def no_expression_error(execution: Execution) -> None:
     """No expression, path or mapping fails, even if a Catch then hides that."""
-    for each in _family(execution):
+    for each in family_of(execution):
         for error, cause in [*((v.error, v.cause) for v in each._visits if v.error), (each.error, each.cause or "")]:
-            if error in _EXPRESSION_ERRORS and not (_EVENT_QUOTA.fullmatch(cause) or _SIZE_QUOTA.fullmatch(cause)):
+            if error in _EXPRESSION_ERRORS and not (_EVENT_QUOTA.fullmatch(cause) or is_size_quota(cause)):
                 raise AssertionError(f"an expression failed: {cause}")
 
 
@@ -174,12 +178,6 @@ def before(first: str, then: str, *, key: Key = None) -> Check:
                 raise AssertionError(f"{_landed(later, key)}, before {first!r} had")
 
     return _named(check, "before", _text(first), _text(then), key=key)
-
-
-def _family(execution: Execution) -> Iterator[Execution]:
-    yield execution
-    for child in execution.children:
-        yield from _family(child)
 
 
 def _calls(execution: Execution, item: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], CallRecord]]:

@@ -1,13 +1,13 @@
 """What went wrong in a run, in plain words."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable
 from itertools import groupby
 
 from fdlsim.common import values
 from fdlsim.common.visits import CallRecord
 from fdlsim.results.ends import listed
-from fdlsim.results.execution import Execution
+from fdlsim.results.execution import Execution, family_of
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, TIMED_OUT
 from fdlsim.runtime.mocks import mock_of
 from fdlsim.scenario.platform import THROTTLES
@@ -49,16 +49,11 @@ def sentence(clauses: list[str], otherwise: str) -> str:
 def clauses_of(execution: Execution, slow: Collection[_AttemptKey] = ()) -> list[str]:
     """Return a clause for each task with an attempt that failed, timed out or is among the ``slow``."""
     pieces: defaultdict[Hashable, list[CallRecord]] = defaultdict(list)
-    for number, call in _calls(execution):
-        pieces[number, call.state, call.item, call.visit].append(call)
+    for each in family_of(execution):
+        for call in each._calls:
+            pieces[each.number, call.state, call.item, call.visit].append(call)
     stories = Counter((calls[0].state, _story(calls, slow), bool(calls[0].item)) for calls in pieces.values())
     return [f"{state} {story}{_how_many(count, in_map)}" for (state, story, in_map), count in stories.items() if story]
-
-
-def _calls(execution: Execution) -> Iterator[tuple[int, CallRecord]]:
-    yield from ((execution.number, call) for call in execution._calls)
-    for child in execution.children:
-        yield from _calls(child)
 
 
 def _story(calls: list[CallRecord], slow: Collection[_AttemptKey]) -> str:

@@ -17,6 +17,7 @@ from fdlsim.testing.chance import Chance
 from fdlsim.testing.invariants import ignores_effects, succeeds, succeeds_at_once
 from fdlsim.testing.risk.draws import ChosenRuns
 from fdlsim.testing.risk.findings import Finding, IsBroken, by_counting, by_steering
+from fdlsim.testing.risk.sampling import Likelihood, likelihood
 from fdlsim.testing.risk.weights import obstacles, watched
 from fdlsim.testing.verdicts import Invariant, holds
 
@@ -38,6 +39,18 @@ def study_of(scenario: Scenario, invariants: Sequence[Invariant], seed: int, mos
         f"1 in {len(study.results):,}. Raise `max_runs=` to see further.",
     )
     return study
+
+
+def rough_probability(scenario: Scenario, is_broken: IsBroken, seed: int, most: int) -> float | None:
+    """Return the probability in a plain run, to within a factor of two, or None if so few runs cannot tell."""
+    chance = Chance(scenario)
+    found: Finding | Likelihood | None = None
+    if not any(obstacles(scenario)):
+        found = likelihood(ChosenRuns(watched(scenario, chance), seed), is_broken, most, seed)
+    if found is None or chance.seen:
+        n = None if scenario.arrivals and scenario.arrivals.finite else most
+        (found,) = by_counting(gather(scenario, extent_of(scenario, n, seed, 1, None, None)), [is_broken])
+    return found.estimate if found.estimate and found.low >= found.estimate / 2 else None
 
 
 class _FunctionDraws(Exception):

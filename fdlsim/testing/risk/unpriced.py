@@ -31,7 +31,7 @@ def unpriced_modes(
         if is_broken(execution) and not any(known <= kinds for known in sufficient):
             sufficient.append(kinds)
             if not all(_has_probability(scenario, twist) for twist in execution.faults):
-                found["; ".join(map(_told, execution.faults))] = execution
+                found["; ".join(map(told, execution.faults))] = execution
         if len(found) == _MOST_MODES:
             break
     return found, count
@@ -42,7 +42,7 @@ def _kind(twist: Twist) -> object:
     return twist.state, twist.error if isinstance(twist, Fails) else type(twist)
 
 
-def _told(twist: Twist) -> str:
+def told(twist: Twist) -> str:
     return str(twist).replace(UNEXPECTED, "an unexpected error").replace(" with no effect", "")
 
 
