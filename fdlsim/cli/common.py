@@ -139,7 +139,11 @@ _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) i
 
 def echo_json(value: Any) -> None:
     """Print JSON. A figure that is unknown or unbounded is null."""
-    click.echo(json.dumps(_strict(value), ensure_ascii=current().ascii_json, indent=2))
+    text = json.dumps(_strict(value), ensure_ascii=current().ascii_json, indent=2)
+    click.echo(text.translate(_JSON_CONTROLS))
+
+
+_JSON_CONTROLS = {code: f"\\u{code:04x}" for code in range(127, 160)}  # JSON allows these, but a terminal obeys them
 
 
 def told(sentences: Iterable[str]) -> list[str]:

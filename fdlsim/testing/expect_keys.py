@@ -1,4 +1,4 @@
-"""Spotting a scenario with an ``expect`` block, cheaply: the rest of fdlsim is imported only for such a file.
+"""Spotting a scenario, and one with tests, cheaply: the rest of fdlsim is imported only for such a file.
 
 The text is not parsed, since a scenario that is broken must be spotted too, to be reported.
 """
@@ -21,15 +21,20 @@ def resembles_expect(key: str) -> bool:
 
 
 def is_scenario_with_tests(content: bytes) -> bool:
-    """Tell whether a file seems to be fdlsim's, and to have an ``expect`` block at any depth."""
+    """Tell whether a file seems to be fdlsim's, and to have an ``slo`` or an ``expect`` block at any depth."""
+    keys = {key for key, _ in _ENTRIES.findall(_text_of(content))}
+    return any(key.lower() == "slo" or resembles_expect(key) for key in keys) and is_scenario(content)
+
+
+def _text_of(content: bytes) -> str:
     # Without its zero bytes, a file that was saved as UTF-16 shows its keys too.
-    text = content.replace(b"\0", b"").decode("utf-8-sig", "ignore")
-    entries = set(_ENTRIES.findall(text))
-    return any(map(resembles_expect, {key for key, _ in entries})) and _is_ours(_top_level(text), entries)
+    return content.replace(b"\0", b"").decode("utf-8-sig", "ignore")
 
 
-def _is_ours(top_level: dict[str, str], entries: set[tuple[str, str]]) -> bool:
+def is_scenario(content: bytes) -> bool:
     """Other tools have scenarios and flows too, so it takes a flow's file, or else two lesser signs."""
+    text = _text_of(content)
+    top_level, entries = _top_level(text), set(_ENTRIES.findall(text))
     flows = [value for key, value in top_level.items() if _resembles(key, "flow", 0.75)]
     if flows and not any(flows):  # a mapping, on the lines below
         flows += [value for key, value in entries if key == "path"]

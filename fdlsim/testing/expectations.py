@@ -1,6 +1,7 @@
-"""The ``expect`` block of a scenario file, as pytest tests."""
+"""The ``expect`` block and the ``slo`` of a scenario file, as pytest tests."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Annotated, Any, Self
 
 import pytest
@@ -134,12 +135,24 @@ class ScenarioFile(pytest.File):
         keys = document.value if isinstance(document.value, dict) else {}
         _refuse_misspelt_block(document, keys)
         scenario = scenario_from(document, self.path.parent)  # which refuses a block that is indented by mistake
+        if scenario.slo is not None:
+            line = document.place(("slo",), key=True).line
+            yield Expectation.from_parent(self, name="slo", check=partial(_check_slo, scenario), line=line)
         if "expect" not in keys:
             return
         for path, written in _entries(keys["expect"]):
             case = _case(document, path, written)
             name = case.name or format_address(path)
-            yield Expectation.from_parent(self, name=name, case=case, scenario=scenario, line=document.place(path).line)
+            check = partial(case.check, scenario, self.nodeid or str(self.path))
+            yield Expectation.from_parent(self, name=name, check=check, line=document.place(path).line)
+
+
+def _check_slo(scenario: Scenario) -> None:
+    from fdlsim.studies.assess import assess
+
+    answer = assess(scenario, progress=False)
+    if not answer:
+        raise AssertionError(answer.statement)
 
 
 def _refuse_misspelt_block(document: Document, keys: Iterable[str]) -> None:
@@ -166,12 +179,12 @@ def _case(document: Document, path: Path, written: object) -> Case:
 
 
 class Expectation(pytest.Item):
-    def __init__(self, *, case: Case, scenario: Scenario, line: int, **node: Any) -> None:
+    def __init__(self, *, check: Callable[[], None], line: int, **node: Any) -> None:
         super().__init__(**node)
-        self._case, self._scenario, self._line = case, scenario, line
+        self._check, self._line = check, line
 
     def runtest(self) -> None:
-        self._case.check(self._scenario, self.nodeid.partition("::")[0] or str(self.path))
+        self._check()
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, AssertionError | FdlsimError):

@@ -1,19 +1,24 @@
 """``pytest --fdl-cov``: the coverage of every flow that a test session runs."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from zlib import crc32
 
 import pytest
 
 from fdlsim.common import values
-from fdlsim.common.errors import Place
+from fdlsim.common.errors import DefinitionError, FlowWarning, Place
+from fdlsim.common.muting import muted
 from fdlsim.fdl.flow import Flow
+from fdlsim.fdl.loading import load
 from fdlsim.results.execution import Execution
 from fdlsim.results.results import Results
 from fdlsim.simulation.simulator import Simulator
 from fdlsim.testing.coverage import Coverage, Target, describe, percent, share_reached
+from fdlsim.testing.flow_files import choices_in, content_of, files_under, holds_flows
 
 # Plain values, as xdist's workers must send: a flow's title, a Target without its place, and the place.
 Row = tuple[str, tuple[Any, ...], tuple[str, int, int] | None]
@@ -84,7 +89,32 @@ class Measurement:
         terminalreporter.section("flow coverage")
         for title, targets in sorted(self._flows.items()):
             terminalreporter.line(describe(title, list(targets.values())))
+        for title in self._never_run():
+            terminalreporter.line(f"{title}: no test ran it")
         terminalreporter.line(self._verdict, red=self._verdict.startswith("FAILED"))
+
+    def _never_run(self) -> list[str]:
+        """Return the titles of the flows under the root folder that no test ran, under whatever name."""
+        seen = {_real(each.place) for targets in self._flows.values() for each in targets.values() if each.place}
+        flows = _flows_under(self._config.rootpath)
+        return sorted(
+            {_title(flow) for flow in flows if not any(_real(each.place) in seen for each in flow.root.walk())}
+        )
+
+
+def _flows_under(folder: Path) -> Iterator[Flow]:
+    for file in files_under(folder):
+        for options in choices_in(file) if holds_flows(file, content_of(file)) else ():
+            try:
+                with muted(FlowWarning):
+                    flow = load(file, name=options.get("name"))
+            except DefinitionError:
+                continue  # no test could run it, and `fdlsim review` says why
+            yield flow
+
+
+def _real(place: Place) -> Place:
+    return replace(place, file=os.path.realpath(place.file))
 
 
 def _title(flow: Flow) -> str:

@@ -20,6 +20,7 @@ _CARDS = {
     "Headroom": "margin_cards.headroom_card",
     "Coverage": "testing_cards.coverage_card",
     "Exploration": "testing_cards.exploration_card",
+    "Review": "review_card.review_card",
     "Risk": "testing_cards.risk_card",
 }
 

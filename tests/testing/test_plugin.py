@@ -147,3 +147,19 @@ def test_coverage_is_summed_over_tests_and_held_to_a_threshold(run_pytest, argum
 def test_running_no_flow_does_not_meet_a_threshold(run_pytest):
     status, output = run_pytest({"test_it.py": "def test(): pass"}, "--fdl-cov-fail-under=1")
     assert (status, "FAILED: No flow was run" in output) == (1, True), output
+
+
+def test_an_slo_is_a_test(run_pytest):
+    files = {f"{name}.scenario.yaml": f"{SCENARIO}slo: {{within: {name}, target: 0.9}}" for name in (1, 3)}
+    status, output = run_pytest(files)
+    assert (status, "1 failed, 1 passed" in output) == (1, True), output
+    assert "1.scenario.yaml:4: Target not met" in output
+
+
+def test_coverage_lists_the_flows_that_no_test_ran(run_pytest):
+    files = {"pay.scenario.yaml": SCENARIO, "test_it.py": TESTS, "idle.json": json.dumps(FLOW), "other.yaml": "a: ["}
+    status, output = run_pytest(files, "--fdl-cov")
+    assert (status, [line for line in output.splitlines() if "no test ran" in line]) == (
+        0,
+        ["'f' in idle.json: no test ran it"],
+    )

@@ -8,9 +8,7 @@ from fdlsim.checks.findings import Finding, check
 from fdlsim.cli import common
 from fdlsim.cli.messages import with_options
 from fdlsim.common.errors import DefinitionError, FlowWarning
-from fdlsim.fdl.document import read_text
-from fdlsim.fdl.edits import ABSENT
-from fdlsim.fdl.templates import find_flows
+from fdlsim.testing.flow_files import choices_in
 
 
 @click.command("check")
@@ -23,7 +21,7 @@ def command(files: list[Path], strict: bool, as_json: bool, **flow: Any) -> None
     findings: list[Finding] = []
     for file in files:
         options = common.load_options(**flow)
-        for choice in _choices(file, options):
+        for choice in [{}] if "name" in options else choices_in(file):
             findings += _findings_of(file, options | choice)
     findings = list(dict.fromkeys(findings))  # the flows of one file may share a definition
     if as_json:
@@ -35,19 +33,6 @@ def command(files: list[Path], strict: bool, as_json: bool, **flow: Any) -> None
     failing = ("error", "warning") if strict else ("error",)
     if any(each.severity in failing for each in findings):
         raise click.exceptions.Exit(common.NOT_MET)
-
-
-def _choices(file: Path, options: dict[str, Any]) -> list[dict[str, str]]:
-    """Return what to add to the options in order to load each flow of the file."""
-    if "name" in options:
-        return [{}]
-    try:
-        candidates = find_flows(read_text(file), str(file), lambda _: ABSENT)
-    except DefinitionError:
-        return [{}]  # a scenario file, or one whose fault loading will report
-    if len(candidates) == 1 or not all(each.names for each in candidates):
-        return [{}]
-    return [{"name": each.names[-1]} for each in candidates]  # its key, since a deployed name may be a placeholder
 
 
 def _findings_of(file: Path, options: dict[str, Any]) -> list[Finding]:

@@ -1,0 +1,56 @@
+"""The sentences that the formats of a review share."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from fdlsim.checks.findings import Finding
+from fdlsim.estimates import percent
+from fdlsim.reviews.entries import Entry
+from fdlsim.reviews.project import Report
+from fdlsim.reviews.slos import SloChange
+from fdlsim.views.text import counted, seconds
+
+
+def tally(findings: Iterable[Finding], adjective: str = "") -> str:
+    counts = Counter(finding.severity for finding in findings)
+    return " and ".join(counted(counts[severity], f"{adjective}{severity}") for severity in ("error", "warning"))
+
+
+def summary(report: Report) -> str:
+    """Return the answer in a line."""
+    findings, changes = [entry.finding for entry in report.entries], report.changes
+    if not (report.flows or findings or (changes and changes.mended)):
+        return "No flows were found."
+    ignored = f" The settings ignore {counted(report.ignored, 'finding')}." if report.ignored else ""
+    flows = counted(report.flows, "flow")
+    if changes is None:
+        return f"{tally(findings)} in {flows}.{ignored}"
+    lost = sum(slo.lost for slo in changes.slos)
+    slos = f" {counted(lost, 'SLO is', 'SLOs are')} no longer met." if lost else ""
+    rest = f"{len(changes.mended):,} mended, {changes.unchanged:,} as before"
+    return f"{tally(findings, 'new ')} in {flows} since {changes.base} ({rest}).{slos}{ignored}"
+
+
+def likelihood(entry: Entry) -> str:
+    """Return how likely a finding is, or nothing if that is not known."""
+    if entry.finding.probability is None:
+        return ""
+    from fdlsim.testing.risk.answer import chance_text
+
+    chance = chance_text(entry.finding.probability)
+    return f"{chance}, under {entry.scenario}" if entry.scenario else chance
+
+
+def slo_sentence(slo: SloChange) -> str:
+    if slo.lost:
+        verdict = "no longer met" if slo.verdict == "not met" else "no longer shown to be met"
+    elif slo.verdict_before in (None, slo.verdict):
+        verdict = slo.verdict if slo.verdict_before is None else f"still {slo.verdict}"
+    else:
+        verdict = f"now {slo.verdict}, and was {slo.verdict_before}"
+    goal = "succeed" if slo.within is None else f"succeed within {seconds(slo.within)}"
+    change, low, high = (f"{100 * share:+.2f}" for share in (slo.after - slo.before, slo.low, slo.high))
+    return (
+        f"{slo.file}: the SLO is {verdict}. {percent(slo.after)} {goal}, {percent(slo.before)} did before, "
+        f"and {percent(slo.target)} is needed. The change is {change} points (between {low} and {high})."
+    )
