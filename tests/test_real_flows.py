@@ -27,6 +27,12 @@ def test_a_real_flow_loads_cleanly_and_succeeds_on_its_starter(path):
     assert (execution.status, execution.error, start.failure) == ("Succeeded", None, None)
 
 
+def test_real_flows_get_few_warnings():
+    warnings = [finding for path in VALID for finding in check(fs.load(path)) if finding.severity == "warning"]
+    assert len(warnings) <= 2.5 * len(VALID)
+    assert "near-miss-code" not in {finding.code for finding in warnings}  # they have many codes of their own
+
+
 def test_the_invalid_flow_has_its_three_mistakes_named():
     with pytest.raises(fs.DefinitionError) as refusal:
         fs.load(FOLDER / "steps-invalid-study-notes.yaml")

@@ -58,11 +58,11 @@ def shortest(flow: Flow, scope: Scope) -> float:
 def _ways_out(flow: Flow, state: State) -> list[tuple[str | None, float]]:
     if isinstance(state, Choice):
         return [(option.next, shortest(flow, option.scope) if option.scope else 0.0) for option in state.options]
-    onward = [(state.next, _shortest_visit(flow, state))] if state.next or graph.completes(state) else []
+    onward = [(state.next, shortest_visit(flow, state))] if state.next or graph.completes(state) else []
     return [*onward, *((rule.next, 0.0) for rule in state.catch)]
 
 
-def _shortest_visit(flow: Flow, state: State) -> float:
+def shortest_visit(flow: Flow, state: State) -> float:
     if isinstance(state, Wait):
         least = 0.0 if flow.dialect.accumulates else 1.0
         return state.seconds.tree.value if state.seconds.constant else least

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from fdlsim.checks import codes, control, handling, missing, retries, timeouts
+from fdlsim.checks import codes, control, extent, handling, missing, options, retries, timeouts
+from fdlsim.checks.events import USUAL_QUOTA
 from fdlsim.checks.model import Finding, Findings, Severity, worst_first
+from fdlsim.checks.quota import Quota
 from fdlsim.checks.survey import Survey
 from fdlsim.common.errors import Place
 from fdlsim.fdl.flow import Flow
@@ -11,16 +13,20 @@ from fdlsim.fdl.flow import Flow
 __all__ = ["Finding", "Findings", "Severity", "check", "worst_first"]
 
 
-def check(flow: Flow, *, function_timeouts: Mapping[str, float | None] | None = None) -> Findings:
+def check(
+    flow: Flow, *, function_timeouts: Mapping[str, float | None] | None = None, event_quota: int = USUAL_QUOTA
+) -> Findings:
     """Return the findings in file order. They include the warnings of loading, and one on the flow's duration.
 
     Args:
         flow: What to check.
         function_timeouts: Seconds, by the name of the function. They replace those of the flow's template.
+        event_quota: The most events in a history, if you have had that raised.
     """
     if not isinstance(flow, Flow):
         raise TypeError(f"check takes a Flow, such as fdlsim.load(path) or scenario.flow, not {flow!r:.60}")
     survey = Survey(flow, function_timeouts or {})
+    quota = Quota(survey, event_quota)
     misspelt = list(codes.check(survey))
     findings = [
         *_warnings_of_loading(survey, but_at={each.place for each in misspelt}),
@@ -28,6 +34,9 @@ def check(flow: Flow, *, function_timeouts: Mapping[str, float | None] | None = 
         *control.check(survey),
         *handling.check(survey),
         *missing.check(survey),
+        *options.check(survey),
+        *quota.findings(),
+        *extent.check(survey, quota),
         *retries.check(survey),
         *timeouts.check(survey),
     ]

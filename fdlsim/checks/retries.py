@@ -9,7 +9,7 @@ from fdlsim.checks.model import Finding
 from fdlsim.checks.survey import Reached, Survey, catches, listed, retries_of, rule_for, seconds
 from fdlsim.expressions import tree
 from fdlsim.expressions.formula import Formula
-from fdlsim.fdl.model import TASK_TIMEOUT, RetryRule, State, Task
+from fdlsim.fdl.model import ANY_ERROR, TASK_TIMEOUT, RetryRule, State, Task
 
 # Fewer retries than this, or a longer delay, put little load on a service even if the delay never grows.
 _MANY_RETRIES, _SHORT_DELAY = 3, 10.0
@@ -23,6 +23,7 @@ def check(survey: Survey) -> Iterator[Finding]:
     yield from _nested(survey)
     yield from _without_backoff(survey)
     yield from _futile(survey)
+    yield from _caught_late(survey)
 
 
 def _too_long(survey: Survey, reached: Reached) -> Iterator[Finding]:
@@ -139,3 +140,18 @@ def _permanent_errors_retried(state: State) -> list[str]:
     """Return those that are retried by name. A rule for any error is taken as a choice to be safe."""
     rules = {code: rule_for(state, code) for code in PERMANENT}
     return [code for code, rule in rules.items() if rule and rule.max_retries and code in rule.errors]
+
+
+def _caught_late(survey: Survey) -> Iterator[Finding]:
+    """An error with a Catch of its own is mostly a final answer, such as CardDeclined, which a wildcard retries."""
+    late: dict[State, tuple[str, RetryRule]] = {}
+    for task in survey.tasks:
+        for code in (code for catch in task.catch for code in catch.errors if code not in (ANY_ERROR, *TRANSIENT)):
+            if (rule := rule_for(task, code)) and rule.max_retries and code not in rule.errors:
+                late.setdefault(task, (code, rule))
+    if not late:
+        return
+    state, (code, rule) = next(iter(late.items()))
+    message = f"{ANY_ERROR} also retries errors that {survey.called(*late)} would catch by name, such as {code!r}."
+    fix = f"If such an error is final, put a rule for it first, with {survey.word('MaxAttempts', 'maxAttempts')}: 0."
+    yield Finding(rule.place, "futile-retry", "info", message, state.name, fix)

@@ -13,6 +13,7 @@ from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.model import RetryRule, Scope, State, Task
 
 _MOST_NAMED = 4
+_TRACING_BUDGET = 300_000  # steps, which is enough for every read of a few hundred states to cross them all
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Survey:
 
     @cached_property
     def tracer(self) -> Tracer:
-        return Tracer(self.flow)
+        return Tracer(self.flow, _TRACING_BUDGET)
 
     def function_timeout(self, function: str) -> float | None:
         return self._function_timeouts.get(function) or self.flow.declared.limits.get(function, {}).get("timeout")

@@ -19,7 +19,6 @@ def check(survey: Survey) -> Iterator[Finding]:
         yield from _flow_ends_first(survey, task)
         yield from _function_ends_first(survey, task)
     yield from _untimed(survey)
-    yield from _duration(survey)
 
 
 def _has_no_timeout(task: Task) -> bool:
@@ -106,23 +105,3 @@ def _misses_function_timeout(rules: tuple[Rule, ...]) -> bool:
     return any(rule.matches(TASK_TIMEOUT) for rule in rules) and not any(
         rule.matches(FUNCTION_FAILED) for rule in rules
     )
-
-
-def _duration(survey: Survey) -> Iterator[Finding]:
-    flow = survey.flow
-    best, worst = durations.duration_bounds(flow)
-    place, limit = flow.place((flow.dialect.timeout_key,)), seconds(flow.timeout)
-    if best == math.inf:
-        message, fix = "no way through this flow ends in success.", "Lead at least one way to a successful end."
-        yield Finding(flow.place(), "never-succeeds", "warning", message, fix=fix)
-    elif best > flow.timeout:
-        message = f"the flow times out after {limit}, but its waits alone take at least {seconds(best)}."
-        yield Finding(place, "always-times-out", "error", message, fix="Shorten the waits, or lengthen the timeout.")
-    if worst == math.inf:
-        upper = f"only the flow's limit of {limit} bounds it, as a loop, a fan-out or a task has no bound of its own"
-    else:
-        upper = f"at worst it takes {seconds(worst)}"
-        if worst > flow.timeout:
-            upper += f", which the flow's limit cuts to {limit}"
-    lower = f"at best, with instant tasks, an execution succeeds in {seconds(best)}; " if best < math.inf else ""
-    yield Finding(place, "duration", "info", f"{lower}{upper}.", fix="If that is too long, tighten the timeouts.")

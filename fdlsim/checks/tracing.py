@@ -1,9 +1,11 @@
 """Following a value backwards, through constructors, globals and containers, to where it entered the flow."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import chain, islice
 from typing import NamedTuple
 
 from fdlsim.common.values import Json
@@ -28,6 +30,7 @@ _DECODERS = {"stringToJson": Decoded.JSON, "fromJSON": Decoded.JSON, "fromBase64
 _ENCODERS = {"jsonToString": Decoded.JSON, "toBase64": Decoded.BASE64}
 # A loop can lengthen a path or stack up merges for ever, so past these a value counts as computed.
 _LONGEST_PATH, _MOST_MERGES, _MOST_DEMANDS = 24, 24, 20_000
+_SHORT_TRACE = 100  # steps, which is some 25 states back
 _NOTHING = Literal({})
 
 
@@ -58,6 +61,7 @@ class Trace:
     computed: list[tuple[Node, State | None]] = field(default_factory=list)
     missing: list[tuple[str, tuple[str, ...]]] = field(default_factory=list)  # a key, and those that are there
     defaulted: bool = False  # the flow itself supplies the value, unless a result replaces it
+    is_cut_short: bool = False  # it was too long to follow to its end, so it also counts as computed
 
     @property
     def never_given(self) -> bool:
@@ -114,9 +118,14 @@ class _Demand(NamedTuple):
 
 
 class Tracer:
-    """Knows what each variable of each reachable state stands for."""
+    """Knows what each variable of each reachable state stands for.
 
-    def __init__(self, flow: Flow) -> None:
+    A trace may cross the whole flow, so tracing every read costs the square of its size. ``budget`` is the steps that
+    all traces may take together, after which each goes only a short way back.
+    """
+
+    def __init__(self, flow: Flow, budget: float = math.inf) -> None:
+        self._budget = budget
         self.steps = flow.dialect.accumulates
         self.states: list[State] = []  # the reachable ones
         self._meanings: dict[tuple[Variable, State | None], list[_Located]] = defaultdict(list)
@@ -198,13 +207,21 @@ class Tracer:
         """Find everything that the part ``path`` of an expression of the state ``at`` can be."""
         found, pending = Trace(), [_Demand(node, at, path)]
         seen: set[object] = set()
-        while pending:
+        allowed = max(self._budget, _SHORT_TRACE)
+        taken = 0
+        while pending and taken < allowed:
             demand = pending.pop()
             if len(seen) > _MOST_DEMANDS or len(demand.path) > _LONGEST_PATH or len(demand.beneath) > _MOST_MERGES:
                 found.computed.append((_NOTHING, demand.at))
             elif (identity := demand.identity()) not in seen:
                 seen.add(identity)
-                pending += reversed(list(self._follow(demand, found)))
+                following = list(islice(self._follow(demand, found), None if self._budget > 0 else _SHORT_TRACE))
+                pending += reversed(following)
+                taken += len(following)
+        self._budget -= taken
+        if pending:
+            found.computed.append((_NOTHING, at))
+            found.is_cut_short = True
         return found
 
     def _follow(self, demand: _Demand, found: Trace) -> Iterator[_Demand]:
@@ -268,13 +285,13 @@ class Tracer:
             yield from _enter(Slot(at.name, path), demand, found)
         elif variable == tree.GLOBALS and at is not None and path:
             # Branches race, so any write of the execution may be the one that is read.
-            yield from (demand.moved(*write, path) for write in [*self._globals[at], (_NOTHING, at)])
+            yield from (demand.moved(*write, path) for write in chain(self._globals[at], [(_NOTHING, at)]))
         elif meanings := self._meanings.get((variable, at)):
             yield from (demand.moved(*meaning, path) for meaning in meanings)
         elif variable == tree.EXECUTION_INPUT:
             yield from _enter(Slot(None, path), demand, found)
         else:
-            found.computed.append((_NOTHING, at))
+            found.computed.append((variable, at))
 
 
 def _item(state: Map, demand: _Demand, found: Trace) -> Iterator[_Demand]:

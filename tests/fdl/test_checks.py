@@ -5,6 +5,7 @@ from fdl.support import catch, choice, machine, mapped, retry, scope, state, ste
 
 from fdlsim.checks.durations import duration_bounds
 from fdlsim.checks.findings import check
+from fdlsim.checks.tracing import Tracer
 from fdlsim.fdl.loading import loads
 
 OK = state("Succeed", "Ok")
@@ -89,3 +90,11 @@ def test_duration_bounds():
     assert duration_bounds(flow) == (4, (3 * 5 + 1 + 2) + 2 * 10)
     for setting in ({"states.M.ItemsPath": "$Input.xs"}, {"states.Work.Timeout": None}, {"states.M.Next": "C"}):
         assert duration_bounds(flow.vary(setting)) == (4, math.inf)
+
+
+def test_a_trace_past_its_budget_is_cut_short_and_blames_nothing():
+    flow = loads(machine(GIVES, *(state("Pass", f"P{n}") for n in range(60)), reader("$Input.totl")))
+    reads = flow.states["Reads"]
+    whole, cut = (Tracer(flow, budget).trace(reads.shape_input.tree, reads, ("x",)) for budget in (1000, 0))
+    assert (whole.never_given, whole.is_cut_short) == (True, False)
+    assert (cut.never_given, cut.is_cut_short) == (False, True)

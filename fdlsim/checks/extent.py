@@ -1,0 +1,31 @@
+"""What the bounds on a flow's duration say of it."""
+
+import math
+from collections.abc import Iterator
+
+from fdlsim.checks import durations
+from fdlsim.checks.model import Finding
+from fdlsim.checks.quota import Quota
+from fdlsim.checks.survey import Survey, seconds
+
+
+def check(survey: Survey, quota: Quota) -> Iterator[Finding]:
+    flow = survey.flow
+    best, worst = durations.duration_bounds(flow)
+    place, limit = flow.place((flow.dialect.timeout_key,)), seconds(flow.timeout)
+    if best == math.inf:
+        message, fix = "no way through this flow ends in success.", "Lead at least one way to a successful end."
+        yield Finding(flow.place(), "never-succeeds", "warning", message, fix=fix)
+    elif best > flow.timeout:
+        message = f"the flow times out after {limit}, but its waits alone take at least {seconds(best)}."
+        yield Finding(place, "always-times-out", "error", message, fix="Shorten the waits, or lengthen the timeout.")
+    if worst == math.inf and (cut := quota.first_limit()):
+        upper = f"{cut}, which can come before the flow's limit of {limit}"
+    elif worst == math.inf:
+        upper = f"only the flow's limit of {limit} bounds it, as a loop, a fan-out or a task has no bound of its own"
+    else:
+        upper = f"at worst it takes {seconds(worst)}"
+        if worst > flow.timeout:
+            upper += f", which the flow's limit cuts to {limit}"
+    lower = f"at best, with instant tasks, an execution succeeds in {seconds(best)}; " if best < math.inf else ""
+    yield Finding(place, "duration", "info", f"{lower}{upper}.", fix="If that is too long, tighten the timeouts.")
