@@ -11,9 +11,10 @@ from fdlsim.checks.findings import Finding
 from fdlsim.common.errors import DefinitionError, FlowWarning, Place, Problem
 from fdlsim.common.muting import muted
 from fdlsim.fdl.document import parse_document, read_text
-from fdlsim.fdl.flow import Flow, dialect_of
+from fdlsim.fdl.flow import Flow, Source, dialect_of
 from fdlsim.fdl.loading import load
 from fdlsim.reviews.codes import INVALID
+from fdlsim.reviews.silencing import codes_silenced_on
 from fdlsim.scenario.files import read_scenario_file, scenario_from
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
@@ -32,6 +33,7 @@ class Subject:
         options: What ``load`` needs in order to give the flow. None for a scenario file.
         loaded: None if it is broken. ``faults`` then says why.
         slo_place: Where a scenario file gives its ``slo``.
+        slo_silenced: Whether a comment there silences its finding.
     """
 
     file: str
@@ -39,6 +41,7 @@ class Subject:
     loaded: Flow | Scenario | None = None
     faults: list[Finding] = field(default_factory=list)
     slo_place: Place | None = None
+    slo_silenced: bool = False
 
     @property
     def flows(self) -> list[Flow]:
@@ -89,8 +92,12 @@ def _is_scenario_file(file: Path, content: bytes) -> bool:
     try:
         written = parse_document(read_text(file), str(file)).value
     except DefinitionError:
-        return named_so or not holds_flows(file, content)
-    return isinstance(written, dict) and dialect_of(written) is None and (named_so or "flow" in written)
+        return named_so or (b"activities" in content and not holds_flows(file, content))
+    if not isinstance(written, dict) or dialect_of(written):
+        return False
+    # Another tool's `flow` may name a file too, so under any other name its other keys must tell.
+    own_keys = "activities" in written or written.keys() <= {"format", *Scenario.model_fields}
+    return named_so or ("flow" in written and own_keys)
 
 
 def _flow(file: Path, options: dict[str, Any]) -> Subject:
@@ -112,7 +119,9 @@ def _scenario(file: Path) -> Subject:
         return replace(subject, faults=invalid(problems))
     except ScenarioError as error:
         return replace(subject, faults=invalid(_problem(file, message) for _, message in error.problems))
-    return replace(subject, loaded=scenario, slo_place=document.place(("slo",), key=True))
+    place = document.place(("slo",), key=True)
+    silenced = "slo" in codes_silenced_on(place.line, document.text)
+    return replace(subject, loaded=scenario, slo_place=place, slo_silenced=silenced)
 
 
 def _problem(file: Path, message: str) -> Problem:
@@ -134,28 +143,22 @@ def _files_used_by(subject: Subject) -> set[str]:
 def _without_repeats(subjects: list[Subject]) -> list[Subject]:
     """Leave out a flow that a scenario runs, and a definition that a template deploys: those know more about it."""
     in_scenarios = {_identity(flow) for each in subjects if each.options is None for flow in each.flows}
-    used = {
-        os.path.realpath(flow.file)
-        for each in subjects
-        for flow in each.flows
-        if flow.source and os.path.realpath(flow.source.path) != os.path.realpath(flow.file)
-    }
-    # A file that needs variables is broken without the scenario that gives them.
-    filled = {
-        os.path.realpath(flow.file)
-        for each in subjects
-        for flow in each.flows
-        if flow.source and flow.source.options.keys() == {"variables"}
-    }
+    sources = [(flow, flow.source) for each in subjects for flow in each.flows if flow.source]
+    completed = {os.path.realpath(flow.file) for flow, source in sources if _completes(source, flow)}
 
     def is_repeat(subject: Subject) -> bool:
         if subject.options is None:
             return False
         if isinstance(subject.loaded, Flow) and _identity(subject.loaded) in in_scenarios:
             return True
-        return os.path.realpath(subject.file) in (used if subject.loaded else used | filled)
+        return os.path.realpath(subject.file) in completed
 
     return [each for each in subjects if not is_repeat(each)]
+
+
+def _completes(source: Source, flow: Flow) -> bool:
+    """Tell whether a flow's file gets what it may lack from elsewhere: from a template, or from given variables."""
+    return os.path.realpath(source.path) != os.path.realpath(flow.file) or source.options.keys() == {"variables"}
 
 
 def _identity(flow: Flow) -> tuple[str, str, int, int]:

@@ -3,13 +3,32 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar, get_args
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar, get_args
 
 from fdlsim.checks.findings import Finding, Severity
 
 Item = TypeVar("Item")
+_MORE = re.compile(r" (?:and|or) (\d[\d,]*) more\b")
 _FIGURE = re.compile(r"'[^'\s]*'|(?P<figure>(?<![\w.])\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?%?)")
+
+
+class Group(NamedTuple):
+    """The states that a finding stands for, as in "'A', 'B' and 3 more"."""
+
+    named: frozenset[str] = frozenset()
+    unnamed: int = 0
+
+    @classmethod
+    def of(cls, message: str, states: Iterable[str]) -> "Group":
+        claim = message.partition(", as when ")[0]  # what follows is only an example
+        named = (name for name in states if name in claim and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", claim))
+        more = _MORE.search(claim)
+        return cls(frozenset(named), int(more[1].replace(",", "")) if more else 0)
+
+    @property
+    def size(self) -> int:
+        return len(self.named) + self.unnamed
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +47,7 @@ class Entry:
     source: str = ""
     scenario: str | None = None
     run: str = ""
+    group: Group = field(default_factory=Group)
 
     @property
     def rank(self) -> int:
@@ -72,7 +92,7 @@ def distinct(reviews: Iterable[Sequence[Entry]]) -> list[Entry]:
         for entry in review:
             by_spot[entry.finding.place, entry.finding.code, entry.finding.state].append(entry)
         for spot, entries in by_spot.items():
-            pairs, earlier, later = paired(kept[spot], entries, _gist, lambda _: None)
+            pairs, earlier, later = paired(kept[spot], entries, _gist, lambda each: without_figures(each.finding.fix))
             kept[spot] = [*(min(pair, key=_badness) for pair in pairs), *earlier, *later]
     return in_order(entry for entries in kept.values() for entry in entries)
 

@@ -12,7 +12,7 @@ from fdlsim.common.muting import muted
 from fdlsim.fdl.document import read_text
 from fdlsim.reviews.api import review
 from fdlsim.reviews.discovery import Subject, invalid, tidy
-from fdlsim.reviews.entries import Entry, distinct
+from fdlsim.reviews.entries import Entry, Group, distinct
 from fdlsim.reviews.silencing import lines_of
 from fdlsim.testing.explaining import scenario_source, story
 
@@ -92,7 +92,8 @@ def _review(subject: Subject, seed: int) -> tuple[list[tuple[Finding, str]], lis
     try:
         with muted(FlowWarning):
             found = review(subject.loaded, seed=seed, source=scenario_source(subject.file, {}, subject.options))
-            told = [(replace(each, example=None), _story_of(each)) for each in found]
+            kept = (each for each in found if not (each.code == "slo" and subject.slo_silenced))
+            told = [(replace(each, example=None), _story_of(each)) for each in kept]
     except FdlsimError as error:  # a scenario may load, and yet be refused when it is run
         return [(fault, "") for fault in invalid([Problem(Place(subject.file, 1, 1), str(error))])], []
     title = f"{subject.file} ({subject.options['name']})" if subject.options else subject.file
@@ -117,6 +118,7 @@ def _entry(finding: Finding, run: str, subject: Subject, lines: Callable[[str], 
         source="".join(lines(place.file)[place.line - 1 : place.line]),
         scenario=subject.file if subject.options is None else None,
         run=run,
+        group=Group.of(finding.message, (name for each in subject.flows for name in each.states)),
     )
 
 

@@ -57,6 +57,11 @@ def without_silenced(findings: Iterable[Finding], flows: Iterable[Flow]) -> Find
     return Findings([*dict.fromkeys(refusals), *(each for each in found if each not in silenced)])
 
 
+def codes_silenced_on(line: int, text: str) -> set[str]:
+    """Return the codes of the comments that speak of one line of a file."""
+    return {code for code, _, _, subject in _marks(text) if subject == line}
+
+
 def lines_of(text: str) -> list[str]:
     """Split text as YAML does, so that a Place's line is found."""
     return _LINE_BREAK.split(text)

@@ -41,11 +41,15 @@ def slo_change(file: str, old: Scenario, new: Scenario, seed: int) -> SloChange 
     within = new.slo.within
     try:
         with muted(FlowWarning):
-            before = assess(old, seed=seed, progress=False).verdict if old.slo else None
-            after = assess(new, seed=seed, progress=False).verdict
+            before, after = _verdict(old, seed) if old.slo else None, _verdict(new, seed)
             table = compare(old, new, within=within, seed=seed, progress=False)
     except FdlsimError as error:
         return f"{file}: its slo could not be compared: {error}"
     rate = table.loc["success_rate" if within is None else "on_time"].to_dict()
     a, b, low, high = (float(rate[column]) for column in ("a", "b", "low", "high"))
     return SloChange(file, within, new.slo.target, a, b, low, high, before, after)
+
+
+def _verdict(scenario: Scenario, seed: int) -> str:
+    # As the finding `slo` has it. A pool that does not recover has a finding of its own.
+    return assess(scenario, recovery=False, seed=seed, progress=False).verdict

@@ -88,6 +88,17 @@ def test_a_finding_on_many_states_is_new_only_if_it_gains_one(count):
     assert changes(code="no-throttle-retry") == [["T0"], []]
 
 
+def test_a_finding_of_a_run_is_new_only_if_it_gains_a_task():
+    def retrying(*names):
+        return text_of(*(task(name, **{"Retry": retry(1)} if name in names else {}) for name in ("One", "Two", "Six")))
+
+    commit({"a.yaml": retrying("One", "Two")})
+    write({"a.yaml": retrying("Two")})
+    assert changes(code="repeated-effect") == [[], []]
+    write({"a.yaml": retrying("One", "Six")})
+    assert changes(code="repeated-effect") == [["One"], []]
+
+
 def test_it_works_from_a_folder_inside_or_outside_and_through_links(tmp_path, monkeypatch):
     os.symlink("flows", "link")
     commit({"flows/a.yaml": stray("Kept"), "t/a.scenario.yaml": "flow: ../link/a.yaml"})

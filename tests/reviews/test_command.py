@@ -5,6 +5,7 @@ import subprocess
 import textwrap
 
 import pytest
+from building import flow, task
 from reviews.projects import answer, found, review, stray, write
 
 from fdlsim.checks.findings import Finding
@@ -56,6 +57,28 @@ def test_other_tools_files_are_passed_over_even_when_named(text):
     write({"other.yaml": text, "other.scenario.yaml": text})
     for result in (review(), review("other.yaml")):
         assert (result.exit_code, result.output) == (0, "No flows were found.\n")
+
+
+def test_another_tools_flow_file_does_not_make_a_scenario():
+    write({"run.yaml": "flow: flow.dag.yaml\ndata: rows.jsonl\n"})
+    assert review().output == "No flows were found.\n"
+
+
+def test_a_flow_that_needs_its_scenarios_variables_is_not_reviewed_without_them():
+    write(
+        {"a.yaml": stray("Lost", Timeout="${limit}"), "a.scenario.yaml": "flow: {path: a.yaml, variables: {limit: 5}}"}
+    )
+    assert (found(), found(code="invalid")) == ([("a.yaml", "Lost")], [])
+
+
+def test_each_scenario_has_its_own_slo_finding_which_a_comment_there_silences():
+    scenario = "flow: a.yaml\nactivities: {Pay: {duration: 2}}\nslo: {within: 1, target: 0.9}"
+    write(
+        {"a.yaml": json.dumps(flow(task("Pay")).definition), "a.scenario.yaml": scenario, "b.scenario.yaml": scenario}
+    )
+    write({"c.scenario.yaml": f"{scenario} # fdlsim: ignore slo"})
+    slos = [(each["file"], each["line"]) for each in answer()["findings"] if each["code"] == "slo"]
+    assert slos == [("a.scenario.yaml", 3), ("b.scenario.yaml", 3)]
 
 
 def test_hidden_installed_and_ignored_folders_are_skipped_unless_named():

@@ -21,6 +21,7 @@ NAMES = [
     "@someone #12 GH-12 :smile: $x$",
     "www.example.invalid a@example.invalid",
     "`a` ``` | b",
+    "`` `a: b`` <i>`",
     "a\n\n# b",
     "\x1b[31m\x9b\u202e",
 ]

@@ -16,6 +16,8 @@ from fdlsim.views.text import printable
 
 _MOST_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536
 _HARMLESS = re.compile(r"""[('"]*(?:[-+]?\d[\d,]*(?:\.\d+)?%?|[^\W_]+(?:['-][^\W\d_]+)*)[)'",;]*[.:?]?""")
+_SETTING = re.compile(r"`(?:fdlsim |\w+: |\w+=)[\w .:-]*`[.,;:]?")  # which fdlsim's own sentences set as code
+_WORD = re.compile(rf"{_SETTING.pattern}(?![^ ])|[^ ]+")
 _COMMIT = re.compile(r"[0-9a-fA-F]{7}")
 
 
@@ -33,12 +35,14 @@ def as_markdown(report: Report, shows: Callable[[Finding], bool]) -> str:
 
 def prose(text: str) -> str:
     """Return a sentence that reads as it is written. It must not begin a line, where a number may begin a list."""
-    words = printable(text).split(" ")
-    return " ".join(word if _is_harmless(word) else _code(word) for word in words if word)
+    return " ".join(map(_word, _WORD.findall(printable(text))))
 
 
-def _is_harmless(word: str) -> bool:
-    return bool(_HARMLESS.fullmatch(word)) and not _COMMIT.search(word)
+def _word(word: str) -> str:
+    if _SETTING.fullmatch(word) or (_HARMLESS.fullmatch(word) and not _COMMIT.search(word)):
+        return word
+    stem, stop = (word[:-1], word[-1]) if len(word) > 1 and word[-1] in ".,;:" else (word, "")
+    return _code(stem) + stop
 
 
 def _code(text: str) -> str:
