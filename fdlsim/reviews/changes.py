@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -48,8 +48,9 @@ def review_since(
     report = report_of(new, outcomes, ignores)
 
     here = Path.cwd()
-    with _inside_copy(revision, new) as copy:
-        old = discover([*(path for path in paths if path.exists()), *_moved_away(new, copy, here)])
+    read = {Path(file) for file in (*(each.file for each in new), *(file for file, _ in _flows_of(new)))}
+    with _inside_copy(revision, read) as copy:
+        old = discover([*(path for path in paths if path.exists()), *_moved_away(read, copy, here)])
         moves = _moves(old, new)
         old = [each for each in old if _is_asked_for(each, paths, moves)]
         earlier = distinct(each.entries for each in _old_outcomes(old, new, outcomes, seed, jobs))
@@ -63,19 +64,18 @@ def review_since(
 
 
 @contextlib.contextmanager
-def _inside_copy(revision: Revision, subjects: Sequence[Subject]) -> Iterator[Path]:
+def _inside_copy(revision: Revision, read: Set[Path]) -> Iterator[Path]:
     """Stand where the current folder was at the revision, so that files have the same names in both reviews."""
-    read = [*(each.file for each in subjects), *(flow.file for each in subjects for flow in each.flows)]
-    with revision.copied({*SUFFIXES, ".tfvars", *(Path(file).suffix.lower() for file in read)}) as copy:
+    with revision.copied({*SUFFIXES, ".tfvars", *(file.suffix.lower() for file in read)}) as copy:
         folder = copy / Path.cwd().relative_to(revision.root)
         folder.mkdir(parents=True, exist_ok=True)
         with contextlib.chdir(folder):
             yield copy
 
 
-def _moved_away(new: Sequence[Subject], copy: Path, here: Path) -> list[Path]:
+def _moved_away(read: Set[Path], copy: Path, here: Path) -> list[Path]:
     """If a file is new, return those of the revision that are gone, since it may be one of them."""
-    if all(os.path.exists(each.file) for each in new):
+    if all(map(os.path.exists, read)):
         return []
     files = (Path(os.path.relpath(file)) for file in files_under(copy))
     return [file for file in files if not os.path.exists(here / file)]

@@ -64,6 +64,13 @@ def test_a_file_that_is_moved_and_renamed_keeps_its_findings(paths):
     assert changes(*paths) == [["New"], []]
 
 
+def test_a_renamed_flow_keeps_the_findings_of_a_scenario_that_stays():
+    commit({"a.yaml": stray("Kept"), "my.scenario.yaml": "flow: a.yaml"})
+    git("mv", "a.yaml", "b.yaml")
+    write({"my.scenario.yaml": "flow: b.yaml"})
+    assert changes("b.yaml") == changes("my.scenario.yaml") == [[], []]
+
+
 def test_a_copy_is_new_and_a_deleted_flow_is_mended():
     commit({"a.yaml": stray("A"), "gone.yaml": stray("X", "Y", name="gone")})
     os.remove("gone.yaml")

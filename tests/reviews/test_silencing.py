@@ -1,10 +1,13 @@
 import json
+import re
 import textwrap
+from pathlib import Path
 
 import pytest
 
 import fdlsim as fs
 from fdlsim.checks.findings import Finding
+from fdlsim.reviews.codes import CODES
 from fdlsim.reviews.silencing import without_silenced
 
 # Lost and Stray cannot be reached.
@@ -98,3 +101,8 @@ def test_a_comment_leaves_the_other_flows_of_a_template_alone():
 def test_an_unknown_code_is_an_error(code, said):
     (message,) = left(FLOW.replace("Name: Lost", f"Name: Lost # fdlsim: ignore {code}"), "invalid")
     assert said in message
+
+
+def test_every_code_of_the_manual_can_be_silenced():
+    manual = (Path(__file__).parents[2] / "docs/findings.md").read_text("utf-8")
+    assert set(re.findall(r"^### `?([\w-]+)", manual, re.MULTILINE)) <= set(CODES)
