@@ -11,7 +11,11 @@ from fdlsim.expressions.tree import Call, Literal, Node, Operation, Path
 from fdlsim.fdl.model import Choice, State
 
 # The step dialect has no arithmetic, so a function must do the counting, and only the name of its field can tell.
-_COUNTER_NAME = re.compile(r"count|attempt|tries|retry|round|poll|iter|index|times|page|^[in]$", re.IGNORECASE)
+# "pendingCount" is no counter of rounds, so "count" must stand alone or follow one of the other words.
+_COUNTER_NAME = re.compile(
+    r"attempt|tries|retry|(?<![a-z])round|poll|loop|iterat|index|times$|^page|^total|^(count|counter|i|n)$",
+    re.IGNORECASE,
+)
 
 
 def rounds_allowed(state: State, tracer: Tracer) -> float | None:
@@ -39,7 +43,7 @@ def _rounds(relation: str, counter: Node, limit: Node, state: State, tracer: Tra
         return None
     trace = tracer.trace(counter, state)
     if strides := [stride for node, _ in trace.computed if (stride := _stride(node))]:
-        return _rounds_to(trace, tracer.trace(limit, state), max(strides))
+        return _rounds_between(_starts(trace, tracer), tracer.trace(limit, state), max(strides))
     if relation not in ORDERINGS:
         return None
     if trace.is_cut_short or any(node == tree.EVENT_ID for node, _ in trace.computed):
@@ -57,9 +61,16 @@ def _stride(node: Node) -> float | None:
     return None
 
 
-def _rounds_to(counter: Trace, limit: Trace, stride: float) -> float:
-    starts, ends = ([value for value in trace.constants if is_number(value)] for trace in (counter, limit))
-    if not ends or limit.origins or limit.computed or counter.origins:
-        return 0
-    # A counter that is stepped before it is compared shows no start, and then nearly always counts up from 0.
-    return float(min(abs(end - start) for end in ends for start in starts or [0]) // stride)
+def _starts(counter: Trace, tracer: Tracer) -> list[float]:
+    """Return the numbers that a counter may start from, or [] if it is given one from outside."""
+    # One that is stepped before it is compared shows its start only in what is stepped.
+    stepped = [(operand, at) for node, at in counter.computed for operand in tree.children(node)]
+    traces = [counter, *(tracer.trace(operand, at) for operand, at in stepped if not isinstance(operand, Literal))]
+    if any(trace.origins for trace in traces):
+        return []
+    return [value for trace in traces for value in trace.constants if is_number(value)]
+
+
+def _rounds_between(starts: list[float], limit: Trace, stride: float) -> float:
+    ends = [] if limit.origins or limit.computed else [value for value in limit.constants if is_number(value)]
+    return float(min((abs(end - start) for end in set(ends) for start in set(starts)), default=0) // stride)

@@ -19,13 +19,17 @@ def check(survey: Survey, quota: Quota) -> Iterator[Finding]:
     elif best > flow.timeout:
         message = f"the flow times out after {limit}, but its waits alone take at least {seconds(best)}."
         yield Finding(place, "always-times-out", "error", message, fix="Shorten the waits, or lengthen the timeout.")
-    if worst == math.inf and (cut := quota.first_limit()):
-        upper = f"{cut}, which can come before the flow's limit of {limit}"
-    elif worst == math.inf:
-        upper = f"only the flow's limit of {limit} bounds it, as a loop, a fan-out or a task has no bound of its own"
-    else:
-        upper = f"at worst it takes {seconds(worst)}"
-        if worst > flow.timeout:
-            upper += f", which the flow's limit cuts to {limit}"
     lower = f"at best, with instant tasks, an execution succeeds in {seconds(best)}; " if best < math.inf else ""
-    yield Finding(place, "duration", "info", f"{lower}{upper}.", fix="If that is too long, tighten the timeouts.")
+    fix = "If that is too long, tighten the timeouts, and bound each loop and Map."
+    yield Finding(place, "duration", "info", f"{lower}{_worst_case(worst, flow.timeout, quota)}.", fix=fix)
+
+
+def _worst_case(worst: float, timeout: float, quota: Quota) -> str:
+    limit = seconds(timeout)
+    if worst <= timeout:
+        return f"at worst it takes {seconds(worst)}"
+    if cut := quota.first_limit():
+        return f"{cut}, which can come before the flow's limit of {limit}"
+    if worst == math.inf:
+        return f"the flow's limit of {limit} bounds it, but a loop, a fan-out or a task has no fixed length"
+    return f"at worst it takes {seconds(worst)}, which the flow's limit cuts to {limit}"

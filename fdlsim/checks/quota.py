@@ -144,6 +144,8 @@ class Quota:
             more_room = "wait longer between polls" if polls else "go on in a child flow"
             code, fix = "event-quota", f"{advice}; for more room, {more_room}."
             ending = f"and {self._named} ends the execution after {loop.extent}"
+            if polls and not loop.waited:  # the wait comes from the data
+                ending += ", unless the flow times out first"
         message = f"the loop at {survey.called(state)} {limit}, {ending}."
         return Finding(state.place, code, "warning", message, state.name, fix)
 

@@ -107,12 +107,20 @@ def test_only_the_map_with_least_room_is_a_warning():
     assert {finding.state: finding.severity for finding in findings} == {"each": "info", "wide": "warning"}
 
 
-@pytest.mark.parametrize(("limit", "is_found"), [(40, False), (50, True)])
-def test_a_counter_helps_only_if_its_rounds_fit(limit, is_found):
-    start = state("Pass", "Start", GlobalConstructor={"n": 0})
-    poll = task("Poll", GlobalConstructor={"n.$": "intAdd($Global.n, 1)"})
-    definition = machine(start, PAUSE, poll, choice("Done", "Pause", Ok=f"$Global.n >= {limit}"), OK)
+@pytest.mark.parametrize(("first", "limit", "is_found"), [(0, 40, False), (0, 50, True), (900, 910, False)])
+def test_a_counter_helps_only_if_its_rounds_fit(first, limit, is_found):
+    start = state("Pass", "Start", OutputConstructor={"n": first})
+    poll = task("Poll", OutputConstructor={"n.$": "intAdd($Input.n, 1)"})
+    definition = machine(start, PAUSE, poll, choice("Done", "Pause", Ok=f"$Input.n >= {limit}"), OK)
     assert bool(found(definition)) == (run(definition).status == "Failed") == is_found
+
+
+@pytest.mark.parametrize(
+    ("field", "is_found"), [("pendingCount", True), ("accountBalance", True), ("pollCount", False)]
+)
+def test_only_a_result_named_as_a_count_of_rounds_bounds_a_loop(field, is_found):
+    definition = machine(PAUSE, task("Poll"), choice("Done", "Ok", Pause=f"$Input.Body.{field} < 5"), OK)
+    assert bool(found(definition)) == is_found
 
 
 def test_a_step_loop_that_watches_the_event_id_is_left_alone():
@@ -131,7 +139,10 @@ def test_a_flow_can_be_too_long_with_no_loop_at_all():
 
 def test_the_duration_names_whichever_limit_comes_first():
     flow = fs.load(Path(__file__).parent / "files/long-poll.yaml")
-    for timeout, words, code in [(86400, "about 3,330 s", "event-quota"), (3000, "only the flow's", "unbounded-loop")]:
+    for timeout, words, code in [
+        (86400, "about 3,330 s", "event-quota"),
+        (3000, "3,000 s bounds it", "unbounded-loop"),
+    ]:
         findings = {each.code: each for each in fs.check(flow.vary({"flow.Timeout": timeout}))}
         assert words in findings["duration"].message
         assert findings.keys() & {"event-quota", "unbounded-loop"} == {code}
