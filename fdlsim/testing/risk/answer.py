@@ -1,7 +1,7 @@
 """What ``risk`` returns, and its probabilities in words."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +34,7 @@ class Risk(Shown):
     rate: float | None
     _examples: Sequence[Execution] = field(repr=False)
     tests: Sequence[str] = ()
+    _cut_short: Collection[str] = ()  # the invariants whose estimate may leave out most of the truth
 
     def execution(self, mode: int = 0) -> Execution:
         """Return an example of a row of ``modes``."""
@@ -49,11 +50,16 @@ class Risk(Shown):
     def _statement(self, row: Any) -> str:
         subject = "Executions do not succeed" if row.invariant == "succeeds" else f"{row.invariant} breaks"
         if not row.estimate:
-            bound = f"in at most {chance_text(row.high)}" if row.high else "never, as far as the scenario says"
-            possible = (self.modes["invariant"] == row.invariant).any()
-            return f"{subject} {bound}: no run showed it." + (" But it is possible." if possible else "")
+            possible = " But it is possible." if (self.modes["invariant"] == row.invariant).any() else ""
+            if not row.high:
+                holds = "Every execution succeeds" if row.invariant == "succeeds" else f"{row.invariant} always holds"
+                return f"{holds}, as far as the scenario says.{possible}"
+            return f"{subject} in at most {chance_text(row.high)}: no run showed it.{possible}"
+        if row.invariant in self._cut_short:
+            return f"{subject} in at least {chance_text(row.low)}, and at most {odds_text(row.high)}."
         often = f", {how_often(row.estimate, self.rate)}" if self.rate else ""
-        interval = "" if math.isnan(row.high) else f" (between {odds_text(row.low)} and {odds_text(row.high)})"
+        low, high = ("", "") if math.isnan(row.high) else (odds_text(row.low), odds_text(row.high))
+        interval = f" (between {low} and {high})" if low != high else ""
         return f"{subject} in {chance_text(row.estimate)}{often}{interval}."
 
     def _lines_of(self, invariant: str) -> Iterator[str]:
@@ -103,6 +109,6 @@ def how_often(probability: float, rate: float | None) -> str:
 def _two_digits(number: float) -> str:
     number = float(f"{number:.2g}")
     for size, name in [(1e12, "trillion"), (1e9, "billion"), (1e6, "million")]:
-        if number >= size:
+        if size <= number < 1000 * size:
             return f"{number / size:g} {name}"
-    return f"{number:,.0f}" if number >= 10 else f"{number:g}"
+    return f"{number:,.0f}" if 10 <= number < 1e6 else f"{number:g}"

@@ -1,7 +1,7 @@
 """What went wrong in a run, in plain words."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable, Mapping
 from itertools import groupby
 
 from fdlsim.common import values
@@ -10,12 +10,13 @@ from fdlsim.results.ends import listed
 from fdlsim.results.execution import Execution, family_of
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, TIMED_OUT
 from fdlsim.runtime.mocks import mock_of
+from fdlsim.scenario.distributions import Mixture
 from fdlsim.scenario.platform import THROTTLES
-from fdlsim.testing.risk.draws import CALLBACK, WORK, Course, Draw
+from fdlsim.testing.risk.draws import CALLBACK, WORK, Course, Draw, seconds_at
 from fdlsim.testing.risk.points import Point
 
 NOTHING_FAILS = "No attempt fails"
-_SLOW = "is slow"
+_SLOW, _QUICK = "is slow", "is quick"
 _MOST_CLAUSES = 5
 
 _AttemptKey = tuple[str, tuple[int, ...], int, int]  # its state, item, visit and number
@@ -23,15 +24,27 @@ _AttemptKey = tuple[str, tuple[int, ...], int, int]  # its state, item, visit an
 
 def cause_of(course: Course, point: Point) -> str:
     """Tell the run of a point, such as "Charge times out, then succeeds"."""
-    slow, others = set(), Counter[str]()
+    paces, others = {}, Counter[str]()
     for draw in (draw for draw in course.draws if draw.spot in point.slow or draw.spot in point.faults):
         role, site = draw.spot.role, draw.site
         if site is not None and role.subject in (WORK, CALLBACK) and role.what.startswith(("duration", "part")):
-            slow.add((role.state, site.item, site.visit, site.attempt))
+            paces[role.state, site.item, site.visit, site.attempt] = _pace(course, draw)
         elif clause := _unseen(course, draw):
             others[clause] += 1
     told = [_times(clause, count) for clause, count in others.items()]
-    return sentence([*told, *clauses_of(course.execution, slow)], "Nothing has to go wrong")
+    return sentence([*told, *clauses_of(course.execution, paces)], "Nothing has to go wrong")
+
+
+def _pace(course: Course, draw: Draw) -> str:
+    """Compare with the mock's median, since the rarer part of a mixture may be its quick one."""
+    assert draw.site is not None
+    if draw.site not in course.attempts:
+        return _SLOW
+    attempt = course.attempts[draw.site]
+    usual = mock_of(attempt).activity.duration
+    if draw.spot.role.subject == WORK and isinstance(usual, Mixture):
+        return _QUICK if attempt.plan.duration < seconds_at(usual, 0) else _SLOW
+    return _QUICK if draw.score < 0 else _SLOW
 
 
 def sentence(clauses: list[str], otherwise: str) -> str:
@@ -46,19 +59,19 @@ def sentence(clauses: list[str], otherwise: str) -> str:
     return "; ".join(clauses) or otherwise
 
 
-def clauses_of(execution: Execution, slow: Collection[_AttemptKey] = ()) -> list[str]:
-    """Return a clause for each task with an attempt that failed, timed out or is among the ``slow``."""
+def clauses_of(execution: Execution, paces: Mapping[_AttemptKey, str] | None = None) -> list[str]:
+    """Return a clause for each task with an attempt that failed, timed out or has one of the unusual ``paces``."""
     pieces: defaultdict[Hashable, list[CallRecord]] = defaultdict(list)
     for each in family_of(execution):
         for call in each._calls:
             pieces[each.number, call.state, call.item, call.visit].append(call)
-    stories = Counter((calls[0].state, _story(calls, slow), bool(calls[0].item)) for calls in pieces.values())
+    stories = Counter((calls[0].state, _story(calls, paces or {}), bool(calls[0].item)) for calls in pieces.values())
     return [f"{state} {story}{_how_many(count, in_map)}" for (state, story, in_map), count in stories.items() if story]
 
 
-def _story(calls: list[CallRecord], slow: Collection[_AttemptKey]) -> str:
+def _story(calls: list[CallRecord], paces: Mapping[_AttemptKey, str]) -> str:
     """Tell the attempts of one visit, or return "" if there is nothing to tell."""
-    steps = [_step(call, (call.state, call.item, call.visit, call.attempt) in slow) for call in calls]
+    steps = [_step(call, paces.get((call.state, call.item, call.visit, call.attempt), "")) for call in calls]
     if set(steps) <= {"", "succeeds"}:
         return ""
     runs = [(step, len(list(same))) for step, same in groupby(filter(None, steps))]
@@ -69,15 +82,16 @@ def _times(clause: str, count: int) -> str:
     return clause + {1: "", 2: " twice"}.get(count, f" {count} times")
 
 
-def _step(call: CallRecord, is_slow: bool) -> str:
+def _step(call: CallRecord, pace: str) -> str:
     if call.outcome == TIMED_OUT:
         return "times out"
     if call.outcome == FAILED:
         failure = "is throttled" if call.error in THROTTLES else f"fails with {call.error}"
-        return ("slowly " if is_slow else "") + failure + (" after taking effect" if call.took_effect else "")
+        manner = {_SLOW: "slowly ", _QUICK: "quickly "}.get(pace, "")
+        return manner + failure + (" after taking effect" if call.took_effect else "")
     if call.platform_retries:
         return "fails, and is run again by the platform"
-    return _SLOW if is_slow else "succeeds" if call.outcome == SUCCEEDED else ""
+    return pace or ("succeeds" if call.outcome == SUCCEEDED else "")
 
 
 def _how_many(count: int, in_map: bool) -> str:

@@ -28,7 +28,7 @@ Pattern = frozenset[tuple[Role, Hashable]]  # the faults of one lane
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """``slow`` says how far each duration is from its usual one, in standard deviations of its score."""
+    """``slow`` says how far each duration is from its usual one, in standard deviations. Below 0, it is quick."""
 
     faults: Mapping[Spot, Fault]
     slow: Mapping[Spot, float] = field(default_factory=dict)
@@ -48,8 +48,8 @@ class Point:
         lanes: defaultdict[Lane, set[tuple[Role, Hashable]]] = defaultdict(set)
         for spot, fault in self.faults.items():
             lanes[spot.lane].add((spot.role, fault.option if fault.limit is None else round(fault.limit, 2)))
-        for spot in self.slow:
-            lanes[spot.lane].add((spot.role, "slow"))
+        for spot, distance in self.slow.items():
+            lanes[spot.lane].add((spot.role, "quick" if distance < 0 else "slow"))
         return {lane: frozenset(pattern) for lane, pattern in lanes.items()}
 
     def kind(self) -> frozenset[tuple[tuple[Hashable, Pattern], int]]:
@@ -104,7 +104,7 @@ class Prober:
         """A duration stays within its limit, unless passing that is one of the point's faults."""
         if (fault := point.faults.get(spot)) is not None:
             usual = -NormalDist().inv_cdf(fault.probability / 2)  # the median of those past the limit
-            return usual + math.hypot(usual, distance) - abs(usual)
+            return usual + math.hypot(usual, max(distance, 0)) - abs(usual)
         limit = self.limit_of(spot)
         return distance if limit <= -_FAR else min(distance, limit - _JUST)
 

@@ -32,6 +32,7 @@ class Report:
         self._examples: list[Execution] = []
         self._tests: list[str] = []
         self._notes: list[str] = []
+        self._cut_short: list[str] = []
 
     def risk(self) -> Risk:
         study = self._study
@@ -51,7 +52,8 @@ class Report:
         tables = [pd.DataFrame(self._totals), modes.loc[order].reset_index(drop=True)]
         totals, modes = (table if self._rate else table.drop(columns="how_often") for table in tables)
         examples, tests = [self._examples[each] for each in order], [self._tests[each] for each in order]
-        return Risk(totals, modes, study.runs, (*self._notes, *study.notes), self._rate, examples, tests)
+        notes = *self._notes, *study.notes
+        return Risk(totals, modes, study.runs, notes, self._rate, examples, tests, self._cut_short)
 
     def _add_total(self, name: str, usual: Finding, others: list[OtherEnd]) -> None:
         findings = [usual, *(end.finding for end in others)]
@@ -69,6 +71,8 @@ class Report:
                 f"If {end.clause}, {name} breaks in {chance_text(end.finding.estimate)}, and the interval allows for "
                 f"that. The scenario does not say; state {listed(end.settings)}."
             )
+        if usual.untried > max(usual.estimate, 1e-10):
+            self._cut_short.append(name)
         if usual.untried > max(0.1 * usual.estimate, 1e-10):
             self._notes.append(
                 f"The search for {name} was cut short. The faults that it never tried add {usual.untried:.2g} to the "
@@ -92,7 +96,8 @@ class Report:
         row = {"invariant": name, "cause": way.cause, "probability": way.probability, "share": share}
         self._modes.append(row | {"how_often": how_often(way.probability, self._rate), "note": note})
         test = ""
-        if isinstance(way.example, DirectedExecution):
+        # A run that is bad only if a caught error counts as bad would make a test that passes.
+        if isinstance(way.example, DirectedExecution) and question(invariant)(way.example):
             about = getattr(invariant, "__name__", "")
             test = pasteable_test(way.example, self._source, assertion_of(invariant, self._names), about)
         self._examples.append(way.example)

@@ -22,7 +22,7 @@ _PLAIN, _ANYWHERE = 0.05, 0.1  # the least shares of the runs that go to these t
 _MOST_MODES = 120
 _PILOT = 400  # runs in the first
 _FEW_PILOTS = 8  # if the answer would cost no more than so many, no better mixture is looked for
-_FEWEST = 1000
+_FEWEST, _FEWEST_IN_VAIN = 1000, 3000
 _AIM = 0.12  # for the interval's reach, as a share of the estimate
 _Z = 2.0
 
@@ -91,8 +91,8 @@ def likelihood(runs: ChosenRuns, is_broken: Callable[[Execution], bool], budget:
 
 def _wanted(tally: _Tally, search: Search) -> float:
     """Return how many runs in all would give the precision that is aimed at."""
-    if not tally.weights:  # where the search was cut short, only more runs can lower the bound
-        return math.inf if search.untried > 1e-5 else 0
+    if not tally.weights:  # where the search was cut short, or found something, only more runs can lower the bound
+        return math.inf if search.untried > 1e-5 or search.modes else _FEWEST_IN_VAIN
     excess = (tally.reach / (_AIM * tally.estimate)) ** 2
     return tally.count * 1.1 * excess if excess > 1 else 0
 

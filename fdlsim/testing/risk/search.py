@@ -2,8 +2,8 @@
 
 import heapq
 import math
-from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -62,7 +62,7 @@ class Search:
             elif not draw.options and draw.score > limit:
                 faults[draw.spot] = Fault(above(limit), limit=limit)
                 slow[draw.spot] = math.sqrt(max(draw.score**2 - limit**2, 0))
-            elif not draw.options and draw.score > 0:
+            elif not draw.options:
                 slow[draw.spot] = draw.score
         point = Point(faults, slow)
         return prober.breaks(point) and self._add(sharpened(prober, point), ways=1)
@@ -81,6 +81,7 @@ class Search:
         reach = -NormalDist().inv_cdf(finest / probability) if probability > 4 * finest else 0.0
         if reach and durations_of(course):
             self._try_slow(point, reach, probability / point.probability)
+            self._try_quick(point, course, reach, probability / point.probability)
         for larger, chance in self._with_one_more(point, course, self._harmless_in_bulk(point, course, reach)):
             if (kind := larger.kind()) not in self._seen:
                 self._seen.add(kind)
@@ -136,7 +137,7 @@ class Search:
             return [Fault(chance, option) for option, chance in draw.options.items() if option != draw.option]
         return [Fault(above(draw.limit), limit=draw.limit)] if draw.score < draw.limit < math.inf else []
 
-    # Slow attempts
+    # Slow and quick attempts
 
     def _try_slow(self, point: Point, reach: float, ways: float) -> None:
         """Look for slow attempts that break the invariant, out to the distance at which they cease to matter."""
@@ -156,13 +157,8 @@ class Search:
                 self._add(sharpened(prober, several), ways)
 
     def _try_one_slow(self, point: Point, draws: list[Draw], reach: float, ways: float, most: int) -> int:
-        patterns, found = point.patterns(), 0
-        alike: dict[Hashable, list[Spot]] = {}
-        for draw in draws:
-            alike.setdefault((draw.spot.lane.family, patterns.get(draw.spot.lane), draw.spot.role), []).append(
-                draw.spot
-            )
-        for spots in list(alike.values())[:most]:
+        found = 0
+        for spots in _alike(point, draws)[:most]:
             slow = point.at({spots[0]: reach})
             if self._prober.breaks(slow):
                 found += 1
@@ -186,6 +182,28 @@ class Search:
             slow = {spot: reach for spot in slow if spot.role.state != slowest.role.state}
             if not slow or not self._prober.breaks(point.at(slow)):
                 return
+
+    def _try_quick(self, point: Point, course: Course, reach: float, ways: float) -> None:
+        """Look for races: every attempt quick, or one quick, or one slow against all the others quick."""
+        draws = durations_of(course)
+        all_quick = dict.fromkeys(draws, -reach)
+        starts = [(all_quick, 1)]
+        if self._tried <= _THOROUGH and len(draws) > 1:
+            for spots in _alike(point, draws.values())[:20]:
+                starts += ({spots[0]: -reach}, len(spots)), (all_quick | {spots[0]: reach}, len(spots))
+        for start, count in starts:
+            if self._prober.breaks(point.at(start)):
+                race = nearest_on_ray(self._prober, point.at(start))
+                if not self._prober.breaks(race.at({spot: each for spot, each in race.slow.items() if each > 0})):
+                    self._add(sharpened(self._prober, race), ways * count)
+
+
+def _alike(point: Point, draws: Iterable[Draw]) -> list[list[Spot]]:
+    """Group the draws that differ only in their item or turn."""
+    patterns, groups = point.patterns(), defaultdict[Hashable, list[Spot]](list)
+    for spot in (draw.spot for draw in draws):
+        groups[spot.lane.family, patterns.get(spot.lane), spot.role].append(spot)
+    return list(groups.values())
 
 
 def _after_the_last_fault(point: Point, course: Course) -> Iterator[Draw]:

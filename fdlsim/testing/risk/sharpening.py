@@ -43,15 +43,18 @@ def nearest_on_ray(prober: Prober, point: Point) -> Point:
 
 
 def steepest(prober: Prober, point: Point, draws: Iterable[Draw], around: Mapping[Spot, float]) -> dict[Spot, float]:
-    """Return the direction, of length 1, in which these durations gain the most seconds."""
-    gains = {d.spot: prober.gain(point, d, max(around[d.spot] - 0.5, 0), around[d.spot] + 0.5) for d in draws}
+    """Return the direction, of length 1, in which the slow ones gain the most seconds and the quick ones lose them."""
+    gains = {}
+    for draw in draws:
+        size, sign = abs(around[draw.spot]), math.copysign(1, around[draw.spot])
+        gains[draw.spot] = prober.gain(point, draw, sign * max(size - 0.5, 0), sign * (size + 0.5))
     length = math.hypot(*gains.values())
-    return {spot: gain / length for spot, gain in gains.items() if gain > 0}
+    return {spot: gain / length for spot, gain in gains.items() if gain}
 
 
 def _without_needless_slowness(prober: Prober, point: Point, draws: Mapping[Spot, Draw]) -> Point:
     """Drop the durations that add least, many at a time, as delta debugging does."""
-    pending = [sorted(point.slow, key=lambda spot: prober.gain(point, draws[spot], 0, point.slow[spot]))]
+    pending = [sorted(point.slow, key=lambda spot: abs(prober.gain(point, draws[spot], 0, point.slow[spot])))]
     tries = 0
     while pending and (tries := tries + 1) < 30:
         spots = pending.pop(0)

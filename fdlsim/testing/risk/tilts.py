@@ -84,10 +84,10 @@ class Past(Shifted):
 
 @dataclass(frozen=True)
 class Unlucky(Lean):
-    """With the given ``chance``, any unusual option or any slow score."""
+    """With the given ``chance``, any unusual option or any unusual score, which is mostly a slow one."""
 
     chance: float
-    _SLOW = NormalDist(3, 1.5)
+    _SLOW, _QUICK = NormalDist(3, 1.5), 0.2
 
     def pick(self, draw: Draw, random: Random) -> Hashable:
         return (
@@ -95,11 +95,15 @@ class Unlucky(Lean):
         )
 
     def score(self, random: Random) -> float:
-        return random.gauss(self._SLOW.mean, self._SLOW.stdev) if random.random() < self.chance else random.gauss()
+        if random.random() >= self.chance:
+            return random.gauss()
+        slow = random.gauss(self._SLOW.mean, self._SLOW.stdev)
+        return -slow if random.random() < self._QUICK else slow
 
     def ratio(self, draw: Draw) -> float:
         if draw.options is None:
-            unlucky = self._SLOW.pdf(draw.score) / _NORMAL.pdf(draw.score)
+            density = (1 - self._QUICK) * self._SLOW.pdf(draw.score) + self._QUICK * self._SLOW.pdf(-draw.score)
+            unlucky = density / _NORMAL.pdf(draw.score)
         else:
             is_usual = draw.option == next(iter(draw.options))
             unlucky = 0.0 if is_usual else 1 / ((len(draw.options) - 1) * draw.options[draw.option])
