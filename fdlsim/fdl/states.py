@@ -232,9 +232,10 @@ def _fail(fields: Fields, common: dict[str, Any]) -> State:
 
 
 def _warn_of_distributed_fields(fields: Fields) -> None:
-    advice = "It is simulated as written. ProcessorConfig.ExecutionMode selects that mode."
     for key in attributes.DISTRIBUTED:
         if key in fields:
+            treated = "It has no effect here" if key.startswith("Tolerated") else "It is simulated as written"
+            advice = f"{treated}. ProcessorConfig.ExecutionMode selects that mode."
             fields.warn(f"has {key}, which CloudFlow lists only for a distributed Map. {advice}", key)
 
 

@@ -79,7 +79,7 @@ def review(subject: Flow | Scenario, *, seed: int = 0, source: str | None = None
 def _static(scenario: Scenario) -> Iterator[Finding]:
     timeouts = {name: each.timeout for name, each in scenario.all_functions.items() if each.timeout}
     for flow in scenario.flows:
-        yield from check(flow, function_timeouts=timeouts)
+        yield from check(flow, function_timeouts=timeouts, event_quota=scenario.quotas.events)
 
 
 def _made_up(scenario: Scenario) -> tuple[dict[str, Any], list[str]]:

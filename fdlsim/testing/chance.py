@@ -15,10 +15,12 @@ class Chance:
     Attributes:
         possible: Something might draw.
         seen: Something is known to. Most functions never do, and trying them again would only multiply the runs.
+        clock_read: A function has asked for the time.
     """
 
     def __init__(self, scenario: Scenario) -> None:
         self.possible = self.seen = scenario.flows_draw
+        self.clock_read = False
 
     def watching(self, function: Callable[[Call], Any]) -> Callable[[Call], Any]:
         self.possible = True
@@ -42,6 +44,11 @@ class _WatchedCall(Call):
     def rng_for(self, key: object) -> np.random.Generator:
         self.chance.seen = True
         return super().rng_for(key)
+
+    @property
+    def now(self) -> float:
+        self.chance.clock_read = True
+        return super().now
 
     @property
     def execution(self) -> int:

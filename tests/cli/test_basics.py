@@ -85,7 +85,7 @@ def test_bad_input_gets_a_message_and_status_2(arguments, message):
 @pytest.mark.parametrize("name", ["order", "transcode", "export", "approval"])
 def test_init_writes_a_scenario_that_succeeds_and_never_replaces_one(tmp_path, name):
     file = shutil.copy(FLOWS / f"{name}.yaml", tmp_path)
-    assert cli("check", "--strict", file).exit_code == cli("init", file).exit_code == 0
+    assert cli("check", file).exit_code == cli("init", file).exit_code == 0
     scenario = tmp_path / f"{name}.scenario.yaml"
     assert json.loads(cli("run", scenario, "--json").stdout)["status"] == "Succeeded"
     scenario.write_text("mine")

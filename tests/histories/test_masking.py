@@ -126,3 +126,17 @@ def test_payloads_are_kept_whole_only_on_request(tmp_path):
     scenario = fs.Scenario(flow(task("Work")), input=private(), activities={"Work": {"returns": private()}})
     _, fitted = fitted_file(tmp_path, scenario, keep_payloads=True)
     assert (fitted.input, fitted.activities["Work"].raw_result) == (private(), {"Body": private()})
+
+
+@pytest.mark.parametrize(
+    ("error", "kept"),
+    [(f"declined {CARD}", "OtherError"), (CARD, "OtherError"), ("FC.Busy", "FC.Busy"), ("no stock", "no stock")],
+)
+def test_an_error_is_kept_only_if_it_is_a_code_or_the_flow_names_it(tmp_path, error, kept):
+    rows = [f"{n},Work,{10 * n},{10 * n + 1},{error if n % 2 else 'OK'}" for n in range(40)]
+    (tmp_path / "log.csv").write_text("\n".join(["execution,state,started,ended,error", *rows]))
+    written = flow(task("Work", Retry=[{"Errors": ["no stock"], "MaxAttempts": 1, "IntervalSeconds": 1}]))
+    fitted = fs.fit(written, tmp_path / "log.csv")
+    fitted.save(tmp_path / "fitted.yaml")
+    assert {code: rate.probability for code, rate in fitted.activities["Work"].errors.items()} == {kept: 0.5}
+    assert CARD not in (tmp_path / "fitted.yaml").read_text("utf-8")

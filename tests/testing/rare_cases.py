@@ -7,7 +7,7 @@ from building import each, flow, items, parallel, retry, state, task, wait
 from scipy import integrate, stats
 
 import fdlsim as fs
-from fdlsim.testing import at_most_once, ends_within
+from fdlsim.testing import at_most_once, before, ends_within
 
 
 class Case(NamedTuple):
@@ -135,6 +135,13 @@ def cold_or_slow():
     return Case(scenario, (), 0.99 * lognormal_tail(20, 0.6) + 0.01 * lognormal_tail(5, 0.4))
 
 
+def race():
+    mocks = {"A": fs.lognormal(median=1, sigma=0.5), "B": fs.lognormal(median=25, sigma=0.5)}
+    activities = {name: stated(duration=duration) for name, duration in mocks.items()}
+    scenario = fs.Scenario(flow(parallel("Both", [task("A")], [task("B")])), activities=activities)
+    return Case(scenario, (before("A", "B"),), lognormal_tail(25, math.hypot(0.5, 0.5)))
+
+
 CASES = {
     "exhausted retries": exhausted_retries,
     "exhausted retries, far": lambda: exhausted_retries(4),
@@ -154,4 +161,5 @@ CASES = {
     "polls at random": polls_at_random,
     "persistence": persistence,
     "a mixture": cold_or_slow,
+    "a race": race,
 }

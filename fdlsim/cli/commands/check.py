@@ -48,4 +48,6 @@ def _fields(finding: Finding) -> dict[str, Any]:
         "code": finding.code,
         "severity": finding.severity,
         "message": with_options(finding.message),
+        "state": finding.state,
+        "fix": with_options(finding.fix),
     }

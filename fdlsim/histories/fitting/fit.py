@@ -81,7 +81,7 @@ class _Fitter:
         # The base's tests are of its own mocks.
         self.base = base.replace(flow=flow, back_test=None, expect=None) if base else Scenario(flow)
         self.flow, self.results = flow, results
-        self.history = SortedHistory(results, self.base, keep_timeouts=keep_timeouts)
+        self.history = SortedHistory(results, self.base, keep_timeouts=keep_timeouts, keep_text=keep_payloads)
         self.seen, self.notes = self.history.seen, self.history.notes
         self.payloads = Payloads(results, None if keep_payloads or self._keeps_code() else Masker(self.base))
         # A log's requests are not executions, so they tell neither of these.

@@ -1,12 +1,14 @@
 """A history, sorted into what it shows of each of a scenario's tasks and functions."""
 
 import math
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
+from fdlsim.common import values
 from fdlsim.fdl.functions import FunctionCall
 from fdlsim.histories.fitting.functions import included_fields, instance_fields
 from fdlsim.histories.fitting.observations import Observations, attempts_by_task, rows_of, without_kills
@@ -17,6 +19,9 @@ from fdlsim.results.results import Results
 from fdlsim.scenario.activities import Activity
 from fdlsim.scenario.platform import FUNCTION_TIMED_OUT, THROTTLED, Function
 from fdlsim.scenario.scenario import Scenario
+
+_CODE = re.compile(r"(?!.*\d{7})[\w.:-]{1,80}", re.ASCII)  # one word, with no number as long as a person's
+_MASKED = "OtherError"
 
 
 class SortedHistory:
@@ -30,7 +35,9 @@ class SortedHistory:
         scaled: The tasks that keep their ``scale``, which has been taken out of what was ``seen``.
     """
 
-    def __init__(self, results: Results, base: Scenario, *, keep_timeouts: bool = False) -> None:
+    def __init__(
+        self, results: Results, base: Scenario, *, keep_timeouts: bool = False, keep_text: bool = True
+    ) -> None:
         """A replay can ``keep_timeouts`` that successes outlast, since it tells those from the function's work."""
         self._keep_timeouts = keep_timeouts
         self._results, self._base = results, base
@@ -39,6 +46,8 @@ class SortedHistory:
         self.log = logged_requests(results, base)
         self.by_request: set[str] = set()
         self.attempts = self._recorded() if self.log is None else self._logged(self.log)
+        if not keep_text:
+            self._mask_errors()
         self.calls = {task: call for task in self.attempts if (call := self._call_of(task)) and call.awaited}
         self.functions = dict(base.functions)
         for name in dict.fromkeys(call.function for call in self.calls.values()):
@@ -73,6 +82,18 @@ class SortedHistory:
         limit = base.all_rate_limits.get(mock.rate_limit or "")
         if limit and not limit.wait:
             yield limit.error
+
+    def _mask_errors(self) -> None:
+        """An error column may hold messages, and those may hold anything."""
+        definitions = b"".join(values.encode(flow.definition) for flow in self._base.flows)
+        for task, table in self.attempts.items():
+            texts = [each for each in table["error"].dropna().unique() if not _CODE.fullmatch(each)]
+            if texts := [each for each in texts if values.encode(each)[1:-1] not in definitions]:
+                errors = table["error"].astype(object)
+                self.attempts[task] = table.assign(error=errors.mask(errors.isin(texts), _MASKED))
+                self.notes.append(
+                    f"Some errors of {task} are text that the flow does not name, so they were fitted as {_MASKED}."
+                )
 
     def _mock_of(self, task: str) -> Activity:
         return (self._base.script(task) or [Activity()])[0]

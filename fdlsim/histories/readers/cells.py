@@ -52,7 +52,7 @@ def padded_with_zeros(ids: Iterable[str]) -> str | None:
 
 def error_code(cell: Any) -> str | None:
     code = _code(cell)
-    return None if re.fullmatch(r"0+([.,]0+)?|false", code, re.IGNORECASE) else code
+    return None if re.fullmatch(r"0+([.,]0+)?|false|ok|无", code, re.IGNORECASE) else code
 
 
 def number(cell: Any, comma: bool | None) -> float | None:

@@ -18,7 +18,7 @@ from fdlsim.testing.invariants import ignores_effects, succeeds, succeeds_at_onc
 from fdlsim.testing.risk.draws import ChosenRuns
 from fdlsim.testing.risk.findings import Finding, IsBroken, by_counting, by_steering
 from fdlsim.testing.risk.sampling import Likelihood, likelihood
-from fdlsim.testing.risk.weights import obstacles, watched
+from fdlsim.testing.risk.weights import obstacle_met, obstacles, watched
 from fdlsim.testing.verdicts import Invariant, holds
 
 _STEERED_RUNS, _PLAIN_RUNS = 100_000, 20_000
@@ -29,8 +29,8 @@ def study_of(scenario: Scenario, invariants: Sequence[Invariant], seed: int, mos
     if not reasons:
         try:
             return _Steering(scenario, invariants, seed, most or _STEERED_RUNS)
-        except _FunctionDraws:
-            reasons = ["a mock's function makes draws of its own"]
+        except _CannotSteer as obstacle:
+            reasons = [str(obstacle)]
     growth = Growth(scenario, extent_of(scenario, None, seed, None, None, None), most or 10 * _PLAIN_RUNS)
     study = Counting(gather(scenario, growth.at(most or max(_PLAIN_RUNS, growth.least))), invariants)
     study.notes.insert(
@@ -47,13 +47,13 @@ def rough_probability(scenario: Scenario, is_broken: IsBroken, seed: int, most: 
     found: Finding | Likelihood | None = None
     if not any(obstacles(scenario)):
         found = likelihood(ChosenRuns(watched(scenario, chance), seed), is_broken, most, seed)
-    if found is None or chance.seen:
+    if found is None or obstacle_met(scenario, chance):
         n = None if scenario.arrivals and scenario.arrivals.finite else most
         (found,) = by_counting(gather(scenario, extent_of(scenario, n, seed, 1, None, None)), [is_broken])
     return found.estimate if found.estimate and found.low >= found.estimate / 2 else None
 
 
-class _FunctionDraws(Exception):
+class _CannotSteer(Exception):
     pass
 
 
@@ -108,8 +108,8 @@ class _Steering(Study):
 
     def find(self, scenario: Scenario, is_broken: IsBroken) -> Finding:
         def asked(execution: Execution) -> bool:
-            if self._chance.seen:
-                raise _FunctionDraws
+            if obstacle := obstacle_met(scenario, self._chance):
+                raise _CannotSteer(obstacle)
             return is_broken(execution)
 
         assert self.scenario is not None

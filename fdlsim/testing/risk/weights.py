@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from fdlsim.common import values
+from fdlsim.fdl.flow import Flow
 from fdlsim.results.instances import InstanceDemand
 from fdlsim.scenario.activities import as_script
 from fdlsim.scenario.distributions import Distribution
@@ -24,8 +26,19 @@ def obstacles(scenario: Scenario) -> Iterator[str]:
         yield "the flow calls randomInt"
     if any(map(_strikes_by_chance, scenario.faults)):
         yield "a fault strikes by chance"
+    if scenario.arrivals is not None and any(map(_waits_for_a_date, scenario.flows)):
+        yield "the flow waits for a date, so it matters when an execution arrives"
     if scenario.arrivals is not None and _executions_meet(scenario):
         yield "its executions share a world"
+
+
+def obstacle_met(scenario: Scenario, chance: Chance) -> str | None:
+    """Return a clause for what the mocks' functions have done, in the runs so far, that stands in the way."""
+    if chance.seen:
+        return "a mock's function makes draws of its own"
+    if chance.clock_read and scenario.arrivals is not None:
+        return "a mock's function reads the clock, so it matters when an execution arrives"
+    return None
 
 
 def watched(scenario: Scenario, chance: Chance) -> Scenario:
@@ -40,6 +53,11 @@ def watched(scenario: Scenario, chance: Chance) -> Scenario:
         for name, script in scenario.activities.items()
     }
     return scenario.alone(activities=activities)
+
+
+def _waits_for_a_date(flow: Flow) -> bool:
+    definition = values.encode(flow.definition)
+    return b'"wait"' in definition and b'"timestamp"' in definition
 
 
 def _strikes_by_chance(fault: object) -> bool:

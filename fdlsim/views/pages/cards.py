@@ -185,5 +185,5 @@ def findings_card(findings: Sequence[Finding]) -> Html:
     counts = Counter(finding.severity for finding in findings)
     title = f"{counted(counts['error'], 'error')} and {counted(counts['warning'], 'warning')}"
     signs = {"error": tag("b", "error"), "warning": tag("b", "warning"), "info": "info"}
-    rows = [(signs[each.severity], str(each.place), each.message, each.code) for each in findings]
-    return join(headline(title), table(("", "place", "finding", "code"), rows) if rows else None)
+    rows = [(signs[each.severity], str(each.place), each.message, each.fix, each.code) for each in findings]
+    return join(headline(title), table(("", "place", "finding", "fix", "code"), rows) if rows else None)
