@@ -37,8 +37,10 @@ sources = [
 extensions = mypycify([*MYPY_OPTIONS, *sources], group_name=f"fdlsim.{build['library_name']()}", debug_level="0")
 for extension in extensions:
     extension.optional = True
-    # A fused multiply and add rounds once where Python rounds twice, which would change times in their last digit.
     if "-O3" in extension.extra_compile_args:
+        # A fused multiply and add rounds once where Python rounds twice, which would change times in their last digit.
         extension.extra_compile_args.append("-ffp-contract=off")
+        # A function that a library exports cannot be inlined, and the core is made of small ones.
+        extension.extra_compile_args.append("-fvisibility=hidden")
 
 setup(ext_modules=extensions, cmdclass={"build_ext": BuildAfresh})
