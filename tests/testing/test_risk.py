@@ -229,11 +229,17 @@ def test_slips_are_refused():
         fs.risk(scenario, 30)
 
 
-def test_a_mock_that_reads_the_clock_meets_every_arrival_time():
-    def slow_a_tenth_of_the_time(call):
-        return 10 if call.now % 100 > 90 else 1
+def slow_a_tenth_of_the_time(clock):
+    return 10 if clock.now % 100 > 90 else 1
 
-    activities = {"A": stated(duration=slow_a_tenth_of_the_time)}
+
+def slow_process(call):
+    yield call.env.timeout(slow_a_tenth_of_the_time(call.env))
+
+
+@pytest.mark.parametrize("mock", [stated(duration=slow_a_tenth_of_the_time), {"process": slow_process}])
+def test_a_mock_that_reads_the_clock_meets_every_arrival_time(mock):
+    activities = {"A": mock}
     answer = fs.risk(fs.Scenario(flow(task("A", Timeout=5)), arrivals=fs.poisson(1), activities=activities))
     assert total(answer)[0] == pytest.approx(0.1, rel=0.1)
-    assert "reads the clock" in repr(answer)
+    assert "the clock" in repr(answer)

@@ -28,6 +28,8 @@ def obstacles(scenario: Scenario) -> Iterator[str]:
         yield "a fault strikes by chance"
     if scenario.arrivals is not None and any(map(_waits_for_a_date, scenario.flows)):
         yield "the flow waits for a date, so it matters when an execution arrives"
+    if scenario.arrivals is not None and any(mock.process is not None for mock in scenario.mocks):
+        yield "a process may read the clock, so it matters when an execution arrives"
     if scenario.arrivals is not None and _executions_meet(scenario):
         yield "its executions share a world"
 
