@@ -7,8 +7,7 @@ import numbers
 import sys
 import warnings
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -30,6 +29,7 @@ from fdlsim.simulation.extent import Extent, Growth, extent_of, usual_n
 from fdlsim.simulation.extent import whole_number as whole_number
 from fdlsim.simulation.feeds import Progress
 from fdlsim.simulation.precision import Precision, until_precise
+from fdlsim.simulation.progress import progress_bar
 from fdlsim.simulation.rebuilding import Rebuilder
 from fdlsim.simulation.simulator import BatchResult, Simulator
 
@@ -179,19 +179,6 @@ def job_count(jobs: int | None) -> int:
     import joblib
 
     return joblib.effective_n_jobs(jobs)  # type: ignore[no-any-return]
-
-
-@contextmanager
-def progress_bar(total: int | None, wanted: bool, unit: str = " executions") -> Iterator[Progress]:
-    """Give a function that advances a bar. The bar shows only on long work, and leaves nothing behind."""
-    if not wanted:
-        yield lambda count: None
-        return
-
-    from tqdm import tqdm
-
-    with tqdm(total=total, unit=unit, unit_scale=True, delay=2, leave=False) as bar:
-        yield bar.update
 
 
 def as_scenario(scenario: Scenario | Flow, **fields: Any) -> Scenario:

@@ -15,8 +15,9 @@ from fdlsim.fdl.flow import Flow
 from fdlsim.results.results import Good
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
-from fdlsim.simulation.api import announce, as_scenario, progress_bar
+from fdlsim.simulation.api import announce, as_scenario
 from fdlsim.simulation.feeds import Progress
+from fdlsim.simulation.progress import progress_bar
 from fdlsim.studies.assess import Assessment, assess, target_of
 from fdlsim.studies.dial import DOWN, UP, Dial
 from fdlsim.studies.tables import table_text

@@ -15,9 +15,10 @@ from fdlsim.results.ends import Ends
 from fdlsim.results.results import Good, Results
 from fdlsim.scenario.distributions import optional_seconds
 from fdlsim.scenario.scenario import Scenario
-from fdlsim.simulation.api import gather, job_count, progress_bar
+from fdlsim.simulation.api import gather, job_count
 from fdlsim.simulation.extent import Extent
 from fdlsim.simulation.feeds import Progress
+from fdlsim.simulation.progress import progress_bar
 from fdlsim.studies.harms import Events, Harm, harms_in
 from fdlsim.studies.recovery import Stall, stalls_for
 from fdlsim.studies.standing import Standing, rate_of, standing_of
