@@ -3,7 +3,7 @@ BIN := .venv/bin
 # An edit to any of these outdates the compiled core: see fdlsim/common/build.py.
 CORE := $(wildcard $(patsubst %,fdlsim/%/*.py,common expressions fdl scenario runtime interpreter))
 
-.PHONY: demo test lint notebook bench
+.PHONY: demo test lint docs outputs notebook bench
 
 demo: .venv/built
 	$(BIN)/fdlsim --version
@@ -19,8 +19,18 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 
+# The manual as a site, in build/docs. Any warning fails it.
+docs: .venv/installed
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
+	@echo "Open build/docs/index.html"
+
+# Runs the manual's examples, and writes what they print into the pages.
+outputs: .venv/installed
+	$(BIN)/python docs/outputs.py
+
+# Served from the root, so that the notebooks' links to docs/ and flows/ work.
 notebook: .venv/installed
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --ServerApp.root_dir=. --LabApp.default_url=/lab/tree/notebooks
 
 bench: .venv/built
 	$(BIN)/python benchmarks/ratio.py

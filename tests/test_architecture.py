@@ -1,4 +1,4 @@
-"""The source follows the table in docs/architecture.md."""
+"""The source follows the table in docs/methods/architecture.md."""
 
 import ast
 import re
@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-TABLE = re.findall(r"^\| `([a-z]+)` \|.*\| (.*) \|$", (ROOT / "docs/architecture.md").read_text("utf-8"), re.MULTILINE)
+TABLE = re.findall(
+    r"^\| `([a-z]+)` \|.*\| (.*) \|$", (ROOT / "docs/methods/architecture.md").read_text("utf-8"), re.MULTILINE
+)
 LAYERS = [name for name, _ in TABLE]
 SOURCES = sorted(file for file in (ROOT / "fdlsim").rglob("*.py") if file != ROOT / "fdlsim/__init__.py")
 

@@ -1,65 +1,73 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run and print what it shows, its links lead somewhere, and its reference is whole."""
 
+import importlib
+import inspect
 import re
-import shlex
-import shutil
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
-
-import fdlsim
-from fdlsim.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OUTPUTS = runpy.run_path(str(ROOT / "docs/outputs.py"))
+PAGES = OUTPUTS["PAGES"]
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
-def commands(page):
-    lines = (line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines())
-    return [shlex.split(line, comments=True) for line in lines if line.startswith("fdlsim ")]
+def run_outputs(*arguments):
+    command = [sys.executable, "docs/outputs.py", *arguments]
+    return subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8")
 
 
-@pytest.fixture
-def checkout(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "flows", tmp_path / "flows")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "Agg")
-    return tmp_path
+def without_blocks(page):
+    return OUTPUTS["FENCE"].sub("", page.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
-def test_the_python_examples_run(page, checkout):
-    (checkout / "page.py").write_text("\n".join(blocks(page, "python")), "utf-8")
-    finished = subprocess.run([sys.executable, "page.py"], capture_output=True, text=True)
-    assert finished.returncode == 0, finished.stderr
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", without_blocks(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
-def test_the_commands_run(page, checkout):
-    for command in commands(page):
-        result = CliRunner().invoke(main, command[1:], catch_exceptions=False)
-        assert result.exit_code in (0, 1), (command, result.output)  # 1 is a target that is not met
+@pytest.mark.parametrize("page", list(filter(OUTPUTS["has_examples"], PAGES)), ids=name_of)
+def test_the_examples_print_what_the_page_shows(page):
+    finished = run_outputs("--check", page)
+    if finished.returncode:
+        pytest.fail(finished.stdout, pytrace=False)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_stale_output_fails_the_check_until_it_is_refreshed(tmp_path):
+    page = tmp_path / "page.md"
+    example = "```python\nprint(6 * 7, 'two', 'three', sep='\\n')\n```\n\n"
+    page.write_text(example + "```text\n41\n...\n```\n")
+
+    checked = run_outputs("--check", page)
+    assert checked.returncode == 1
+    assert "To refresh it: .venv/bin/python docs/outputs.py" in checked.stdout
+
+    assert run_outputs(page).returncode == 0
+    assert page.read_text() == example + "```text\n42\n...\n```\n"
+
+
+@pytest.mark.parametrize("page", sorted({*PAGES, *ROOT.glob("*.md")}), ids=name_of)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    prose = re.sub(r"`[^`\n]*`", "", without_blocks(page))
+    broken = []
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append(f"{path}#{anchor}")
+    assert broken == []
 
 
-def test_the_references_name_everything_public():
-    api, cli = ((ROOT / "docs" / name).read_text("utf-8") for name in ("api.md", "cli.md"))
-    assert [name for name in fdlsim.__all__ if not re.search(rf"`{name}\b", api) or not getattr(fdlsim, name)] == []
-    assert [name for name in main.list_commands(None) if f"fdlsim {name} " not in cli] == []
+@pytest.mark.parametrize("package", ["fdlsim", "fdlsim.plot", "fdlsim.swf", "fdlsim.testing"])
+def test_the_reference_has_every_public_name(package):
+    reference = "".join(page.read_text("utf-8") for page in (ROOT / "docs/reference/api").glob("*.md"))
+    documented = re.findall(r"^\.\. auto\w+:: (\S+)", reference, re.MULTILINE)
+    module = importlib.import_module(package)
+    public = [f"{package}.{name}" for name in module.__all__ if not inspect.ismodule(getattr(module, name))]
+    assert [name for name in public if name not in documented] == []
