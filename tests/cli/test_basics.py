@@ -108,7 +108,7 @@ def test_ctrl_c_ends_a_long_simulation():
     with subprocess.Popen([sys.executable, "-c", code, ORDER], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
         child.stdout.readline()
         child.send_signal(signal.SIGINT)
-        assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
+        assert b"Interrupted: " in child.communicate(timeout=60)[1]
 
 
 def test_no_output_replaces_a_flow_or_the_history_that_is_read(tmp_path):
