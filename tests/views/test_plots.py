@@ -124,8 +124,7 @@ def test_a_plot_keeps_names_as_text_and_changes_no_setting(name, ax):
     results, before = fs.simulate(awkward()), dict(mpl.rcParams.items())
     subject = results if name in OF_RESULTS else results.execution(0)
     assert getattr(fs.plot, name)({AWKWARD[2]: subject} if name in ("tail", "goodput") else subject, ax=ax) is ax
-    # Without a font for Chinese, matplotlib rightly warns of missing glyphs.
-    with warnings.catch_warnings(action="error" if len(style.plain()["fontfamily"]) > 1 else "ignore"):
+    with warnings.catch_warnings(action="error"):
         ax.figure.savefig(io.BytesIO(), dpi=30)
     assert not [text for text in ax.findobj(Text) if "$" in text.get_text() and text.get_parse_math()]
     assert dict(mpl.rcParams.items()) == before

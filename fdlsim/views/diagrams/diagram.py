@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -51,14 +52,17 @@ class Diagram:
 
     @cached_property
     def png(self) -> bytes:
-        return self._laid_out("png") or Listing(self.flow, self.marks, MOST_PNG_ROWS).png()
+        """Graphviz paints it with this machine's fonts, whereas an SVG leaves them to whoever opens it."""
+        from fdlsim.views.plots.fonts import drawable
 
-    def _laid_out(self, format: str) -> bytes | None:
+        return self._laid_out("png", drawable) or Listing(self.flow, self.marks, MOST_PNG_ROWS, drawable).png()
+
+    def _laid_out(self, format: str, spell: Callable[[str], str] = str) -> bytes | None:
         """Return Graphviz's picture, or None if the flow is too much for it."""
         if not self._suits_graphviz:
             return None
         try:
-            return graphviz.render(self.dot, format, patience=graphviz.PATIENCE)
+            return graphviz.render(spell(self.dot), format, patience=graphviz.PATIENCE)
         except graphviz.GraphvizFailed:
             self._suits_graphviz = False
             return None

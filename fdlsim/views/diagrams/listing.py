@@ -4,9 +4,11 @@ All the ways to one state share one arrow, and the cost grows only as the flow d
 """
 
 import html
-import unicodedata
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
+
+from rich.cells import cell_len
 
 from fdlsim.fdl.flow import Flow
 from fdlsim.views.diagrams import badges, graphviz
@@ -36,7 +38,10 @@ class _Text(NamedTuple):
 
 
 class Listing:
-    def __init__(self, flow: Flow, marks: Marks, most_rows: int | None = None) -> None:
+    def __init__(
+        self, flow: Flow, marks: Marks, most_rows: int | None = None, spell: Callable[[str], str] = str
+    ) -> None:
+        self._spell = spell
         lines = list(lines_of(flow.root, marks))
         headings = [badges.heading(flow), *marks.caption]
         if most_rows is not None and len(lines) > most_rows:
@@ -75,8 +80,9 @@ class Listing:
 
     def _add_row(self, row: int, line: Line) -> None:
         text = printable(line.text, 120) + printable(line.onward, 60) + printable(seen(line.mark) or seen(line.way))
+        text = self._spell(text)
         left, y = self._start(line), _middle(row)
-        right = left + 10 + _LETTER * _columns(text)
+        right = left + 10 + _LETTER * cell_len(text)
         is_boxed = line.state is not None or line.mark.tone != "plain"
         fill, outline, ink = TONES[line.mark.tone if is_boxed else line.way.tone]
         if is_boxed:
@@ -141,10 +147,6 @@ def _lanes(sources: dict[int, list[int]], rows: int) -> dict[int, int]:
 
 def _middle(row: int) -> int:
     return _ROW * (row + 1)
-
-
-def _columns(text: str) -> int:
-    return len(text) if text.isascii() else sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
 
 
 def _svg_stroke(stroke: _Stroke) -> str:

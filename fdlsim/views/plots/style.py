@@ -1,40 +1,57 @@
 """What all plots share. Nothing here changes matplotlib's global state."""
 
 import io
+import math
 import textwrap
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any
 
 import matplotlib as mpl
-from matplotlib import font_manager, ticker
+import numpy as np
+from matplotlib import ticker, transforms
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from rich.cells import cell_len
 
-from fdlsim.views.colours import GREY, SERIES
+from fdlsim.views.colours import SERIES
+from fdlsim.views.plots import fonts
 from fdlsim.views.text import printable
 
 LegendEntry = tuple[Any, str]  # what was drawn, and its name
 
-WIDTH, HEIGHT = 8.0, 3.7
-_CHINESE_FONTS = (
-    *("Noto Sans CJK SC", "Noto Sans SC", "Source Han Sans SC", "PingFang SC", "Hiragino Sans GB", "Microsoft YaHei"),
-    *("SimHei", "Noto Sans CJK JP", "WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Heiti TC", "Arial Unicode MS"),
-)
+# In inches. A picture is narrow, with its key beneath it, so that its words can be read on a phone.
+WIDTH, HEIGHT = 6.2, 3.8
+_TITLE_SIZE, _TEXT_SIZE, _NOTE_SIZE = 12, 10, 9.5  # in points
+_LINE = 74  # letters of text across a picture
+_FAINT = "#595959"
 _DASHES = ("-", "--", "-.", ":")
 
 
-@cache
-def _chinese_font() -> list[str]:
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    return [name for name in _CHINESE_FONTS if name in installed][:1]
+def plain(*texts: str) -> dict[str, Any]:
+    """Return the properties for texts that may hold a user's words: never a formula, and in fonts that have them."""
+    return {"parse_math": False, "usetex": False, "fontfamily": fonts.families("".join(texts))}
 
 
-def plain() -> dict[str, Any]:
-    """Return the properties of text that may hold a user's words: never a formula, and legible in Chinese."""
-    return {"parse_math": False, "usetex": False, "fontfamily": [*mpl.rcParams["font.family"], *_chinese_font()]}
+def fitted(text: object, most: int) -> str:
+    """Return one line that can be drawn, and is about as wide as ``most`` letters at most."""
+    line = fonts.drawable(printable(text))
+    return printable(line, _characters_in(most, line))
+
+
+def _filled(text: str, width: int) -> list[str]:
+    line = fonts.drawable(printable(text))
+    return textwrap.wrap(line, _characters_in(width, line), break_on_hyphens=False)
+
+
+def _characters_in(width: int, line: str) -> int:
+    """Return how many of a line's characters fit in a width, since a Chinese one is as wide as two letters."""
+    return width * len(line) // cell_len(line) if cell_len(line) > len(line) else width
+
+
+class _Picture(Figure):
+    """A figure that holds one plot, which may therefore set its height and use its whole width."""
 
 
 def axes(ax: Axes | None, height: float = HEIGHT) -> Axes:
@@ -42,7 +59,7 @@ def axes(ax: Axes | None, height: float = HEIGHT) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=(WIDTH, height), layout=_layout())[1]
+        ax = pyplot.figure(figsize=(WIDTH, height), layout=_layout(), FigureClass=_Picture).add_subplot()
     elif isinstance(ax.figure, _Picture):
         ax.figure.set_figheight(height)
     ax.spines[["top", "right"]].set_visible(False)
@@ -54,12 +71,8 @@ def _layout() -> ConstrainedLayoutEngine:
     return ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1)
 
 
-class _Picture(Figure):
-    """A figure that pyplot never hears of."""
-
-
-def png(plot: Callable[..., object], *arguments: Any, dpi: int = 130, **options: Any) -> bytes:
-    """Return a plot as a picture, on white, so that it reads on a dark page too."""
+def png(plot: Callable[..., object], *arguments: Any, dpi: int = 160, **options: Any) -> bytes:
+    """Return a plot as a picture, on white, so that it reads on a dark page too. pyplot never hears of it."""
     figure = _Picture((WIDTH, HEIGHT), layout=_layout())
     plot(*arguments, ax=figure.add_subplot(), **options)
     content = io.BytesIO()
@@ -67,36 +80,81 @@ def png(plot: Callable[..., object], *arguments: Any, dpi: int = 130, **options:
     return content.getvalue()
 
 
+def _from_margin(ax: Axes, points_up: float) -> transforms.Transform:
+    """Return coordinates whose x of 0 is where headings and keys begin, and whose y is the axes', shifted up."""
+    across, indent = (ax.figure.transFigure, 0.15) if isinstance(ax.figure, _Picture) else (ax.transAxes, 0)
+    shift = transforms.ScaledTranslation(indent, points_up / 72, ax.figure.dpi_scale_trans)
+    return transforms.blended_transform_factory(across, ax.transAxes) + shift
+
+
+def _make_room(ax: Axes, points: float) -> None:
+    if isinstance(ax.figure, _Picture):
+        ax.figure.set_figheight(ax.figure.get_figheight() + points / 72)
+
+
 def label(ax: Axes, title: str, x: str = "", y: str = "", note: str = "") -> None:
     """Name the plot and its axes. ``note`` goes under the title, for what the picture rests on or leaves out."""
-    note = "\n".join(line for sentence in note.splitlines() for line in textwrap.wrap(sentence, 80))
-    lines = note.count("\n") + bool(note)
-    ax.set_title(textwrap.fill(printable(title, 120), 58), loc="left", fontsize=11, pad=6 + 11 * lines, **plain())
+    title_lines = _filled(printable(title, 160), 60)
+    note_lines = [line for sentence in note.splitlines() for line in _filled(sentence, _LINE + 6)]
+    title, note = "\n".join(title_lines), "\n".join(note_lines)
+    note_height = 1.25 * _NOTE_SIZE * len(note_lines)
+    heading = ax.set_title(title, loc="left", fontsize=_TITLE_SIZE, **plain(title))
+    heading.set_transform(_from_margin(ax, 10 + note_height))
     if note:
-        place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "bottom"}
-        ax.annotate(note, (0, 1), (0, 4), fontsize=8.5, color=GREY, **place, **plain())
-    ax.set_xlabel(printable(x, 80), **plain())
-    ax.set_ylabel(printable(y, 48), **plain())
+        ax.text(0, 1, note, transform=_from_margin(ax, 6), va="bottom", size=_NOTE_SIZE, color=_FAINT, **plain(note))
+    _make_room(ax, note_height + 1.25 * _TITLE_SIZE * (len(title_lines) - 1))
+    x, y = fitted(x, 64), "\n".join(_filled(printable(y, 80), 36))
+    ax.set_xlabel(x, **plain(x))
+    ax.set_ylabel(y, **plain(y))
+    ax.title.set(fontfamily=fonts.families(""))  # for a title of the user's own
 
 
-def legend(ax: Axes, entries: Sequence[LegendEntry], title: str | None = None) -> None:
-    """Put a key to the right of the axes, where it can hide no data."""
-    handles, names = [handle for handle, _ in entries], [printable(name, 40) for _, name in entries]
-    key = ax.legend(handles, [" "] * len(names), loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=9)
+def legend(ax: Axes, entries: Sequence[LegendEntry], title: str = "") -> None:
+    """Put a key beneath the axes, where it can hide no data."""
+    if not entries:
+        return
+    handles, names = [handle for handle, _ in entries], [fitted(name, _LINE - 6) for _, name in entries]
+    columns = _columns_for(names)
+    tick_lines = max((tick.get_text().count("\n") + 1 for tick in ax.get_xticklabels()), default=1)
+    slanted = any(tick.get_rotation() for tick in ax.get_xticklabels())
+    key = ax.legend(
+        handles,
+        [" "] * len(names),
+        loc="upper left",
+        bbox_to_anchor=(0, 0),
+        bbox_transform=_from_margin(ax, -(26 + 12 * tick_lines + 45 * slanted)),
+        borderaxespad=0,
+        ncols=columns,
+        columnspacing=1.4,
+        frameon=False,
+        alignment="left",
+        fontsize=_TEXT_SIZE,
+    )
     # Set afterwards, since some versions leave out a name that begins with an underscore.
     for text, name in zip(key.get_texts(), names, strict=True):
-        text.set(text=name, **plain())
+        text.set(text=name, **plain(name))
+    title_lines = _filled(title, _LINE)
     if title:
-        key.set_title("\n".join(printable(line, 32) for line in title.splitlines()))
-        key.get_title().set(fontsize=9, **plain())
+        key.set_title("\n".join(title_lines))
+        key.get_title().set(fontsize=_TEXT_SIZE, **plain(title))
+    _make_room(ax, 1.5 * _TEXT_SIZE * (math.ceil(len(names) / columns) + len(title_lines)))
 
 
-def name_ticks(axis: Axis, names: Sequence[object], positions: Sequence[float] | None = None, most: int = 36) -> None:
+def _columns_for(names: Sequence[str]) -> int:
+    """Return the most columns in which a key fits across a picture. A name's sign is as wide as 7 letters."""
+    for columns in range(min(len(names), 4), 1, -1):
+        parts = np.array_split([cell_len(name) + 7 for name in names], columns)
+        if sum(part.max() for part in parts) <= _LINE:
+            return columns
+    return 1
+
+
+def name_ticks(axis: Axis, names: Sequence[object], positions: Sequence[float] | None = None, most: int = 30) -> None:
     """Label ticks with names. A tuple is a name in several lines."""
     places = range(len(names)) if positions is None else positions
     lines = (name if isinstance(name, tuple) else (name,) for name in names)
-    texts = ["\n".join(printable(line, most) for line in own) for own in lines]
-    axis.set_ticks(list(places), texts, fontsize=9, **plain())
+    texts = ["\n".join(fitted(line, most) for line in own) for own in lines]
+    axis.set_ticks(list(places), texts, fontsize=_TEXT_SIZE, **plain(*texts))
 
 
 def number_ticks(axis: Axis, share: bool = False) -> None:
@@ -133,6 +191,6 @@ def mark_target(ax: Axes, value: float, horizontal: bool = False) -> Any:
 
 def say(ax: Axes, text: str) -> Axes:
     """Stand in for a plot that has nothing to show."""
-    ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center", color=GREY, **plain())
+    ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center", color=_FAINT, **plain(text))
     ax.set(xticks=[], yticks=[])
     return ax

@@ -52,8 +52,7 @@ def sweep(
     entries += _mark_doubtful(ax, shown, places)
     if target is not None:
         entries.append((style.mark_target(ax, target, horizontal=True), f"target {target_text(y, target)}"))
-    if entries:
-        style.legend(ax, entries, title=",\n".join(others).replace("states.", ""))
+    style.legend(ax, entries, title=", ".join(others).replace("states.", ""))
     return ax
 
 

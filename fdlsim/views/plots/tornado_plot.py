@@ -1,12 +1,9 @@
 """A scenario's guesses, ranked by their effect."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
-from matplotlib.transforms import offset_copy
 
 from fdlsim.studies.sensitivity import CLEAR, NOISE, OVERLOADS, UNSTATED, Sensitivity
 from fdlsim.views import figures
@@ -38,10 +35,7 @@ def tornado(result: Sensitivity, *, most: int = 12, ax: Axes | None = None) -> A
     ax.set_ylim(len(rows) - 0.4, -0.6)
     ax.locator_params(axis="x", nbins=5)
     style.name_ticks(ax.yaxis, list(zip(rows["setting"], rows["change"], strict=True)), most=52)
-    # Beneath the axes, since the long names leave no room beside them.
-    beneath = offset_copy(ax.transAxes, ax.get_figure(), y=-36, units="points")  # type: ignore[arg-type]
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (0, 0), "bbox_transform": beneath}
-    ax.legend(*zip(*entries, strict=True), ncols=2, frameon=False, fontsize=9, **place)
+    style.legend(ax, entries)
     return ax
 
 
