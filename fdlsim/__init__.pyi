@@ -60,5 +60,6 @@ from .studies.sweep import sweep as sweep
 from .studies.tune import tune as tune
 from .testing.risk.api import risk as risk
 from .views.diagrams.diagram import diagram as diagram
+from .views.display import answer as answer
 from .views.pages.report import write_report as write_report
 from .views.pages.widgets import sliders as sliders

@@ -49,6 +49,9 @@ class Finding:
 class Findings(list[Finding], Shown):
     """A list that shows as a line for each finding."""
 
+    def __str__(self) -> str:
+        return repr(self)
+
     def __repr__(self) -> str:
         return "\n".join(map(str, self))
 

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -33,7 +34,18 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 set_option = click.option(
     "--set", "settings", multiple=True, metavar="ADDRESS=VALUE", help="Change a setting, as in states.Charge.Timeout=8."
 )
-report_option = click.option("--report", type=outputs.FILE, metavar="FILE.html", help="Write one HTML page.")
+report_option = click.option(
+    "--report", type=outputs.FILE, metavar="FILE", help="Write one page: HTML, or Markdown if FILE ends in .md."
+)
+
+
+def _note_verbose(context: click.Context, parameter: click.Parameter, given: bool) -> None:
+    current().verbose = given
+
+
+verbose_option = click.option(
+    "-v", "--verbose", is_flag=True, expose_value=False, callback=_note_verbose, help="Print the details too."
+)
 
 
 def stacked(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
@@ -122,6 +134,19 @@ def scenario_beside(file: Path, name: str | None, ending: str) -> Path:
     """Return where to write a scenario for a flow. ``name`` tells apart the flows of one file."""
     chosen = "." + re.sub(r"[^\w-]", "_", name) if name else ""
     return file.with_name(f"{file.stem.removesuffix('.scenario')}{chosen}{ending}")
+
+
+def show(result: object) -> None:
+    """Print a result's answer, or an Answer: styled and wrapped on a terminal, and otherwise plain."""
+    from fdlsim.views.display import answer
+    from fdlsim.views.rendering import terminal
+
+    told = answer(result).reworded(with_options)
+    more = None if current().verbose else "--verbose"
+    if sys.stdout.isatty():
+        terminal.print_styled(told.headline, told.parts, more)
+    else:
+        echo(terminal.as_text(told.headline, told.parts, more))
 
 
 def tell(message: object, err: bool = False) -> None:

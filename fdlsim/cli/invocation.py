@@ -23,6 +23,7 @@ class Invocation:
     history_files: list[Path] = field(default_factory=list)
     history_folders: list[Path] = field(default_factory=list)
     force: bool = False
+    verbose: bool = False
     ascii_json: bool = False
 
 

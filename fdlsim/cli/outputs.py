@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fdlsim.cli.invocation import current
+from fdlsim.cli.messages import with_options
 from fdlsim.common import saving
 from fdlsim.common.extras import require
 from fdlsim.common.saving import OutputError
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from fdlsim.results.execution import Tables
 
 FILE = click.Path(dir_okay=False, path_type=Path)
-_NEVER_HISTORIES = (".yaml", ".yml", ".html")  # so a scenario or a report may be kept in a history's folder
+_NEVER_HISTORIES = (".yaml", ".yml", ".html", ".md")  # so a scenario or a report may be kept in a history's folder
 
 
 def _note_force(context: click.Context, parameter: click.Parameter, given: bool) -> None:
@@ -85,10 +86,12 @@ def write(file: Path, content: bytes) -> None:
 
 def write_report(subject: object, file: Path | None, **options: Any) -> None:
     if file is not None:
-        from fdlsim.views.pages import report
+        from fdlsim.views.pages.contents import page_of
+        from fdlsim.views.pages.report import write_page
 
+        page = page_of(subject, **options)
         with writing(file):
-            report.write_report(subject, file, **options)
+            write_page(page._replace(answer=page.answer.reworded(with_options)), file)
 
 
 def write_table(table: "pd.DataFrame", file: Path | None) -> None:

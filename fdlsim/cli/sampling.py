@@ -31,6 +31,7 @@ options = common.stacked(
     common.flow_options,
     common.report_option,
     outputs.force_option,
+    common.verbose_option,
     common.json_option,
 )
 vary_option = click.option(

@@ -47,7 +47,7 @@ def assignments(texts: Iterable[str], option: str) -> dict[str, str]:
     pairs = [text.partition("=") for text in texts]
     for name, equals, _ in pairs:
         if not equals:
-            hint = units.full_width_hint("＝" if "＝" in name else name)
+            hint = units.full_width_hint("＝" if "＝" in name else name).replace("type ':'", "type '='")
             raise click.BadParameter(f"{name!r} needs an = and a value.{hint}", param_hint=option)
     return {name.strip(): value for name, _, value in pairs}
 

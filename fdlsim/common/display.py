@@ -1,32 +1,44 @@
-"""How objects show themselves in a notebook. These methods alone may import ``views``, and only when called."""
+"""How objects show themselves. These methods alone may import ``views``, and only when called."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fdlsim.views.answers.answer import Answer
+    from fdlsim.views.diagrams.diagram import Diagram
 
 
 class Shown:
-    """Shows as whatever ``views.display.html_of`` makes of it."""
+    """Prints, and shows in a notebook, as its answer. A class with a short ``repr`` of its own still prints so."""
+
+    def __str__(self) -> str:
+        return self._answer().text()
+
+    def __repr__(self) -> str:
+        return str(self)
 
     def _repr_html_(self) -> str | None:
-        from fdlsim.views.display import html_of
+        return self._answer().html()
 
-        return html_of(self)
+    def _answer(self) -> "Answer":
+        from fdlsim.views.display import answer
+
+        return answer(self)
 
 
 class Drawn:
     """A flow shows as a diagram, or as an outline where Graphviz is not installed."""
 
     def _repr_svg_(self) -> str | None:
-        from fdlsim.views.display import svg_of
-
-        return svg_of(self)
+        return self._diagram()._repr_svg_()
 
     def _repr_png_(self) -> bytes | None:
-        from fdlsim.views.display import png_of
-
-        return png_of(self)
+        return self._diagram()._repr_png_()
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         """Not ``_repr_pretty_``, which IPython passes over for a subclass's own ``__repr__``."""
-        from fdlsim.views.display import outline_of
+        return {"text/plain": self._diagram().outline}
 
-        return {"text/plain": outline_of(self)}
+    def _diagram(self) -> "Diagram":
+        from fdlsim.views.diagrams.diagram import Diagram
+
+        return Diagram(self)  # type: ignore[arg-type]

@@ -1,8 +1,8 @@
-"""Intervals, warm-up and cost: arrays in, numbers out. The methods are set out in docs/estimates.md."""
+"""Intervals, warm-up and cost: arrays in, numbers out. The methods are set out in docs/methods/estimates.md."""
 
 from fdlsim.estimates.backlog import backlog_grows, backlog_stuck_since
 from fdlsim.estimates.cost import Prices, express_cost, express_total, standard_cost, standard_total
-from fdlsim.estimates.decision import Verdict, looks, percent, verdict
+from fdlsim.estimates.decision import Verdict, looks, verdict
 from fdlsim.estimates.intervals import Estimate, with_sampling_error
 from fdlsim.estimates.pairing import Comparison, Difference, paired
 from fdlsim.estimates.sample import Sample
@@ -22,7 +22,6 @@ __all__ = [
     "express_total",
     "looks",
     "paired",
-    "percent",
     "standard_cost",
     "standard_total",
     "summarize",

@@ -1,6 +1,5 @@
 """Whether a target is met, and how to keep asking as a sample grows."""
 
-import math
 from typing import Literal
 
 from fdlsim.estimates.intervals import Estimate, check_confidence
@@ -30,11 +29,3 @@ def looks(first: int, cap: int, confidence: float = 0.95) -> list[tuple[int, flo
         return [(cap, confidence)]
     half = (1 - confidence) / 2
     return [*((size, 1 - half / len(early)) for size in early), (cap, 1 - half)]
-
-
-def percent(share: float) -> str:
-    """Write a share with enough digits to tell it from 100%."""
-    if math.isnan(share):
-        return "unknown"
-    digits = max(1, -math.floor(math.log10(1 - share)) - 1) if 0 < share < 1 else 0
-    return f"{100 * share:.{digits + 1}f}".rstrip("0").rstrip(".") + "%"

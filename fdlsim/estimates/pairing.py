@@ -54,8 +54,8 @@ def paired(a: Sample, b: Sample, *, within: float | None = None, confidence: flo
 
 def by_side(of_a: Collection[str], of_b: Collection[str]) -> tuple[str, ...]:
     """Return two sides' notes, each said once, and marked with its side unless both have it."""
-    only_b = [f"b: {note}" for note in of_b if note not in of_a]
-    return (*(note if note in of_b else f"a: {note}" for note in of_a), *only_b)
+    only_b = [f"Proposed: {note}" for note in of_b if note not in of_a]
+    return (*(note if note in of_b else f"Today: {note}" for note in of_a), *only_b)
 
 
 def _difference(name: str, first: Workings, second: Workings) -> Difference:

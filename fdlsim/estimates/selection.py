@@ -46,7 +46,7 @@ def select(sample: Sample, slot: Ints, warmup: float, within: float | None) -> S
     notes = []
     if late := np.count_nonzero(warm) - len(slots):
         notes.append(
-            f"The {late:,} arrivals from second {cutoff:g} on count towards no row but on_time: "
+            f"The {late:,} arrivals from second {cutoff:g} on count only towards the share on time: "
             "only the quick ones among them could finish before the horizon."
         )
     if unfinished := np.count_nonzero(running):

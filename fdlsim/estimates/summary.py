@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fdlsim.common.wording import duration
 from fdlsim.estimates.batches import Batches, Series, lay_out
 from fdlsim.estimates.intervals import Estimate, Intervals, check_confidence, find_spells, unknown
 from fdlsim.estimates.sample import QUANTILES, Floats, Ints, Sample, check_seconds
@@ -12,12 +13,13 @@ from fdlsim.estimates.selection import Selection, select
 from fdlsim.estimates.warmup import choose_warmup, keeps_rising
 
 _UNSTABLE = (
-    "The system does not settle: it is overloaded, or the run is too short. Latency depends on the length of the run, "
-    "so none is given; the other rows describe this run only, and a longer one may be far worse."
+    "The load does not settle: the system is overloaded, or the run is too short. Durations would depend on the length "
+    "of the run, so none are given. The other figures describe this run only, and a longer one may be far worse."
 )
 _ONE_OFF = (
-    "One run of a world that changes (a scheduled fault, a varying rate, given timestamps or a real history) gives no "
-    "honest interval. The figures describe this run only. In a simulation, ask for 10 or more replications."
+    "These figures describe this run only, and have no likely range. One run cannot give one where conditions change, "
+    "as with a scheduled fault, a varying rate, given timestamps or a real history. "
+    "In a simulation, give `replications=10` or more."
 )
 
 
@@ -87,7 +89,7 @@ def work_out(
         extras = {name: row._replace(low=math.nan, high=math.nan) for name, row in extras.items()}
 
     rows = rates | latency | extras
-    notes = [f"The first {warmup:g} s are a warm-up, and are left out."] if warmup else []
+    notes = [f"Arrivals in the first {duration(warmup)} are a warm-up, and are left out."] if warmup else []
     notes += chosen.notes + _gaps(rows, chosen, intervals, stable)
     return Workings(Summary(rows, tuple(notes), warmup, stable), sample, chosen, intervals)
 
@@ -140,12 +142,13 @@ def _gaps(rows: dict[str, Estimate], chosen: Selection, intervals: Intervals, st
     if "on_time" in rows and not rows["on_time"].n:
         notes.append("No execution arrived early enough before the horizon to tell whether it was on time.")
     notes += [
-        f"{name} is unknown for {arrivals - rows[name].n:,} of the executions, which its mean leaves out."
+        f"The figure for {name.replace('_', ' ')} leaves out {arrivals - rows[name].n:,} executions, "
+        "where it is unknown."
         for name in chosen.extras
         if rows[name].n < arrivals
     ]
     if not succeeded:
-        return [*notes, "No execution succeeded, so there is no latency."]
+        return [*notes, "No execution succeeded, so there are no durations."]
     if not stable:
         return notes
     if succeeded == 1:
@@ -153,7 +156,9 @@ def _gaps(rows: dict[str, Estimate], chosen: Selection, intervals: Intervals, st
     for name, level in QUANTILES.items():
         needed = math.ceil(math.log(intervals.tail) / math.log(level))
         if math.isnan(rows[name].estimate) and succeeded < needed:
-            notes.append(f"Too few runs for {name}: it needs {needed:,} successes or more, and has {succeeded:,}.")
+            notes.append(
+                f"Too few executions for {name}: it needs {needed:,} successes or more, and has {succeeded:,}."
+            )
         elif rows[name].high == math.inf and not len(chosen.ages):
             notes.append(f"{name} has no upper bound: slow executions come in spells, and this run saw too few.")
     return notes

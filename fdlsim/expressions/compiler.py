@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from fdlsim.common.errors import EvaluationError, Problem, did_you_mean
+from fdlsim.common.errors import EvaluationError, did_you_mean
+from fdlsim.common.guesses import Guess
 from fdlsim.common.values import Json
 from fdlsim.expressions import operators, paths, tree
 from fdlsim.expressions.expression import ArrayOf, Constant, Expression, ObjectOf
@@ -90,7 +91,7 @@ class _NeedsFrame(Exception):
 class _NoFrame:
     """Stops the folding of what draws or guesses, since both must happen in the run."""
 
-    def guessed(self, guess: Problem) -> None:
+    def guessed(self, guess: Guess) -> None:
         raise _NeedsFrame
 
     def entropy(self, purpose: str) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from fdlsim.common.errors import Problem
+from fdlsim.common.guesses import Guess
 from fdlsim.common.values import Json
 
 
@@ -46,7 +46,7 @@ class Frame(Protocol):
     def entropy(self, purpose: str) -> int:
         """Return 128 random bits, fixed by the seed, execution, state, item, visit, attempt and ``purpose``."""
 
-    def guessed(self, guess: Problem) -> None:
+    def guessed(self, guess: Guess) -> None:
         """Note that the run depends on a choice that Alibaba does not document. Cheap to repeat."""
 
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from fdlsim.common.errors import EvaluationError, Place, Problem
+from fdlsim.common.errors import EvaluationError, Place
+from fdlsim.common.guesses import Guess
 
 
 @dataclass
@@ -16,8 +17,8 @@ class Location:
         # No line number: a cause is data that the flow can read, and must not change when a comment is added.
         return EvaluationError(f"{self.label}: {cause}", "FnF.RuntimeError" if self.steps else "Sim.ExpressionError")
 
-    def guess(self, choice: str) -> Problem:
-        return Problem(self.place, f"{self.label}: {choice}. Alibaba does not document this case.")
+    def guess(self, choice: str) -> Guess:
+        return Guess(self.place, self.label, choice)
 
     def purpose(self) -> str:
         """Name the next random draw made here."""

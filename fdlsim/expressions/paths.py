@@ -2,7 +2,8 @@
 
 import sys
 
-from fdlsim.common.errors import EvaluationError, Problem
+from fdlsim.common.errors import EvaluationError
+from fdlsim.common.guesses import Guess
 from fdlsim.common.values import Json, kind
 from fdlsim.expressions import tree
 from fdlsim.expressions.expression import Expression
@@ -108,7 +109,7 @@ class ForgivingPath(Expression):
                 values = [holder[step] for holder in holders]
         return values
 
-    def _note(self, frame: Frame, guess: Problem) -> None:
+    def _note(self, frame: Frame, guess: Guess) -> None:
         if not self._quiet:
             frame.guessed(guess)
 

@@ -30,7 +30,7 @@ from fdlsim.runtime.journal import RUNNING, SUCCEEDED
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fdlsim.results.summary import NotedTable
+    from fdlsim.results.summary import SummaryTable
 
 VisitOrCall = TypeVar("VisitOrCall", Visit, CallRecord)
 
@@ -81,7 +81,7 @@ class History(Results):
             flow=flow,
             shared=len({each.start for each in read if each.parent is None}) > 1,
             until=max(each.end for each in read) if any(each.status == RUNNING for each in read) else None,
-            notes=remarks,
+            cautions=remarks,
         )
         self.warmup = 0.0 if self.shared else None  # every recorded execution counts
         if run is not None:
@@ -133,7 +133,9 @@ class History(Results):
             raise HistoryError(UNTIMED)
         return super().outcomes(figures, good, prices)
 
-    def summary(self, within: float | None = None, *, good: Good = None, prices: Prices | None = None) -> "NotedTable":
+    def summary(
+        self, within: float | None = None, *, good: Good = None, prices: Prices | None = None
+    ) -> "SummaryTable":
         if self.timed:
             return super().summary(within, good=good, prices=prices)
         laid_out = copy.copy(self)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fdlsim.common.errors import FlowWarning, HistoryError
+from fdlsim.common.guesses import guess_notes
 from fdlsim.fdl.flow import Flow
 from fdlsim.histories.decider_runs import DeciderRecord, require_no_children, with_recorded_timeouts
 from fdlsim.histories.fitting.fit import fitted
@@ -29,7 +30,7 @@ from fdlsim.scenario.activities import Activity, Script, as_script
 from fdlsim.scenario.capacity import DECIDERS, Deciders
 from fdlsim.scenario.faults import Disturbance, Stop, Windowed
 from fdlsim.scenario.scenario import ANY_TASK, Scenario
-from fdlsim.simulation.api import notes_on, whole_number
+from fdlsim.simulation.api import cautions_on, whole_number
 from fdlsim.simulation.rebuilding import Rebuilder
 from fdlsim.simulation.simulator import Simulator
 
@@ -200,7 +201,7 @@ def _run(scenario: Scenario, history: Results, director: Replayer, *, n: int, se
     replayed.history = history
     replayed._sources = {(*place, number): source for (place, number), source in director.sources.items()}
     replayed._decider = director.decider
-    return replayed, list(notes_on(scenario, harvest.guesses, harvest.touched))
+    return replayed, [*guess_notes(harvest.guesses), *cautions_on(scenario, harvest.touched)]
 
 
 def _not_about(tasks: set[str], notes: list[str]) -> list[str]:

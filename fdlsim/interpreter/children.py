@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
-from fdlsim.common.errors import Problem
+from fdlsim.common.guesses import Guess
 from fdlsim.common.values import Json
 from fdlsim.fdl import model
 from fdlsim.fdl.flow import Flow
@@ -44,8 +44,8 @@ class ChildMock(Mock):
         self._hears_from_child = request.mode == "WaitForSystemCallback"
         written = written_parameters(request)
         self._may_name_child = written is None or any(key in written for key in _NAME_KEYS)
-        message = "it started a second child under one name, which CloudFlow may refuse."
-        self._name_guess = Problem(state.place, f"{state.name!r}: {message}")
+        claim = "a second child can be started under the same name, which CloudFlow may refuse"
+        self._name_guess = Guess(state.place, state.name, claim)
 
     def perform(self, attempt: Attempt) -> object:
         child = attempt.child = self._start_child(attempt)

@@ -34,7 +34,7 @@ class Container(Node):
         return self._joined.keep(outputs, self._join(outputs)) if entry is None else entry.result
 
     def will_retry(self, runner: ScopeRunner) -> None:
-        runner.guessed(self.guess("its Retry was taken to repeat every branch or item, those that succeeded too."))
+        runner.guessed(self.guess("a Retry repeats every branch or item, those that succeeded too"))
 
 
 class ParallelNode(Container):

@@ -51,8 +51,8 @@ class DistributedFork(Fork):
     def __init__(self, parent: ScopeRunner, state: model.Map, scopes: list[ScopeInstance], data: list[Json]) -> None:
         quota = parent.run.world.quotas.map_concurrency
         if min(state.concurrency or 0, len(data)) > quota:
-            message = f"its MaxConcurrency was cut to the quota of {quota}, which a scenario can raise."
-            parent.guessed(parent.node.guess(message))
+            claim = f"MaxConcurrency is cut to the quota of {quota}, which a scenario can raise"
+            parent.guessed(parent.node.guess(claim))
         super().__init__(parent, scopes, data, min(state.concurrency or quota, quota))
         self._state = state
         self._is_express = state.child_mode == "Express"
@@ -113,7 +113,7 @@ class DistributedFork(Fork):
         if too_many or (percent is not None and self._failed * 100 > latest(percent * self._items)):
             cause = f"{self._failed:,} of {self._items:,} items failed, the last with {error.code}: {error.cause}"
             return Error("Sim.ToleranceExceeded", cause)
-        self.parent.guessed(self.parent.node.guess("a tolerated failure was taken to leave null among the Items."))
+        self.parent.guessed(self.parent.node.guess("a tolerated failure leaves null among the Items"))
         return None
 
     def close(self) -> None:

@@ -78,7 +78,7 @@ class Fork(Awaited, ScopeOwner):
     def _fail(self, error: Error) -> None:
         self._error = error
         if self._running and not error.fatal:
-            guess = self.parent.node.guess("a failure was taken to abort the other branches or items at once.")
+            guess = self.parent.node.guess("a failure aborts the other branches or items at once")
             self.parent.guessed(guess)
         self._abort_runners(ABORTED)
 

@@ -1,6 +1,6 @@
 """What a state's formulas can read."""
 
-from fdlsim.common.errors import Problem
+from fdlsim.common.guesses import Guess
 from fdlsim.common.values import Json
 from fdlsim.runtime.calls import token_of
 from fdlsim.runtime.journal import CallSite
@@ -40,5 +40,5 @@ class Frame:
     def entropy(self, purpose: str) -> int:
         return int.from_bytes(draws.entropy(self.run.key + self.site.salt, purpose, 16))
 
-    def guessed(self, guess: Problem) -> None:
+    def guessed(self, guess: Guess) -> None:
         self.run.world.guesses.add(guess)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Final, NamedTuple
 
-from fdlsim.common.errors import Problem
+from fdlsim.common.guesses import Guess
 from fdlsim.common.values import Json
 from fdlsim.fdl import model
 from fdlsim.interpreter.flow_setup import FlowSetup
@@ -77,7 +77,7 @@ class Node:
         self.backoff_notes = [setup.world.journal.note(SUCCEEDED, None, rule) for rule in range(len(state.retry))]
         self._catch_outputs = [evaluator(setup, rule.shape_output) for rule in state.catch]
         self._catch_check = setup.size_check(f"the output of {state.name!r}")
-        self._guesses: dict[str, Problem] = {}
+        self._guesses: dict[str, Guess] = {}
 
         self.next: Node | None = None
         self.catch_targets: list[Node | None] = []
@@ -130,9 +130,9 @@ class Node:
             parent=where.parent,
         )
 
-    def guess(self, message: str) -> Problem:
+    def guess(self, claim: str) -> Guess:
         """Return the note that a run depends, at this state, on something that CloudFlow does not document."""
-        guess = self._guesses.get(message)
+        guess = self._guesses.get(claim)
         if guess is None:
-            guess = self._guesses[message] = Problem(self.state.place, f"{self.state.name!r}: {message}")
+            guess = self._guesses[claim] = Guess(self.state.place, self.state.name, claim)
         return guess

@@ -126,7 +126,7 @@ class ScopeRunner(Frame, Waiter):
             return error_of(raised)
 
     def out_of_events(self, node: Node) -> Error:
-        self.guessed(node.guess("the event quota ran out here, by a count of events that is only an estimate."))
+        self.guessed(node.guess("the event quota runs out here, by a count of events that is only an estimate"))
         cause = f"{node.state.name!r} would take the history past the quota of {self.run.world.event_limit:,} events"
         return Error(node.setup.flow.dialect.events_error, cause, fatal=True)
 

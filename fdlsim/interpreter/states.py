@@ -25,7 +25,9 @@ class PassNode(Node):
 class FailNode(Node):
     def __init__(self, setup: FlowSetup, state: model.Fail, position: Position) -> None:
         super().__init__(setup, state, position)
-        guess = self.guess("an enclosing Retry or Catch handled this Fail. CloudFlow may end the execution.")
+        guess = self.guess(
+            "an enclosing Retry or Catch can handle a Fail state, though CloudFlow may end the execution"
+        )
         self._error = Error(state.code, state.cause, guess=None if position.top_level else guess)
 
     def work(self, runner: ScopeRunner) -> object:
@@ -61,12 +63,12 @@ class TaskNode(Node):
         if attempt.result_size > self._result_check.limit:
             self._result_check.passed(result)
         if self.shape_output is None and not isinstance(result, dict):
-            runner.guessed(self.guess("its result, which is no JSON object, was handed on as it is."))
+            runner.guessed(self.guess("a result that is no JSON object is handed on as it is"))
         return super().hand_on(runner, result)
 
     def was_retried(self, runner: ScopeRunner) -> None:
         if runner.clock.now > latest(runner.entered + runner.timeout):
-            runner.guessed(self.guess("its timeout was taken to be for each attempt, not for all of them together."))
+            runner.guessed(self.guess("a Timeout applies to each attempt, not to all of them together"))
 
 
 class Option:

@@ -11,22 +11,32 @@ import numpy as np
 import pandas as pd
 
 from fdlsim.common.errors import HistoryError
+from fdlsim.common.wording import duration
 from fdlsim.estimates.warmup import choose_warmup
 from fdlsim.results.execution import UNTIMED, Execution
 from fdlsim.results.nesting import TreeNode, trees
 from fdlsim.results.record import Array, Part, Record
 from fdlsim.results.results import Results
-from fdlsim.results.summary import NotedTable, number_text
+from fdlsim.results.summary import NotedTable
 from fdlsim.runtime.journal import CONTINUED_AS_NEW, FAILED, RUNNING, SUCCEEDED, TIMED_OUT, Kind
 from fdlsim.scenario.schema import ScenarioError
 
 PARTS = ("queue", "work", "backoff", "wait", "lost", "overhead", "cold start", "throttled")
 
 _MOST_IN_A_GROUP = 2000
+_GROUPS = {"median": "typical executions", "slowest": "slowest"}
 _WAITS = ("wait", "timer", "child")
 _INFERRED = "There is no FDL flow, so what waited for what is inferred from times alone."
 # Of things that end together: a failure is what ended the others, and what was aborted held nobody up.
 _BLAME = {FAILED: 2, TIMED_OUT: 2, SUCCEEDED: 1}
+
+
+class CriticalPath(NotedTable):
+    """What ``critical_path`` returns."""
+
+
+class WhySlow(NotedTable):
+    """What ``why_slow`` returns."""
 
 
 class Piece(NamedTuple):
@@ -39,7 +49,7 @@ class Piece(NamedTuple):
     source: TreeNode
 
 
-def critical_path(execution: Execution) -> NotedTable:
+def critical_path(execution: Execution) -> CriticalPath:
     """Return the seconds that each state added to an execution. The table adds up to its duration.
 
     Of branches or items that ran side by side, only the one that the flow was waiting for counts. The columns are:
@@ -58,14 +68,13 @@ def critical_path(execution: Execution) -> NotedTable:
     rows = [[math.fsum(own[part]) for part in PARTS] for own in seconds.values()]
     table = pd.DataFrame(rows, pd.Index(list(seconds), dtype=str, name="state"), list(PARTS), dtype=float)
     table["total"] = table.sum(axis=1)
-    span = f"{root.end - root.start:,.7g} s"
-    running = execution.status == RUNNING
-    note = f"It was still running. These are its first {span}." if running else f"Seconds, which add up to {span}."
-    notes = [note, _INFERRED] if execution.flow is None else [note]
-    return NotedTable.of(table, notes)  # type: ignore[no-any-return]
+    notes = [_INFERRED] if execution.flow is None else []
+    if execution.status == RUNNING:
+        notes.insert(0, f"It was still running. These are its first {duration(root.end - root.start)}.")
+    return CriticalPath.of(table, notes)
 
 
-def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
+def why_slow(results: Results, *, slowest: float = 0.01) -> WhySlow:
     """Return the mean critical path of the slowest executions, beside that of as many around the median.
 
     There is a row for each state and part, the largest ``difference`` first. ``median`` and ``slowest`` each add up to
@@ -95,7 +104,7 @@ def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
     if size and results.flow is None:
         notes.append(_INFERRED)
     if warmup:
-        notes.append(f"The first {warmup:g} s are a warm-up, and are left out.")
+        notes.append(f"Arrivals in the first {duration(warmup)} are a warm-up, and are left out.")
 
     keys = list(dict.fromkeys([*means["slowest"], *means["median"]]))
     index = pd.MultiIndex.from_tuples(keys, names=["state", "part"])
@@ -103,14 +112,15 @@ def why_slow(results: Results, *, slowest: float = 0.01) -> NotedTable:
     table["difference"] = table["slowest"] - table["median"]
     table = table.round(12) + 0.0  # no float error, and no -0
     table = table.sort_values("difference", ascending=False, kind="stable")
-    return NotedTable.of(table, notes or ["No execution finished."])  # type: ignore[no-any-return]
+    return WhySlow.of(table, notes or ["No execution finished."])
 
 
 def _group_note(name: str, durations: Array, good: Array, size: int, finished: int) -> str:
     """Describe a group of ``size`` executions by those of them that were looked at."""
-    least, most, mean = map(number_text, (durations.min(), durations.max(), durations.mean()))
+    least, most, mean = map(duration, (durations.min(), durations.max(), durations.mean()))
     count = f"{len(durations):,} spread over {size:,}" if len(durations) < size else f"{size:,}"
-    note = f"{name}: {count} of {finished:,} finished, from {least} to {most} s, mean {mean} s."
+    note = f"The {_GROUPS[name]} are {count} of the {finished:,} that finished. "
+    note += f"They took {least} to {most}, and {mean} on average."
     if failed := np.count_nonzero(~good):
         note += f" {failed:,} did not succeed."
     return note

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fdlsim.common.wording import listed
 from fdlsim.estimates import Prices, Sample
 from fdlsim.results.figures import Figures
 from fdlsim.results.instances import InstanceDemand
@@ -89,7 +90,7 @@ class Ends:
         prices: Prices | None = None,
         progress: Callable[[int], object] | None = None,
     ) -> None:
-        self.results, self._good, self._prices, self._progress = results, good, prices, progress
+        self.results, self.good, self._prices, self._progress = results, good, prices, progress
         self.figures = Figures(results.record)
         self.usual = results.outcomes(self.figures, good, prices)
         self._reruns: list[Figures] = []
@@ -163,7 +164,7 @@ class Ends:
 
     def _outcomes_of(self, again: "Results") -> Outcomes:
         self._reruns.append(figures := Figures(again.record))
-        outcomes = again.outcomes(figures, self._good, self._prices)
+        outcomes = again.outcomes(figures, self.good, self._prices)
         if self._progress is not None:
             self._progress(len(outcomes.sample))
         return outcomes
@@ -197,11 +198,6 @@ def _reached(assumption: Assumption, figures: Figures, scenario: Scenario) -> Ar
 _MOST_NAMED = 4
 CAUGHT_IS_GOOD = "an end reached through a Catch is a good one"
 CAUGHT_IS_BAD = "an end reached through a Catch is a bad one"
-
-
-def listed(clauses: list[str]) -> str:
-    """Join clauses as a sentence would: a, b and c."""
-    return " and ".join(filter(None, [", ".join(clauses[:-1]), *clauses[-1:]]))
 
 
 def others_text(assumptions: Collection[Assumption], *more: str) -> str:

@@ -81,6 +81,7 @@ class Execution(Tables):
         store: What its mocks left in ``call.store``.
         retries: The state and the position of the Retry rule, for each retry.
         children: The executions that it started.
+        notes: From ``run``, the guesses that it depended on, and the settings that had no effect.
     """
 
     number: int
@@ -95,6 +96,7 @@ class Execution(Tables):
     store: dict[Any, Any] = field(default_factory=dict)
     retries: Sequence[tuple[str, int]] = ()
     children: Sequence["Execution"] = ()
+    notes: Sequence[str] = ()
 
     _input: Json
     _output: Json
@@ -184,7 +186,7 @@ class Execution(Tables):
 
     def timeline(self, most_lines: int = 60) -> str:
         """Return what happened as text: each line has a start, an end, and a state or attempt."""
-        return timeline(self._visits, self._calls, most_lines)
+        return timeline(self._visits, self._calls, most_lines, on_swf=self.flow is None and not self._visits)
 
     def _of_state(self, rows: Sequence[Any], state: str | None, tasks_only: bool) -> Sequence[Any]:
         if state is None:

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from fdlsim.results.ends import listed
+from fdlsim.common.wording import listed
 from fdlsim.results.figures import Figures
 from fdlsim.results.record import Array, Part, Record, pair_keys
 from fdlsim.runtime.journal import FAILED, TIMED_OUT, Kind

@@ -164,7 +164,7 @@ class Load:
         needs = {each.awaited: 2 * each.seconds for each in self._settlings}
         for name, own in self.lists() if self.pools else ():
             if name in self.pools:
-                needs[f"the load on task list {name!r} had built up"] = _LEAD_TIMES * self.lead_time(own)
+                needs[f"the load on the pool {name!r} had built up"] = _LEAD_TIMES * self.lead_time(own)
         for awaited, needed in needs.items():
             if span < needed:
                 count = len(self.arrivals) * needed / (span or needed)
@@ -207,7 +207,7 @@ class Load:
     def _backlogs(self) -> Iterator[tuple[str, tuple[Array, Array], bool]]:
         """Yield whatever work can wait for, with its backlog, and whether that should be empty now and then."""
         for name in sorted(self.pools):
-            yield f"task list {name!r}", self.backlog(name), True
+            yield f"the pool {name!r}", self.backlog(name), True
         for name, line in self.rate_limit_lines().items():
             yield f"rate limit {name!r}", line, True
         # Throttled calls come back after a delay, so some are always waiting even where the function keeps up.
@@ -301,6 +301,6 @@ def unstaffed(scenario: Scenario) -> Iterator[str]:
     for name, workers in scenario.pools.items():
         steps = steps_of(workers.count)
         if not any(steps.values()):
-            yield f"Task list {name!r} has no workers, so its tasks never start."
+            yield f"The pool {name!r} has no workers, so its tasks never start."
         elif not steps[max(steps)]:
-            yield f"Task list {name!r} has no workers from {max(steps):g} s on."
+            yield f"The pool {name!r} has no workers from {max(steps):g} s on."

@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fdlsim.common.errors import did_you_mean
-from fdlsim.estimates import Prices, Sample, Summary, percent, summarize
+from fdlsim.common.guesses import Guess, guess_notes
+from fdlsim.common.wording import counted, listed, number, percent
+from fdlsim.estimates import Prices, Sample, Summary, summarize
 from fdlsim.estimates.sample import QUANTILES
 from fdlsim.results.background import AllFlows, Background
-from fdlsim.results.ends import Ends, Outcomes, listed
+from fdlsim.results.ends import Ends, Outcomes
 from fdlsim.results.execution import Execution, Tables
 from fdlsim.results.failures import why_they_failed
 from fdlsim.results.figures import Figures
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from fdlsim.fdl.flow import Flow
-    from fdlsim.results.summary import NotedTable
+    from fdlsim.results.summary import SummaryTable
     from fdlsim.scenario.scenario import Scenario
 
 # End states, or a predicate on the `executions` table.
@@ -41,6 +43,7 @@ Good = str | Collection[str] | Callable[["pd.DataFrame"], Any] | None
 Rerun = Callable[["Scenario", Mapping[int, Sequence[int]] | None], "Results"]
 
 TABLES = ("executions", "states", "attempts", "events", "spans")
+RATE_NAMES = {"success_rate": "the share that succeed", "on_time": "the share on time"}
 ROWS = ("success_rate", "on_time", "mean", *QUANTILES, "attempts", "wasted_work", "repeated_effects", "cost")
 
 
@@ -49,7 +52,8 @@ class Results(Tables):
 
     Attributes:
         shared: Whether the executions of a replication shared a world.
-        notes: The guesses that the run depended on, and the settings that had no effect.
+        guesses: Where the run depended on something that CloudFlow does not document.
+        cautions: A sentence for each setting that had no effect, and the like.
     """
 
     def __init__(
@@ -63,15 +67,21 @@ class Results(Tables):
         shared: bool = False,
         until: float | None = None,
         warmup: float | None = None,
-        notes: Iterable[str] = (),
+        guesses: Iterable[Guess] = (),
+        cautions: Iterable[str] = (),
         rerun: Rerun | None = None,
         background: Sequence[Background] = (),
     ) -> None:
         """``rebuild`` is given an execution that exists, then its replication."""
         self._record, self._rebuild, self.rerun = record, rebuild, rerun
         self.scenario, self.flow = scenario, scenario.fdl if scenario else flow
-        self.seed, self.shared, self.until, self.warmup, self.notes = seed, shared, until, warmup, tuple(notes)
-        self.background = background
+        self.seed, self.shared, self.until, self.warmup = seed, shared, until, warmup
+        self.guesses, self.cautions, self.background = frozenset(guesses), tuple(cautions), background
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """The guesses that the run depended on, and the settings that had no effect, a sentence each."""
+        return *guess_notes(self.guesses), *self.cautions
 
     @property
     def record(self) -> Record:
@@ -93,7 +103,8 @@ class Results(Tables):
 
     @cached_property
     def _without_background(self) -> "Results":
-        world: dict[str, Any] = {"shared": self.shared, "until": self.until, "warmup": self.warmup, "notes": self.notes}
+        world: dict[str, Any] = {"shared": self.shared, "until": self.until, "warmup": self.warmup}
+        world |= {"guesses": self.guesses, "cautions": self.cautions}
         return Results(self.record, self._rebuild, scenario=self.scenario, seed=self.seed, **world)
 
     @cached_property
@@ -164,31 +175,56 @@ class Results(Tables):
             return self._all_flows.background_execution(number, replication)
         return self._rebuild(number, replication)
 
-    def summary(self, within: float | None = None, *, good: Good = None, prices: Prices | None = None) -> "NotedTable":
+    def slowest(self) -> Execution:
+        """Return the execution that took longest, in any replication, whether or not it succeeded.
+
+        Children and background flows are left out. One that is still running counts with the time that it has had.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> results = fs.simulate(fs.load_scenario("flows/order.scenario.yaml"), 100, replications=3)
+            >>> bool(results.slowest().duration == results.executions["duration"].max())
+            True
+        """
+        figures = Figures(self.record)
+        if not len(figures.duration):
+            raise ScenarioError("there are no executions, so none is the slowest")
+        so_far = (math.inf if self.until is None else self.until) - figures.started
+        position = int(np.argmax(np.where(figures.running, so_far, figures.duration)))
+        return self.execution(int(figures.number[position]), int(figures.replication[position]))
+
+    def summary(
+        self, within: float | None = None, *, good: Good = None, prices: Prices | None = None
+    ) -> "SummaryTable":
         """Return the rates, latency, work and cost, each with its 95% interval, and notes on what they cannot say.
 
         Where the figures lean on something that the scenario does not state, the executions that it touched are run
         again at the other end of that assumption. Those figures are the summary's ``other_end``, and show beside it.
 
         Args:
-            within: Adds ``on_time``, the share of all arrivals that succeeded within so many seconds.
+            within: Adds ``on_time``, the share of all arrivals that succeeded within so many seconds. The default
+                is that of the scenario's ``slo``, if it has one.
             good: Redefines success: the end states that count, or a predicate on the ``executions`` table. The
                 default is the scenario's own ``good``.
             prices: For ``cost``, which is in USD for each arrival.
         """
-        return self.summary_at(Ends(self, good, prices), optional_seconds("within", within))
+        return self.summary_at(Ends(self, good, prices), stated_within(self.scenario, within))
 
-    def summary_at(self, ends: Ends, within: float | None) -> "NotedTable":
+    def summary_at(self, ends: Ends, within: float | None) -> "SummaryTable":
         """Return the summary of these results, whose other end may have been run already."""
-        from fdlsim.results.summary import NotedTable, table_of_estimates
+        from fdlsim.results.summary import SummaryTable, table_of_estimates
 
         summary = summarize(ends.usual.sample, within=within)
         other = summarize(ends.other.strict, within=within) if ends.leans else None
         leaning = [] if other is None else [_leaning_note(ends, summary, other)]
-        notes = [self._size(), *leaning, *self.load_notes, *summary.notes, *_on_repeats(ends)]
-        notes += [*why_they_failed(ends.figures), *self._summary_notes]
-        table: NotedTable = NotedTable.of(table_of_estimates(summary), notes)
-        table.other_end = None if other is None else table_of_estimates(other)
+        size, failures = self._size(), why_they_failed(ends.figures)
+        notes = [size, *leaning, *self.load_notes, *summary.notes, *_on_repeats(ends), *failures]
+        notes += [*success_note(None, self._premises.good if ends.good is None else ends.good), *self._summary_notes]
+        table = SummaryTable.of(table_of_estimates(summary), notes)
+        table.facts, table.executions = (size, *self.troubles, *failures), len(self)
+        table.within, table.target, table.is_stable = within, _target_at(self.scenario, within), summary.stable
+        if other is not None:
+            table.other_end, table.other_text = table_of_estimates(other), ends.other_text
         return table
 
     def sample(self, good: Good = None, prices: Prices | None = None) -> Sample:
@@ -361,8 +397,9 @@ class Results(Tables):
     def _size(self) -> str:
         statuses, replications = self._statuses(), len({part.replication for part in self.record.parts})
         ranked = sorted(statuses.items(), key=lambda each: (-each[1], each[0] != SUCCEEDED, each[0]))
-        text = f"{statuses.total():,} execution{'s' * (statuses.total() != 1)}"
-        text += f" in {replications} replications" * (replications > 1)
+        text = counted(statuses.total(), "execution")
+        if replications > 1:
+            text += f" in {replications} replications"
         return f"{text}: {', '.join(f'{count:,} {status}' for status, count in ranked) or 'none'}."
 
     def __len__(self) -> int:
@@ -378,6 +415,18 @@ def stated_good(scenario: "Scenario | None", good: Good) -> Good:
     return scenario.good if good is None and scenario is not None else good
 
 
+def stated_within(scenario: "Scenario | None", within: float | None) -> float | None:
+    """Return the seconds that count as on time: the argument, or else those of the scenario's ``slo``."""
+    if within is None and scenario is not None and scenario.slo is not None:
+        return scenario.slo.within
+    return optional_seconds("within", within)
+
+
+def _target_at(scenario: "Scenario | None", within: float | None) -> float | None:
+    slo = None if scenario is None else scenario.slo
+    return slo.target if slo is not None and slo.within == within else None
+
+
 def _totals(repeats: dict[str, Array], count: int) -> Array:
     return np.bincount(np.concatenate([np.empty(0, np.intp), *repeats.values()]), minlength=count).astype(float)
 
@@ -391,7 +440,10 @@ def _leaning_note(ends: Ends, usual: Summary, other: Summary) -> str:
     rate = "on_time" if "on_time" in usual.rows else "success_rate"
     there, here = percent(other[rate].estimate), percent(usual[rate].estimate)
     change = f"is still {here}" if there == here else f"is {there} in place of {here}"
-    return f"If {ends.other_text}, {rate} {change}. The scenario does not say; state {listed(ends.settings)}."
+    return (
+        f"The other end: if {ends.other_text}, {RATE_NAMES[rate]} {change}. "
+        f"The scenario does not say which is so; state {listed(ends.settings)}."
+    )
 
 
 def _on_repeats(ends: Ends) -> list[str]:
@@ -402,8 +454,8 @@ def _on_repeats(ends: Ends) -> list[str]:
         return []
     most = usual.sample.ceilings["repeated_effects"].mean()
     return [
-        f"repeated_effects is {most:.3g} if the failed attempts of {listed(tasks)} did their work, and its interval "
-        "allows for that. The scenario does not say; state took_effect."
+        f"If the failed attempts of {listed(tasks)} did their work, repeated effects are {number(1000 * most, 2)} in "
+        "1,000, and their range allows for that. The scenario does not say whether they did; state took_effect."
     ]
 
 

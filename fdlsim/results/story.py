@@ -4,7 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 
 from fdlsim.common.visits import CallRecord, Visit
+from fdlsim.common.wording import duration
 from fdlsim.runtime.journal import SUCCEEDED, TIMED_OUT
+
+_LIMITS = {"SCHEDULE_TO_START": "{} in the queue", "START_TO_CLOSE": "{} of work", "HEARTBEAT": "no heartbeat"}
 
 
 def item_text(item: tuple[int, ...]) -> str:
@@ -12,7 +15,7 @@ def item_text(item: tuple[int, ...]) -> str:
     return "".join(f"[{index}]" for index in item)
 
 
-def timeline(visits: Sequence[Visit], calls: Sequence[CallRecord], most_lines: int) -> str:
+def timeline(visits: Sequence[Visit], calls: Sequence[CallRecord], most_lines: int, *, on_swf: bool) -> str:
     """Return a line for each attempt, and for each visit that its attempts do not tell all about."""
     attempts: dict[object, list[CallRecord]] = {}
     for call in calls:
@@ -22,8 +25,8 @@ def timeline(visits: Sequence[Visit], calls: Sequence[CallRecord], most_lines: i
         own = attempts.pop((visit.state, visit.item, visit.visit), [])
         if not own or visit.type.lower() != "task" or own[-1].error != visit.error:
             lines.append(_visit_line(visit))
-        lines += map(_call_line, own)
-    lines += (_call_line(call) for own in attempts.values() for call in own)
+        lines += (_call_line(call, on_swf) for call in own)
+    lines += (_call_line(call, on_swf) for own in attempts.values() for call in own)
     lines.sort(key=lambda line: line[0])
 
     # What went wrong is kept before what went well.
@@ -45,14 +48,25 @@ def _visit_line(visit: Visit) -> tuple[float, float, str, bool]:
     return visit.entered, visit.exited, text, not ending
 
 
-def _call_line(call: CallRecord) -> tuple[float, float, str, bool]:
+def _call_line(call: CallRecord, on_swf: bool) -> tuple[float, float, str, bool]:
     number = f", attempt {call.attempt}" if call.attempt > 1 else ""
     text = f"{call.state}{item_text(call.item)}{number}: "
-    text += f"timed out ({call.timeout})" if call.timeout else _ending(call.outcome, call.error)
+    text += attempt_ending(call, on_swf)
     text += "".join(f", {delay}" for delay in _delays(call))
     if call.took_effect and call.outcome != SUCCEEDED:
         text += f", but took effect at {call.work_ended:.3f}"
     return call.scheduled, call.ended, text, call.outcome == SUCCEEDED
+
+
+def attempt_ending(call: CallRecord, on_swf: bool) -> str:
+    """Return how an attempt ended, such as "timed out (20 s) with FnF.TaskTimeout"."""
+    if not call.timeout:
+        return _ending(call.outcome, call.error)
+    if on_swf:
+        return f"timed out ({call.timeout})"
+    since = call.started if call.timeout == "START_TO_CLOSE" else call.scheduled
+    limit = _LIMITS.get(call.timeout, "{}").format(duration(call.ended - since, 4))
+    return f"timed out ({limit}){f' with {call.error}' if call.error else ''}"
 
 
 def _delays(call: CallRecord) -> Iterator[str]:

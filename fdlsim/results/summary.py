@@ -1,55 +1,69 @@
-"""A DataFrame that shows what must be said about it."""
+"""DataFrames that show as an answer."""
 
-import html
-import math
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import ClassVar, Self
 
 import pandas as pd
 
+from fdlsim.common.display import Shown
 from fdlsim.estimates import Summary
 
 
-class NotedTable(pd.DataFrame):
-    """A DataFrame with ``notes``: plain sentences that are shown under it. Anything derived from it is plain.
+class NotedTable(Shown, pd.DataFrame):
+    """A DataFrame that shows as an answer. One that is derived from it, or given other rows or columns, is plain.
 
     Attributes:
+        notes: What must be said about it, a sentence each.
         other_end: The same table at the other end of what the scenario leaves unstated, or None if nothing is.
     """
 
-    _metadata: ClassVar[list[str]] = ["notes", "other_end"]
-    leading: ClassVar[str] = "estimate"  # the column of ``other_end`` that is shown beside this table's
+    _metadata: ClassVar[list[str]] = ["notes", "other_end", "_labels"]
     notes: tuple[str, ...] = ()
     other_end: pd.DataFrame | None = None
+    _labels: list[list[object]] | None = None
 
     @classmethod
-    def of(cls, table: pd.DataFrame, notes: Iterable[str]) -> Any:
+    def of(cls, table: pd.DataFrame, notes: Iterable[str]) -> Self:
         noted = cls(table)
         noted.notes = noted.attrs["notes"] = tuple(dict.fromkeys(notes))
+        noted._labels = [list(axis) for axis in table.axes]
         return noted
 
-    def _shown(self) -> pd.DataFrame:
-        table = pd.DataFrame(self)
-        if self.other_end is not None:
-            table["other_end"] = self.other_end[self.leading]
-        return table
+    @property
+    def _is_as_made(self) -> bool:
+        return self._labels == [list(axis) for axis in self.axes]
 
-    def __repr__(self) -> str:
-        return "\n".join([self._shown().to_string(float_format=number_text), *self.notes])
+    def __str__(self) -> str:
+        return super().__str__() if self._is_as_made else "\n".join([str(pd.DataFrame(self)), *self.notes])
 
-    def _repr_html_(self) -> str:
-        notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
-        # MathJax would take text between two dollar signs for a formula.
-        table = self._shown().to_html(float_format=number_text)
-        return f'<div class="tex2jax_ignore mathjax_ignore">{table}{f"<ul>{notes}</ul>" if notes else ""}</div>'
+    def _repr_html_(self) -> str | None:
+        return super()._repr_html_() if self._is_as_made else None
+
+
+class SummaryTable(NotedTable):
+    """What ``summary`` returns: a row for each figure, with its ``estimate`` and 95% interval, ``low`` to ``high``.
+
+    Attributes:
+        within: The seconds that count as on time, or None.
+        target: The share that the scenario's ``slo`` asks for in that time, or None.
+        executions: The number of arrivals.
+        is_stable: False if the load does not settle, so that the figures describe this run only.
+        facts: Those of the ``notes`` that tell what happened, rather than what was assumed.
+        other_text: What is so at the other end, as a clause.
+    """
+
+    _metadata: ClassVar[list[str]] = [
+        *NotedTable._metadata,
+        *("within", "target", "executions", "is_stable", "facts", "other_text"),
+    ]
+    within: float | None
+    target: float | None
+    executions: int
+    is_stable: bool
+    facts: tuple[str, ...]
+    other_text: str = ""
 
 
 def table_of_estimates(summary: Summary) -> pd.DataFrame:
     rows = {name: (row.estimate, row.low, row.high) for name, row in summary.rows.items()}
     return pd.DataFrame.from_dict(rows, "index", float, ["estimate", "low", "high"])
-
-
-def number_text(number: float) -> str:
-    """Write four significant digits, or as many more as keep a rate just short of 1 from reading as 1."""
-    digits = 2 - math.floor(math.log10(1 - number)) if 0.99 < number < 1 else 4
-    return f"{number:,.0f}" if abs(number) >= 10_000 else f"{number:.{digits}g}"

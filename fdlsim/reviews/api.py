@@ -36,6 +36,9 @@ class Review(Shown):
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.findings)
 
+    def __str__(self) -> str:
+        return repr(self)
+
     def __repr__(self) -> str:
         return "\n".join([*map(str, self.findings), *self.notes])
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from fdlsim.checks.findings import Finding, Severity
 from fdlsim.common.errors import Place
+from fdlsim.common.wording import listed
 from fdlsim.interpreter.requests import written_parameters
-from fdlsim.results.ends import listed
 from fdlsim.results.execution import Execution, family_of
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, TIMED_OUT
 from fdlsim.scenario.scenario import Scenario

@@ -7,7 +7,7 @@ from typing import Final
 
 from mypy_extensions import trait
 
-from fdlsim.common.errors import Problem
+from fdlsim.common.guesses import Guess
 
 LATER: Final = object()
 
@@ -22,7 +22,7 @@ class Error:
     """
 
     def __init__(
-        self, code: str, cause: str = "", took_effect: bool = False, fatal: bool = False, guess: Problem | None = None
+        self, code: str, cause: str = "", took_effect: bool = False, fatal: bool = False, guess: Guess | None = None
     ) -> None:
         self.code = code
         self.cause = cause

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Final, Protocol
 
-from fdlsim.common.errors import Problem
+from fdlsim.common.guesses import Guess
 from fdlsim.common.values import Json
 from fdlsim.runtime.attempts import UNLIMITED, Attempt, Capacity
 from fdlsim.runtime.blocks import Block
@@ -59,7 +59,7 @@ class World:
         *,
         shared: bool,
         director: Director | None = None,
-        guesses: set[Problem] | None = None,
+        guesses: set[Guess] | None = None,
         touched: set[int] | None = None,
         host: "World | None" = None,
     ) -> None:
@@ -71,7 +71,7 @@ class World:
         self.open: dict[int, Run] = {}
         self.children: dict[int, Run] = {}
         self.awaiting: dict[str, Attempt] = {}
-        self.guesses: set[Problem] = set() if guesses is None else guesses
+        self.guesses: set[Guess] = set() if guesses is None else guesses
         self.touched: set[int] = set() if touched is None else touched
 
         windows = self.journal.windows if shared else None

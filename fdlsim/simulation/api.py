@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fdlsim.common.errors import FlowWarning, Problem
+from fdlsim.common.errors import FlowWarning
+from fdlsim.common.guesses import guess_notes
 from fdlsim.common.muting import is_muted
 from fdlsim.fdl.flow import Flow
 from fdlsim.results.background import Background
@@ -46,7 +47,9 @@ def run(scenario: Scenario | Flow, *, seed: int = 0, **fields: Any) -> Execution
     simulator = Simulator(scenario, whole_number("seed", seed, 0))
     with seldom_collecting():
         execution = simulator.run()
-    announce(scenario, notes_on(scenario, simulator.guesses))
+    cautions = cautions_on(scenario)
+    execution.notes = (*guess_notes(simulator.guesses), *cautions)
+    announce(scenario, cautions)
     return execution
 
 
@@ -81,7 +84,9 @@ def simulate(
     """
     scenario = as_scenario(scenario)
     if n is None and precision is None and usual_n(scenario, until):
-        raise ScenarioError("say how many executions to run with `n=`" + ", or give `until=`" * bool(scenario.arrivals))
+        raise ScenarioError(
+            f"say how many executions to run with `n=`{', or give `until=`' if scenario.arrivals else ''}"
+        )
     extent = extent_of(scenario, n, seed, replications, until, warmup)
     if precision is None and (within is not None or good is not None):
         raise ScenarioError("`within=` and `good=` only steer `precision=` here. Give them to summary()")
@@ -93,7 +98,7 @@ def simulate(
             results = until_precise(
                 run, Growth(scenario, extent, cap), precision, optional_seconds("within", within), good
             )
-    announce(scenario, results.notes)
+    announce(scenario, results.cautions)
     return results
 
 
@@ -130,8 +135,8 @@ def _gather(
         shared=shared,
         until=extent.until,
         warmup=extent.warmup,
-        notes=notes_on(scenario, guesses, set().union(*(batch.touched for batch in batches)))
-        + _on_cold_worlds(scenario),
+        guesses=guesses,
+        cautions=cautions_on(scenario, set().union(*(batch.touched for batch in batches))) + _on_cold_worlds(scenario),
         rerun=functools.partial(_rerun, extent, jobs),
         background=[Background(each.record, each) for each in others],
     )
@@ -187,14 +192,14 @@ def as_scenario(scenario: Scenario | Flow, **fields: Any) -> Scenario:
     return Scenario(scenario, **fields)
 
 
-def notes_on(scenario: Scenario, guesses: Iterable[Problem], touched: set[int] | None = None) -> list[str]:
-    """Return what a run rested on, and what had no effect on it. ``touched`` holds the faults that struck."""
+def cautions_on(scenario: Scenario, touched: set[int] | None = None) -> list[str]:
+    """Return what had no effect on a run, or went beyond the evidence. ``touched`` holds the faults that struck."""
     idle = [
         f"faults[{position}], {fault!r}, touched nothing."
         for position, fault in enumerate(scenario.faults)
         if touched is not None and position not in touched
     ]
-    return [*map(str, sorted(guesses)), *idle_settings(scenario), *beyond_observed(scenario), *idle]
+    return [*idle_settings(scenario), *beyond_observed(scenario), *idle]
 
 
 def _on_cold_worlds(scenario: Scenario) -> list[str]:
@@ -207,11 +212,11 @@ def _on_cold_worlds(scenario: Scenario) -> list[str]:
 _announced: dict[int, set[str]] = {}
 
 
-def announce(scenario: Scenario, notes: Iterable[str]) -> None:
-    """Warn of each note once for a flow, however often it is run."""
+def announce(scenario: Scenario, cautions: Iterable[str]) -> None:
+    """Warn of each caution once for a flow, however often it is run. Guesses are only in the answer."""
     if is_muted(FlowWarning):  # or a later run would take them for said
         return
-    for note in notes:
+    for note in cautions:
         key = id(scenario.flow)
         if key not in _announced:
             _announced[key] = set()

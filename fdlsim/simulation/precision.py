@@ -29,7 +29,7 @@ def until_precise(
         if size >= growth.cap:
             reach = _reach(summary[worst])
             found = f"is known to within {reach:.2g}" if reach < math.inf else "has no bounded interval"
-            results.notes += (
+            results.cautions += (
                 f"The precision of {wanted[worst]:g} was not reached: at the cap of {growth.cap:,} executions, "
                 f"{worst} {found}.",
             )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from fdlsim.common.errors import Problem
+from fdlsim.common.guesses import Guess
 from fdlsim.common.values import Json
 from fdlsim.fdl.flow import Flow
 from fdlsim.interpreter.decider import FlowDecider
@@ -32,7 +32,7 @@ class BatchResult(NamedTuple):
     replication: int
     arrivals: int
     pages: list[Pages]
-    guesses: set[Problem]
+    guesses: set[Guess]
     touched: set[int]
     background: Sequence[Pages] = ()  # the rows of each background flow
 
@@ -66,7 +66,7 @@ class Simulator:
         self._feeds = feeds_of(scenario, seed)
         self._idle: tuple[World, Decider] | None = None
         self._last_block: tuple[int, Block] | None = None
-        self.guesses: set[Problem] = set()
+        self.guesses: set[Guess] = set()
         self.touched: set[int] = set()
 
     def __reduce__(self) -> tuple[object, ...]:

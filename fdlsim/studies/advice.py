@@ -15,7 +15,7 @@ from fdlsim.common.errors import did_you_mean
 from fdlsim.estimates import Prices, Sample, summarize
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.model import LONGEST_EXECUTION, TASK_TIMEOUT, Map, Task
-from fdlsim.results.results import Good, Results, success_note
+from fdlsim.results.results import Good, Results, stated_within, success_note
 from fdlsim.scenario import draws
 from fdlsim.scenario.distributions import Floats, seconds_at
 from fdlsim.scenario.scenario import Scenario
@@ -23,8 +23,8 @@ from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.api import announce, as_scenario
 from fdlsim.simulation.extent import Extent, extent_of
 from fdlsim.studies.grid import Grid
-from fdlsim.studies.tables import headline, on_other_ends, table_text, with_other_ends
-from fdlsim.studies.trials import Question, TrialRunner, merged, open_runner
+from fdlsim.studies.tables import on_other_ends, with_other_ends
+from fdlsim.studies.trials import Question, TrialRunner, guesses_in, merged, open_runner
 
 _OWN_COLUMNS = ["task", "timeout", "current", "cut_off", "cut_off_low", "cut_off_high", "notice", "give_up"]
 
@@ -49,9 +49,6 @@ class Advice(Shown):
     rate: str
     notes: tuple[str, ...]
 
-    def __repr__(self) -> str:
-        return "\n".join([table_text(self.table, [*_OWN_COLUMNS, *headline(self.rate)[:-1]], 200), *self.notes])
-
 
 def advise_timeout(
     scenario: Scenario | Flow,
@@ -75,7 +72,8 @@ def advise_timeout(
     Its time counts from scheduling, as a timeout does. Without ``timeouts``, the candidates span the slowest tenth
     of those times. The present timeout is always among them. The rest is as in ``sweep``.
     """
-    scenario, question = as_scenario(scenario), Question(within, good, prices)
+    scenario = as_scenario(scenario)
+    question = Question(stated_within(scenario, within), good, prices)
     extent = extent_of(scenario, n, seed, replications, until, warmup)
     knobs = _knobs(scenario, task)
     rows: list[dict[str, Any]] = []
@@ -94,13 +92,14 @@ def advise_timeout(
         trials = [trial for _, trial in sorted(runner.trials(runs))]
 
     labelled = {f"{row['task']} {row['timeout']:g} s": trial for row, trial in zip(rows, trials, strict=True)}
-    guesses = merged({label: trial.guesses for label, trial in labelled.items()})
-    announce(scenario, guesses)
+    cautions = merged({label: trial.cautions for label, trial in labelled.items()})
+    announce(scenario, cautions)
     notes += on_other_ends(labelled, question.rate)
     notes += [
         *success_note(scenario, good),
         *merged({label: trial.notes for label, trial in labelled.items()}),
-        *guesses,
+        *guesses_in(trials),
+        *cautions,
     ]
     table = pd.DataFrame([row | trial.figures() for row, trial in zip(rows, trials, strict=True)])
     table = with_other_ends(table, trials, question.rate)

@@ -13,7 +13,7 @@ from fdlsim.estimates import Verdict, looks
 from fdlsim.fdl.flow import Flow
 from fdlsim.results.ends import CAUGHT_IS_BAD, CAUGHT_IS_GOOD, Ends
 from fdlsim.results.results import Good, Results
-from fdlsim.results.summary import NotedTable
+from fdlsim.results.summary import SummaryTable
 from fdlsim.scenario import draws
 from fdlsim.scenario.arrivals import MOST_ARRIVALS
 from fdlsim.scenario.assumptions import Persistence, at_other_end, open_assumptions
@@ -62,14 +62,11 @@ class Assessment(Shown):
         return self.ends.results
 
     @cached_property
-    def summary(self) -> NotedTable:
+    def summary(self) -> SummaryTable:
         return self.results.summary_at(self.ends, self.within)
 
     def __bool__(self) -> bool:
         return self.verdict == "met"
-
-    def __repr__(self) -> str:
-        return self.statement
 
 
 def assess(
@@ -116,7 +113,7 @@ def assess(
     sizes = Sizes(scenario, extent, target, cap, n_given=n is not None, replicated=replications is not None)
     with open_runner(Question(within, good), jobs, progress) as runner:
         answer = Assessor(runner, target, sizes, recovery).assess(scenario, extent.seed)
-    announce(scenario, answer.results.notes)
+    announce(scenario, answer.results.cautions)
     return answer
 
 

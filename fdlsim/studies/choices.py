@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from fdlsim.estimates import Verdict, percent, summarize
-from fdlsim.results.ends import Ends, listed
+from fdlsim.common.wording import listed, percent
+from fdlsim.estimates import Verdict, summarize
+from fdlsim.results.ends import Ends
 from fdlsim.studies.assess import Assessment
 from fdlsim.studies.grid import Point
 from fdlsim.studies.harms import Objection

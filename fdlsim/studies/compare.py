@@ -6,13 +6,15 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fdlsim.estimates import Prices, Sample, paired, percent
+from fdlsim.common.guesses import guess_notes
+from fdlsim.common.wording import listed, percent
+from fdlsim.estimates import Prices, Sample, paired
 from fdlsim.estimates.pairing import Difference, by_side
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.functions import Declared
-from fdlsim.results.ends import Ends, listed
+from fdlsim.results.ends import Ends
 from fdlsim.results.execution import Execution
-from fdlsim.results.results import Good, Results, success_note
+from fdlsim.results.results import RATE_NAMES, Good, Results, stated_within, success_note
 from fdlsim.results.summary import NotedTable
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.api import announce, as_scenario
@@ -32,15 +34,21 @@ class Comparison(NotedTable):
             Where a difference does not hold at both ends, this table's interval reaches over both.
         better: ``"a"`` or ``"b"`` if that side has the higher rate whatever is unstated, or else None.
         has_verdict: False if either side rests on placeholders, or on a fit that failed its back-test.
+        is_stable: False if the load does not settle on either side.
+        reversals: The rows whose difference does not hold at both ends.
     """
 
-    _metadata: ClassVar[list[str]] = ["notes", "other_end", "changed", "results", "within", "good", "has_verdict"]
-    leading: ClassVar[str] = "difference"
+    _metadata: ClassVar[list[str]] = [
+        *NotedTable._metadata,
+        *("changed", "results", "within", "good", "has_verdict", "is_stable", "reversals"),
+    ]
     changed: pd.DataFrame
     results: tuple[Results, Results]
     within: float | None
     good: Good
     has_verdict: bool
+    is_stable: bool
+    reversals: tuple[str, ...]
 
     @property
     def better(self) -> str | None:
@@ -78,24 +86,26 @@ def compare(
     if isinstance(b, Mapping):
         b = as_scenario(a).vary(b)
     sides = _in_world_of(a, b), _in_world_of(b, a)
-    question = Question(within, good, prices)
+    question = Question(stated_within(sides[0], within), good, prices)
     extents = [extent_of(side, n, seed, replications, until, warmup) for side in sides]
     with open_runner(question, jobs, progress, sum(extent.executions or 0 for extent in extents) or None) as runner:
         ends = runner.ends(sides[0], extents[0]), runner.ends(sides[1], extents[1])
-        table, other_end, reversals, remarks = paired_ends(*ends, question.within)
+        table, other_end, reversals, remarks, is_stable = paired_ends(*ends, question.within)
     first, second = (each.results for each in ends)
     changed, pairs = _changed(*(_outcomes(each.results, each.usual.sample, question) for each in ends))
     leaning = [] if other_end is None else _on_leaning(ends, other_end, reversals, question.rate)
 
-    guesses = by_side(first.notes, second.notes)
-    announce(sides[0], guesses)
+    cautions = by_side(first.cautions, second.cautions)
+    announce(sides[0], cautions)
     notes = [_on_changes(changed, pairs, question.rate), *leaning]
     notes += by_side(success_note(sides[0], good), success_note(sides[1], good))
-    notes += [*by_side(first.load_notes, second.load_notes), *remarks, *guesses]
-    comparison: Comparison = Comparison.of(table, notes)
+    notes += [*by_side(first.load_notes, second.load_notes), *remarks]
+    notes += [*guess_notes(first.guesses | second.guesses), *cautions]
+    comparison = Comparison.of(table, notes)
     comparison.changed, comparison.results, comparison.within = changed, (first, second), question.within
     comparison.good, comparison.other_end = good, other_end
     comparison.has_verdict = not any(map(withheld_from, ends))
+    comparison.is_stable, comparison.reversals = is_stable, tuple(reversals)
     return comparison
 
 
@@ -106,6 +116,7 @@ class Pairing(NamedTuple):
     other_end: pd.DataFrame | None
     reversals: list[str]
     notes: tuple[str, ...]
+    is_stable: bool
 
 
 def paired_ends(a: Ends, b: Ends, within: float | None) -> Pairing:
@@ -115,11 +126,21 @@ def paired_ends(a: Ends, b: Ends, within: float | None) -> Pairing:
     for row in reversals:
         bounds = np.array([each.loc[row, ["low", "high"]] for each in (table, *others)])
         table.loc[row, ["low", "high"]] = bounds[:, 0].min(), bounds[:, 1].max()
-    return Pairing(table, others[-1] if others else None, reversals, differences.notes)
+    return Pairing(
+        table,
+        others[-1] if others else None,
+        reversals,
+        differences.notes,
+        differences.a.stable and differences.b.stable,
+    )
 
 
 def _table(rows: Mapping[str, Difference]) -> pd.DataFrame:
-    return pd.DataFrame.from_dict(dict(rows), "index", float, list(Difference._fields))
+    table = pd.DataFrame.from_dict(dict(rows), "index", float, list(Difference._fields))
+    # Sums taken in another order differ in their last digits, which is no difference.
+    for column in ("difference", "low", "high"):
+        table.loc[table[column].abs() <= 1e-12 * table["a"].abs(), column] = 0.0
+    return table
 
 
 def _at_other_ends(a: Ends, b: Ends, within: float | None) -> list[pd.DataFrame]:
@@ -142,18 +163,23 @@ def _on_leaning(ends: tuple[Ends, Ends], other: pd.DataFrame, reversals: list[st
     fullest = max(ends, key=lambda side: len(side.settings))
     settings = list(dict.fromkeys([*ends[0].settings, *ends[1].settings]))
     a, b = (percent(other[side][rate]) for side in "ab")
-    notes = [f"If {fullest.other_text}, {rate} is {a} in a and {b} in b. To settle that, state {listed(settings)}."]
+    notes = [
+        f"The other end: if {fullest.other_text}, {RATE_NAMES[rate]} is {a} today and {b} as proposed. "
+        f"The scenario does not say which is so; state {listed(settings)}."
+    ]
     if reversals:
-        notes.append(f"The difference in {listed(reversals)} depends on that, so the interval covers both ends.")
+        rows = listed(row.replace("_", " ") for row in reversals)
+        notes.append(f"The change in {rows} depends on that, so its range covers both ends.")
     return notes
 
 
 def _on_changes(changed: pd.DataFrame, pairs: int, rate: str) -> str:
-    sentence = f"{len(changed):,} of {pairs:,} paired executions changed their outcome."
+    sentence = f"{len(changed):,} of {pairs:,} executions went differently."
     if not len(changed):
         return sentence
     in_a, in_b = (changed[f"{rate.replace('success_rate', 'good')}_{side}"] for side in "ab")
-    return f"{sentence} In {rate}, b gains {(in_b & ~in_a).sum():,} and loses {(in_a & ~in_b).sum():,}."
+    did_well = "are on time" if rate == "on_time" else "succeed"
+    return f"{sentence} {(in_b & ~in_a).sum():,} {did_well} only as proposed, and {(in_a & ~in_b).sum():,} only today."
 
 
 def _in_world_of(side: Scenario | Flow, other: Scenario | Flow) -> Scenario:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from fdlsim.common.display import Shown
+from fdlsim.common.wording import stated_duration, stated_percent
 from fdlsim.estimates import Verdict
 from fdlsim.fdl.flow import Flow
 from fdlsim.results.results import Good
@@ -20,7 +21,6 @@ from fdlsim.simulation.feeds import Progress
 from fdlsim.simulation.progress import progress_bar
 from fdlsim.studies.assess import Assessment, assess, target_of
 from fdlsim.studies.dial import DOWN, UP, Dial
-from fdlsim.studies.tables import table_text
 from fdlsim.studies.trials import Question, quietly
 
 _REACH = 100  # times today's value, in the harmful direction
@@ -65,9 +65,6 @@ class Headroom(Shown):
 
     def __bool__(self) -> bool:
         return self.verdict == "met"
-
-    def __repr__(self) -> str:
-        return "\n".join([self.statement, "", table_text(self.table, _COLUMNS), "", *self.notes]).rstrip()
 
 
 def headroom(
@@ -120,7 +117,7 @@ def headroom(
         notes += search.on_the_other_way(limit) if to is None else []
         at_value = None if limit.met is None else dial.at(limit.met)
     tried = search.tried
-    announce(scenario, tried[dial.today].guesses)
+    announce(scenario, tried[dial.today].cautions)
     shown = tried[dial.today if limit.met is None else limit.met]
     safe = -limit.direction * math.inf if limit.met is None else limit.met
     lost = limit.direction * math.inf if limit.lost is None else limit.lost
@@ -139,7 +136,7 @@ def headroom(
         table=pd.DataFrame([(value, *tried[value][:5]) for value in sorted(tried)], columns=_COLUMNS),
         target=target,
         within=within,
-        notes=tuple(dict.fromkeys([*notes, *shown.load_notes, *shown.guesses])),
+        notes=tuple(dict.fromkeys([*notes, *shown.notes])),
     )
 
 
@@ -164,8 +161,8 @@ class _Tried(NamedTuple):
     executions: int
     statement: str
     withheld: bool
-    load_notes: list[str]
-    guesses: tuple[str, ...]
+    notes: list[str]
+    cautions: tuple[str, ...]
 
 
 class _Limit(NamedTuple):
@@ -269,8 +266,8 @@ class _Search:
                 executions=answer.executions,
                 statement=answer.statement,
                 withheld=bool(standing.withheld),
-                load_notes=results.load_notes,
-                guesses=results.notes,
+                notes=[*results.load_notes, *results.notes],
+                cautions=results.cautions,
             )
         return self.tried[value].verdict
 
@@ -326,8 +323,8 @@ class _Wording:
 
     @property
     def _goal(self) -> str:
-        return f"the target of {100 * self.target:.10g}%" + (
-            "" if self.within is None else f" within {self.within:g} s"
+        return f"the target of {stated_percent(self.target)}" + (
+            "" if self.within is None else f" within {stated_duration(self.within)}"
         )
 
     @property

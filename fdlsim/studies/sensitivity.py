@@ -7,12 +7,11 @@ from typing import ClassVar, NamedTuple
 
 import pandas as pd
 
-from fdlsim.common.display import Shown
-from fdlsim.estimates import percent
+from fdlsim.common.wording import listed, percent, succeed
 from fdlsim.estimates.pairing import Difference
 from fdlsim.fdl.flow import Flow
-from fdlsim.results.ends import Ends, listed
-from fdlsim.results.results import Good, success_note
+from fdlsim.results.ends import Ends
+from fdlsim.results.results import Good, stated_within, success_note
 from fdlsim.results.summary import NotedTable
 from fdlsim.scenario.arrivals import MOST_ARRIVALS, Timestamps
 from fdlsim.scenario.run_length import arrivals_to_cover
@@ -32,7 +31,7 @@ _MOST_NAMED = 3
 _COLUMNS = ["setting", "change", "difference", "low", "high"]
 
 
-class Sensitivity(Shown, NotedTable):
+class Sensitivity(NotedTable):
     """A row for each guess, the largest effect first.
 
     The columns are its ``setting``, the ``change`` that was made to it, the ``difference`` that this makes to the share
@@ -47,30 +46,15 @@ class Sensitivity(Shown, NotedTable):
     """
 
     _metadata: ClassVar[list[str]] = [
-        *("notes", "other_end", "statement", "readings", "rate", "within", "scenario", "has_verdict")
+        *NotedTable._metadata,
+        *("statement", "readings", "rate", "within", "scenario", "has_verdict"),
     ]
-    leading: ClassVar[str] = "difference"
     statement: str
     readings: dict[str, str]
     rate: float
     within: float | None
     scenario: Scenario
     has_verdict: bool
-
-    def in_words(self) -> pd.DataFrame:
-        """Return the table as it is shown: in percentage points, with how to read each row."""
-        table = pd.DataFrame(self)[["setting", "change"]].assign(points=self["difference"].map(points))
-        table["95% interval"] = [*map(_interval_text, self["low"], self["high"])]
-        if self.other_end is not None:
-            table["other end"] = self.other_end["difference"].map(points)
-        return table.assign(reading=self["setting"].map(self.readings))
-
-    def __repr__(self) -> str:
-        table = ["", self.in_words().to_string(index=False), ""] if len(self) else []
-        return "\n".join([self.statement, *table, *self.notes])
-
-    def _repr_html_(self) -> str:
-        return Shown._repr_html_(self) or ""
 
 
 class _Effect(NamedTuple):
@@ -123,7 +107,7 @@ def sensitivity(
     scenario = as_scenario(scenario)
     if not (isinstance(factor, numbers.Real) and 0.01 <= factor <= 100 and factor != 1):
         raise ScenarioError(f"`factor=` must be from 0.01 to 100 and not 1, such as 1.25, not {factor!r:.60}")
-    question = Question(scenario.slo.within if within is None and scenario.slo else within, good)
+    question = Question(stated_within(scenario, within), good)
     extent = _extent(scenario, n, seed, replications, until, warmup)
     guesses = guesses_of(scenario)
     with open_runner(question, jobs, progress) as runner:
@@ -131,7 +115,7 @@ def sensitivity(
         effects = [_effect(runner, base, extent, guess, float(factor)) for guess in guesses]
         effects.sort(key=lambda each: (-_size(each.usual), -_size(each.other)))
         table = _table(scenario, base, effects, question, float(factor))
-    announce(scenario, base.results.notes)
+    announce(scenario, base.results.cautions)
     return table
 
 
@@ -200,7 +184,7 @@ def _table(scenario: Scenario, base: Ends, effects: list[_Effect], question: Que
         notes.append("Arrivals at given times have no rate, and were left as they are.")
     notes += [*success_note(scenario, question.good), *base.results.load_notes, *base.results.notes]
 
-    table: Sensitivity = Sensitivity.of(rows([each.usual for each in effects]), (x for x in notes if x not in withheld))
+    table = Sensitivity.of(rows([each.usual for each in effects]), (x for x in notes if x not in withheld))
     is_saturated = factor > 1 and base.results.troubles
     lead = _on_overload(base.results.troubles) if is_saturated else _headline(effects, rate, question.within)
     table.statement = " ".join([lead, *withheld, *unstated])
@@ -211,15 +195,15 @@ def _table(scenario: Scenario, base: Ends, effects: list[_Effect], question: Que
 
 
 def _headline(effects: Sequence[_Effect], rate: float, within: float | None) -> str:
-    succeed = "succeed" if within is None else f"succeed within {within:g} s"
+    verb = succeed(within)
     if math.isnan(rate):
         return "Nothing can be ranked: no execution arrived early enough to be judged. Give a later `until=`."
     if not effects:
-        return f"Nothing to rank: there is no duration, error rate, limit or arrival rate. {percent(rate)} {succeed}."
+        return f"Nothing to rank: there is no duration, error rate, limit or arrival rate. {percent(rate)} {verb}."
     leaders = [each for each in effects if each.reading != NOISE]
     if not leaders:
         return (
-            f"No guess stands out: {percent(rate)} {succeed}, and every effect on that is within the noise. "
+            f"No guess stands out: {percent(rate)} {verb}, and every effect on that is within the noise. "
             "A larger `factor=` or `n=` may tell them apart."
         )
     leaders.sort(key=lambda each: -max(_size(each.usual), _size(each.other)))
@@ -230,7 +214,7 @@ def _headline(effects: Sequence[_Effect], rate: float, within: float | None) -> 
     doubt = f" More executions may put {listed(ahead[:_MOST_NAMED])} among them." if ahead else ""
     there = f", or {percent(first.other.b)} at the other end of what is unstated" if first.reading == UNSTATED else ""
     return (
-        f"Go and measure {first.guess.name}{then}. As guessed, {percent(rate)} {succeed}; "
+        f"Go and measure {first.guess.name}{then}. As guessed, {percent(rate)} {verb}; "
         f"changing {'the first' if rest else 'it'} ({first.change}) makes that {percent(first.usual.b)}{there}.{doubt}"
     )
 
@@ -269,14 +253,3 @@ def _on_readings(effects: Sequence[_Effect]) -> list[str]:
         NOISE: "An effect within the noise has an interval that holds 0. It may still be as large as that interval.",
     }
     return [meaning for reading, meaning in meanings.items() if any(each.reading == reading for each in effects)]
-
-
-def points(difference: float) -> str:
-    """Write a difference of shares in percentage points."""
-    if math.isnan(difference):
-        return "unknown"
-    return f"{100 * difference:+.3g}" if difference else "0"
-
-
-def _interval_text(low: float, high: float) -> str:
-    return "none" if math.isnan(low + high) else f"{points(low)} to {points(high)}"

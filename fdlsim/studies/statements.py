@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fdlsim.estimates import Verdict, percent
-from fdlsim.results.ends import listed
+from fdlsim.common.wording import listed, percent, stated_percent, succeed
+from fdlsim.estimates import Verdict
 from fdlsim.studies.recovery import Collapse
 from fdlsim.studies.standing import Standing
 
@@ -33,15 +33,15 @@ def statement(
     collapses: Sequence[Collapse | None],
 ) -> str:
     """``leanings`` come most harmful first, and ``more`` is what would give a larger sample."""
-    needed = f"{100 * target:.10g}% is needed"
-    usual = f"{percent(standing.usual.estimate)} succeed" + ("" if within is None else f" within {within:g} s")
+    needed = f"{stated_percent(target)} is needed"
+    usual = f"{percent(standing.usual.estimate, target)} {succeed(within)}"
     if not standing.usual.n and standing.cut_off:
         return "Undecided: no execution arrived early enough before the horizon to be judged. Give a later `until=`."
     if standing.withheld:
         return f"Undecided: {usual}, and {needed}. {' '.join(standing.withheld)}"
     if collapse is not None and all(collapses):
         return f"Target not met: {collapse}. {collapse.advice} In an ordinary run {usual}, and {needed}."
-    figures = f"{usual}{_interval(standing)}, and {needed}."
+    figures = f"{usual}{_interval(standing, target)}, and {needed}."
     if verdict != "undecided":
         return f"Target {verdict}: {figures}{_at_the_other_end(verdict, standing, leanings)}"
     if collapse is not None:
@@ -52,25 +52,26 @@ def statement(
         )
     if deciding := _deciding(standing, target, leanings):
         lower = standing.worst.estimate < target
-        there = f"as few as {percent(standing.worst.estimate)}" if lower else f"up to {percent(standing.best.estimate)}"
+        worst, best = (percent(end.estimate, target) for end in (standing.worst, standing.best))
+        there = f"as few as {worst}" if lower else f"up to {best}"
         return (
-            f"Undecided: {usual}, but {there} if {listed([each.other for each in deciding])}. "
-            f"{needed}. To decide, {listed([each.remedy for each in deciding])}."
+            f"Undecided: {needed}, and {usual}, but {there} if {listed([each.other for each in deciding])}. "
+            f"To decide, {listed([each.remedy for each in deciding])}."
         )
     return f"Undecided: {figures} {_why_unsure(standing, target, more)}"
 
 
-def _interval(standing: Standing) -> str:
+def _interval(standing: Standing, target: float) -> str:
     if math.isnan(standing.low):
         return ""
-    return f" (between {percent(standing.low)} and {percent(standing.high)})"
+    return f" (between {percent(standing.low, target)} and {percent(standing.high, target)})"
 
 
 def _at_the_other_end(verdict: Verdict, standing: Standing, leanings: Sequence[Leaning]) -> str:
     if not leanings:
         return ""
     which, rate = ("worst", standing.worst) if verdict == "met" else ("best", standing.best)
-    return f" That holds at both ends of what is unstated: at {which} it is {percent(rate.estimate)}."
+    return f" That holds whatever the scenario leaves unstated: at {which} it is {percent(rate.estimate)}."
 
 
 def _deciding(standing: Standing, target: float, leanings: Sequence[Leaning]) -> list[Leaning]:

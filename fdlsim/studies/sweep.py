@@ -9,14 +9,14 @@ import pandas as pd
 from fdlsim.common.display import Shown
 from fdlsim.estimates import Prices
 from fdlsim.fdl.flow import Flow
-from fdlsim.results.results import Good, success_note
+from fdlsim.results.results import Good, stated_within, success_note
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.api import announce, as_scenario
 from fdlsim.simulation.extent import extent_of
 from fdlsim.studies.grid import Grid, Point, Values, moved
-from fdlsim.studies.tables import headline, on_other_ends, table_of, table_text, with_other_ends
-from fdlsim.studies.trials import Question, Trial, merged, open_runner, quietly
+from fdlsim.studies.tables import on_other_ends, table_of, with_other_ends
+from fdlsim.studies.trials import Question, Trial, guesses_in, merged, open_runner, quietly
 
 MOST_CONFIGURATIONS = 10_000
 
@@ -42,9 +42,6 @@ class Sweep(Shown):
     notes: tuple[str, ...]
     complete: bool = True
 
-    def __repr__(self) -> str:
-        return "\n".join([table_text(self.table, [*self.addresses, *headline(self.rate)], 200), *self.notes])
-
 
 def sweep(
     scenario: Scenario | Flow,
@@ -66,7 +63,8 @@ def sweep(
     Up to 10,000 combinations are taken, and all are checked before any is run. Ctrl-C returns the finished rows.
     ``n`` is 10,000 unless something else ends the arrivals. The rest is as in ``simulate`` and ``summary``.
     """
-    scenario, question = as_scenario(scenario), Question(within, good, prices)
+    scenario = as_scenario(scenario)
+    question = Question(stated_within(scenario, within), good, prices)
     with quietly():
         grid = Grid(scenario, values)
         if grid.size > MOST_CONFIGURATIONS:
@@ -89,14 +87,15 @@ def sweep(
 
     done = dict(sorted(done.items()))
     complete = len(done) == grid.size
-    guesses = merged({grid.label(point): trial.guesses for point, trial in done.items()})
-    guesses += _without_effect(grid, done) if complete else []
-    announce(scenario, [*notes, *guesses])
+    cautions = merged({grid.label(point): trial.cautions for point, trial in done.items()})
+    cautions += _without_effect(grid, done) if complete else []
+    announce(scenario, [*notes, *cautions])
     notes += on_other_ends({grid.label(point): trial for point, trial in done.items()}, question.rate)
     notes += [
         *success_note(scenario, good),
         *merged({grid.label(point): trial.notes for point, trial in done.items()}),
-        *guesses,
+        *guesses_in(done.values()),
+        *cautions,
     ]
     table = table_of([grid.settings(point) | trial.figures() for point, trial in done.items()], grid.addresses)
     table = with_other_ends(table, list(done.values()), question.rate)

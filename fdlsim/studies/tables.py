@@ -1,13 +1,13 @@
-"""Rows of settings and figures as a DataFrame, and as text."""
+"""Rows of settings and figures as a DataFrame."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fdlsim.results.ends import listed
-from fdlsim.results.summary import number_text
+from fdlsim.common.wording import listed
+from fdlsim.results.results import RATE_NAMES
 from fdlsim.studies.trials import Trial
 
 
@@ -36,31 +36,13 @@ def on_other_ends(trials: Mapping[str, Trial], rate: str) -> list[str]:
         return []
     fullest = max(leaning, key=lambda end: len(end.settings))
     settings = list(dict.fromkeys(setting for end in leaning for setting in end.settings))
-    notes = [f"{rate}_other_end is {rate} if {fullest.text}. The scenario does not say; state {listed(settings)}."]
+    notes = [
+        f"The other end is {RATE_NAMES[rate]} if {fullest.text}. "
+        f"The scenario does not say which is so; state {listed(settings)}."
+    ]
     usual = {name: trial.summary[rate] for name, trial in trials.items()}
     other = {name: trial.other_end.rate if trial.other_end else usual[name] for name, trial in trials.items()}
     first, second = (max(rates, key=lambda name: np.nan_to_num(rates[name].estimate)) for rates in (usual, other))
     if other[first].high < other[second].estimate:
-        notes.append(f"No row is best whatever is unstated: {first} leads in {rate}, but {second} at the other end.")
+        notes.append(f"No row is best whatever is unstated: {first} leads, but {second} at the other end.")
     return notes
-
-
-def headline(rate: str) -> list[str]:
-    """Return the columns to show where not all fit. Latency always comes with the success rate."""
-    return [
-        rate,
-        f"{rate}_low",
-        f"{rate}_high",
-        f"{rate}_other_end",
-        "success_rate",
-        "p50",
-        "p99",
-        "attempts",
-        "repeated_effects",
-        "cost",
-    ]
-
-
-def table_text(table: pd.DataFrame, columns: Iterable[str], most_rows: int = 60) -> str:
-    shown = table[[name for name in dict.fromkeys(columns) if name in table]]
-    return shown.to_string(index=False, float_format=number_text, max_rows=most_rows) if len(shown) else "(no rows)"

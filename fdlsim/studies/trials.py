@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fdlsim.common.errors import FlowWarning
+from fdlsim.common.guesses import Guess, guess_notes
 from fdlsim.common.muting import muted
 from fdlsim.estimates import Estimate, Prices, Summary, summarize
 from fdlsim.results.ends import Ends
@@ -72,7 +73,7 @@ class Trial(NamedTuple):
     Attributes:
         other_end: None if the run leaned on nothing.
         merits: None unless the question asks for them.
-        guesses: What the run rested on, and what had no effect on it.
+        guesses, cautions: As Results has them.
     """
 
     summary: Summary
@@ -80,7 +81,8 @@ class Trial(NamedTuple):
     merits: Merits | None
     executions: int
     notes: tuple[str, ...]
-    guesses: tuple[str, ...]
+    guesses: frozenset[Guess]
+    cautions: tuple[str, ...]
 
     def figures(self) -> dict[str, Any]:
         """Return the summary as the columns of one row."""
@@ -96,7 +98,8 @@ def trial_of(ends: Ends, question: Question) -> Trial:
     summary = summarize(sample, within=within)
     other = OtherEnd(rate_of(ends.other.strict, within), ends.other_text, ends.settings) if ends.leans else None
     merits = _merits(ends, within) if question.competing else None
-    return Trial(summary, other, merits, len(sample), (*results.load_notes, *summary.notes), results.notes)
+    notes = *results.load_notes, *summary.notes
+    return Trial(summary, other, merits, len(sample), notes, results.guesses, results.cautions)
 
 
 def _merits(ends: Ends, within: float | None) -> Merits:
@@ -168,6 +171,11 @@ def open_runner(
 def quietly() -> AbstractContextManager[None]:
     """Hold back the warnings that each variation of a flow would repeat. They are given once, as notes."""
     return muted(FlowWarning)
+
+
+def guesses_in(trials: Iterable[Trial]) -> list[str]:
+    """Return a sentence for each guess that any of the trials depended on."""
+    return guess_notes({guess for trial in trials for guess in trial.guesses})
 
 
 def merged(notes: Mapping[str, Iterable[str]]) -> list[str]:

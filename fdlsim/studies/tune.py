@@ -13,8 +13,8 @@ from fdlsim.common.display import Shown
 from fdlsim.estimates import Prices, Verdict
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.patching import Patch, patch_for
-from fdlsim.results.results import Good, success_note
-from fdlsim.results.summary import NotedTable, number_text
+from fdlsim.results.results import Good
+from fdlsim.results.summary import SummaryTable
 from fdlsim.scenario import draws
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.api import announce, as_scenario
@@ -24,7 +24,6 @@ from fdlsim.studies.choices import beside_today, candidates_table, on_passed_ove
 from fdlsim.studies.grid import UNLISTED, Grid, Point, Values, settings_text
 from fdlsim.studies.objectives import Minimize, Objective
 from fdlsim.studies.search import SMALL_SPACE, CandidateSearch
-from fdlsim.studies.tables import headline, table_text
 from fdlsim.studies.trials import Question, open_runner
 
 _MOST_CONFIRMATIONS = 4
@@ -59,7 +58,7 @@ class Recommendation(Shown):
     keep: bool
     settings: dict[str, Any]
     scenario: Scenario
-    summary: NotedTable
+    summary: SummaryTable
     figures: pd.DataFrame
     passed_over: str
     table: pd.DataFrame
@@ -84,21 +83,6 @@ class Recommendation(Shown):
         if all(mock.persistence == 1 or not mock.varies for mock in self.scenario.mocks):
             return self.verdict
         return self._assess(self.scenario.vary({"activities.*.persistence": 1}))
-
-    @property
-    def title(self) -> str:
-        if self.verdict != "met":
-            return "Nothing was shown to meet the target. The closest" + (" is what you have" if self.keep else "")
-        return "Keep what you have" if self.keep else "Recommended"
-
-    def __repr__(self) -> str:
-        columns = [*self.addresses, self.objective, "verdict", *headline(self.rate)[:7], "executions"]
-        parts = [f"{self.title}: {settings_text(self.settings)}\n{self.statement}", self.passed_over]
-        parts += [self.figures.to_string(float_format=number_text), self.diff.replace("\r", "")]
-        if len(self.ties):
-            parts.append(f"Near ties:\n{table_text(self.ties, columns, 10)}")
-        parts += [f"Trade-off front:\n{table_text(self.front, columns, 12)}", "\n".join(self.notes)]
-        return "\n\n".join(part.rstrip("\n") for part in parts if part)
 
 
 def tune(
@@ -160,7 +144,7 @@ def tune(
         patch = patch_for(varied.flow, scenario.flow)
         if outside and chosen != grid.today:
             notes.append(f"FDL cannot express {settings_text(outside)}. Arrange that outside the flow.")
-    announce(scenario, answer.results.notes)
+    announce(scenario, answer.results.cautions)
     return Recommendation(
         verdict=answer.verdict,
         statement=answer.statement,
@@ -184,7 +168,7 @@ def tune(
         target=target,
         seed=fresh,
         executions=runner.executions,
-        notes=(*success_note(scenario, good), *notes, *patch.notes, *answer.summary.notes[1:]),
+        notes=(*notes, *patch.notes, *answer.summary.notes[1:]),
         _assess=partial(_verdict_on, question, target, sizes, recovery, fresh),
     )
 

@@ -196,6 +196,9 @@ class Coverage(Shown):
             for mock in scenario.script(task.name) or [Activity()]
         )
 
+    def __str__(self) -> str:
+        return repr(self)
+
     def __repr__(self) -> str:
         subject = f" of {self.flow.name!r}" if self.flow else ""
         noun = "execution" if self.runs == 1 else "executions"

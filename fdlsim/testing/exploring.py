@@ -52,6 +52,9 @@ class Exploration(Shown):
         if not self:
             raise AssertionError(repr(self))
 
+    def __str__(self) -> str:
+        return repr(self)
+
     def __repr__(self) -> str:
         runs = f"{self.runs:,} run{'s' * (self.runs != 1)}"
         if self.counterexample is not None:

@@ -1,46 +1,62 @@
-"""What a notebook shows for each object."""
+"""Which answer each kind of result gives."""
 
 import importlib
 from typing import Any
 
-from fdlsim.views.diagrams.diagram import Diagram
-from fdlsim.views.pages import markup
+from fdlsim.views.answers.answer import Answer
+from fdlsim.views.text import ViewError
 
 # By name, so that showing one object does not import the libraries of all the others.
-_CARDS = {
-    "Scenario": "cards.scenario_card",
-    "Execution": "cards.execution_card",
-    "Results": "cards.results_card",
-    "Findings": "cards.findings_card",
-    "Assessment": "study_cards.assessment_card",
-    "Sweep": "study_cards.sweep_card",
-    "Recommendation": "study_cards.recommendation_card",
-    "Advice": "study_cards.advice_card",
-    "Sensitivity": "margin_cards.sensitivity_card",
-    "Headroom": "margin_cards.headroom_card",
-    "Coverage": "testing_cards.coverage_card",
-    "Exploration": "testing_cards.exploration_card",
-    "Review": "review_card.review_card",
-    "Risk": "testing_cards.risk_card",
+_ANSWERS = {
+    "Scenario": "scenarios.scenario_answer",
+    "Execution": "executions.execution_answer",
+    "CriticalPath": "slowness.critical_path_answer",
+    "WhySlow": "slowness.why_slow_answer",
+    "Results": "runs.results_answer",
+    "SummaryTable": "runs.summary_answer",
+    "Assessment": "verdicts.assessment_answer",
+    "Headroom": "verdicts.headroom_answer",
+    "Comparison": "comparisons.comparison_answer",
+    "Sensitivity": "sensitivities.sensitivity_answer",
+    "Sweep": "candidates.sweep_answer",
+    "Advice": "candidates.advice_answer",
+    "Recommendation": "candidates.recommendation_answer",
+    "NotedTable": "tables.noted_answer",
+    "Findings": "findings.findings_answer",
+    "Review": "findings.review_answer",
+    "Coverage": "testing.printed_answer",
+    "Exploration": "testing.printed_answer",
+    "Risk": "testing.printed_answer",
 }
 
 
-def svg_of(flow: Any) -> str | None:
-    return Diagram(flow)._repr_svg_()
+def answer(result: object, **options: Any) -> Answer:
+    """Return what a result has to say, to render as you choose. Printing a result shows the same.
 
+    Args:
+        result: What ``run``, ``simulate``, ``summary``, a study, a search for faults or a review returned.
+        **options: For Results only, ``within`` and ``good`` as in ``summary``.
 
-def png_of(flow: Any) -> bytes | None:
-    return Diagram(flow)._repr_png_()
+    Returns:
+        An Answer, with a ``headline`` and the methods ``text(verbose=False)``, ``markdown()`` and ``html()``.
 
+    Raises:
+        FdlsimError: If there is no answer for that kind of object.
 
-def outline_of(flow: Any) -> str:
-    return Diagram(flow).outline
-
-
-def html_of(subject: object) -> str | None:
-    """Return None for an object that has no view, which then shows as its ``repr``."""
-    for kind in type(subject).__mro__:
-        if kind.__name__ in _CARDS:
-            module, function = _CARDS[kind.__name__].split(".")
-            return str(markup.card(getattr(importlib.import_module(f"fdlsim.views.pages.{module}"), function)(subject)))
-    return None
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> fs.answer(fs.run(orders)).headline
+        'Succeeded after 2.08 s, at Shipped.'
+    """
+    if isinstance(result, Answer) and not options:
+        return result
+    kind = next((kind.__name__ for kind in type(result).__mro__ if kind.__name__ in _ANSWERS), None)
+    if kind is None:
+        raise ViewError(f"there is no answer for {result!r:.80}. Give what run, simulate or a study returned.")
+    takes = {"within", "good"} if hasattr(result, "summary_at") else set()
+    if unknown := options.keys() - takes:
+        raise ViewError(f"there is no option {min(unknown)!r} for {kind}")
+    module, function = _ANSWERS[kind].split(".")
+    built: Answer = getattr(importlib.import_module(f"fdlsim.views.answers.{module}"), function)(result, **options)
+    return built

@@ -1,82 +1,136 @@
-"""The rows of a summary, each with its unit and its meaning."""
+"""The rows of a summary and the settings of a scenario, in a flow owner's words and with their units."""
 
 import math
 import re
-from collections.abc import Collection
-from typing import TYPE_CHECKING
 
-from fdlsim.views.pages import markup
-from fdlsim.views.pages.markup import Html
-from fdlsim.views.text import percent, printable, seconds
-
-if TYPE_CHECKING:
-    from fdlsim.results.summary import NotedTable
+from fdlsim.common.addresses import format_address, parse_address
+from fdlsim.common.wording import UNKNOWN, duration, number, percent, points, stated_duration
+from fdlsim.views.text import printable
 
 RATES = ("success_rate", "on_time")
-_LATENCIES = ("mean", "p50", "p95", "p99", "p99.9")
-_MEANINGS = {
-    "success_rate": "share of all arrivals that succeeded",
-    "on_time": "share of all arrivals that succeeded in time",
-    **dict.fromkeys(_LATENCIES, "latency of successes"),
-    "attempts": "for each arrival",
-    "wasted_work": "of work that nobody waited for, for each arrival",
-    "repeated_effects": "effects beyond a task's first, for each arrival",
-    "cost": "USD for each arrival",
+LATENCIES = ("mean", "p50", "p95", "p99", "p99.9")
+_LABELS = {
+    "success_rate": "Succeeded",
+    "on_time": "On time",
+    "misses": "Missed the target",
+    "mean": "Mean duration",
+    "p50": "Median duration",
+    **{row: f"{row} duration" for row in ("p95", "p99", "p99.9")},
+    "attempts": "Attempts per execution",
+    "wasted_work": "Wasted work per execution",
+    "repeated_effects": "Repeated effects",
+    "cost": "Cost per million executions",
 }
+_AXIS_UNITS = {
+    **dict.fromkeys((*RATES, "misses"), "share of executions"),
+    **dict.fromkeys((*LATENCIES, "wasted_work"), "s"),
+    "repeated_effects": "per execution",
+}
+_TIMEOUTS = ("Timeout", "timeoutSeconds")
+
+
+def label(row: str, within: float | None = None) -> str:
+    """Return what a row of a summary is called."""
+    if row == "on_time" and within is not None:
+        return f"On time (within {stated_duration(within)})"
+    return _LABELS.get(row, row)
 
 
 def axis_label(row: str, within: float | None = None) -> str:
-    if row == "on_time" and within is not None:
-        return f"share succeeding within {seconds(within)}"
-    if row in _LATENCIES:
-        return f"{row} latency of successes (s)"
-    units = {
-        "misses": "share of arrivals",
-        "wasted_work": "s an arrival",
-        "cost": "USD an arrival",
-        **dict.fromkeys(RATES, "share of arrivals"),
-    }
-    unit = units.get(row, "for each arrival" if row in _MEANINGS else "")
-    return f"{row} ({unit})" if unit else row
-
-
-def setting_label(address: str) -> str:
-    last = re.split(r"[.\]]", address)[-1].lower()
-    timed = any(word in last for word in ("timeout", "seconds", "duration")) or ".timeouts." in address
-    timed = timed or last == "cold_start" or (last == "per" and "rate_limits." in address)
-    return address + (" (s)" if timed else " (a second)" if address.endswith("arrivals.rate") else "")
-
-
-def setting_text(value: object) -> str:
-    return "none" if value is None else f"{value:.10g}" if isinstance(value, float) else printable(value, 120)
+    """Return a row's name with the unit of its raw values."""
+    if row == "cost":
+        return "Cost per execution (USD)"
+    has_unit = row in _AXIS_UNITS and not (row == "on_time" and within is not None)
+    return f"{label(row)} ({_AXIS_UNITS[row]})" if has_unit else label(row, within)
 
 
 def written(row: str, value: float) -> str:
+    """Write a row's value with its unit."""
+    row = row.removesuffix("_other_end")
     if not math.isfinite(value):
-        return "unknown" if math.isnan(value) else "no bound"
-    if row.removesuffix("_other_end") in (*RATES, "misses"):
+        return number(value)
+    if row in (*RATES, "misses"):
         return percent(value)
-    return seconds(value) if row in (*_LATENCIES, "wasted_work") else f"{value:.4g}"
+    if row in (*LATENCIES, "wasted_work"):
+        return duration(value)
+    if row == "repeated_effects":
+        return f"{number(1000 * value, 2)} in 1,000" if value else "none"
+    return f"{number(1e6 * value)} USD" if row == "cost" else number(value)
+
+
+def written_change(row: str, difference: float) -> str:
+    """Write a difference in a row, with its sign."""
+    if difference == 0 or not math.isfinite(difference):
+        return "none" if difference == 0 else number(difference)
+    if row in RATES:
+        return f"{points(difference)} points"
+    return f"{'+' if difference > 0 else ''}{written(row, difference)}"
 
 
 def interval(row: str, low: float, high: float) -> str:
-    return "none" if math.isnan(high) and not low > 0 else f"{written(row, low)} to {written(row, high)}"
+    """Write a row's interval. It is empty where there is none."""
+    if math.isnan(low + high):
+        return ""
+    if high == math.inf:
+        return f"{written(row, low)} or more"
+    return span(written(row, low), written(row, high))
 
 
-def meaning(row: str, within: float | None = None) -> str:
-    if row == "on_time" and within is not None:
-        return f"share of all arrivals that succeeded within {seconds(within)}"
-    return _MEANINGS.get(row, "")
+def span(low: str, high: str) -> str:
+    """Write a range with its unit once: "2.4 to 2.5 s". It is empty if its ends read alike."""
+    if low == high:
+        return ""
+    first, _, unit = ("0" if low == "none" else low).partition(" ")
+    last = "0" if high == "none" else high
+    return f"{first} to {last}" if unit == last.partition(" ")[2] or not unit else f"{low} to {last}"
 
 
-def summary_table(summary: "NotedTable", within: float | None = None, only: Collection[str] = ()) -> Html:
-    other_end = summary.other_end
-    rows = [
-        (row, written(row, estimate), interval(row, low, high), meaning(row, within))
-        for row, estimate, low, high in summary[["estimate", "low", "high"]].itertuples(name=None)
-        if not only or row in only
-    ]
-    if other_end is None:
-        return markup.table(("", "estimate", "95% interval", ""), rows)
-    beside = [(*cells[:3], written(cells[0], other_end["estimate"][cells[0]]), cells[3]) for cells in rows]
-    return markup.table(("", "estimate", "95% interval", "at the other end", ""), beside)
+def is_time(address: str) -> bool:
+    last = re.split(r"[.\]]", address)[-1].lower()
+    if any(word in last for word in ("timeout", "seconds", "duration")) or ".timeouts." in address:
+        return True
+    return last == "cold_start" or (last == "per" and "rate_limits." in address)
+
+
+def setting_name(address: str) -> str:
+    """Return a setting as one would say it, such as "Charge's timeout". Rare ones keep their address."""
+    match parse_address(address):
+        case ("states", state, key) if key in _TIMEOUTS:
+            return "every task's timeout" if state == "*" else f"{state}'s timeout"
+        case ("flow", key) if key in _TIMEOUTS:
+            return "the flow's timeout"
+        case ("states", state, "Retry" | "retry", 0, "MaxAttempts" | "maxAttempts"):
+            return f"{state}'s retries"
+        case ("workers", pool) | ("workers", pool, "count"):
+            return f"the workers of {pool}"
+        case ("arrivals", "rate"):
+            return "the arrival rate"
+        case ("activities", task, "scale") if task != "*":
+            return f"the scale of {task}'s duration"
+        case ("states" | "activities" | "functions" | "rate_limits", owner, *rest) if rest and owner != "*":
+            return f"{owner}'s {format_address(tuple(rest))}"
+    return address
+
+
+def setting_label(address: str) -> str:
+    """Return a setting's name with the unit of its raw values, for an axis."""
+    unit = " (s)" if is_time(address) else " (a second)" if address.endswith("arrivals.rate") else ""
+    return setting_name(address) + unit
+
+
+def setting_text(value: object, address: str = "") -> str:
+    """Write a setting's value, with its unit if the address is given."""
+    if value is None:
+        return "none"
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return printable(value, 120)
+    if math.isnan(value):
+        return UNKNOWN
+    if is_time(address):
+        return stated_duration(value)
+    return number(value, 10) + (" a second" if address.endswith("arrivals.rate") else "")
+
+
+def capitalised(text: str) -> str:
+    """Begin a sentence. Only fdlsim's own words change, since a user's names are case-sensitive."""
+    return text[0].upper() + text[1:] if text.startswith(("the ", "every ")) else text

@@ -19,10 +19,10 @@ def command(file: Path, report: Path | None, as_json: bool, **given: Any) -> Non
     outputs.check(report)
     with quietly():
         answer = fdlsim.assess(scenario, **sampling.target_arguments(given), **arguments)
-    outputs.write_report(answer.results, report, within=answer.within, good=arguments["good"])
+    outputs.write_report(answer, report)
     if as_json:
         common.echo_json(sampling.answer_fields(answer))
     else:
-        common.tell(answer)
+        common.show(answer)
     if not answer:
         raise SystemExit(common.NOT_MET)

@@ -6,13 +6,11 @@ import click
 import fdlsim
 from fdlsim.cli import common, outputs, sampling, values
 
-_SHOWN = 10
-
 
 @click.command("compare")
 @common.file_argument
 @click.argument("other", required=False, type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--change", multiple=True, metavar="ADDRESS=VALUE", help="Change a setting on side b only.")
+@click.option("--change", multiple=True, metavar="ADDRESS=VALUE", help="Change a setting in the proposal only.")
 @sampling.options
 @sampling.table_option
 def command(
@@ -24,9 +22,10 @@ def command(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Compare FILE (a) with OTHER or a change (b), on the same draws.
+    """Say whether a change is better or worse than FILE as it is today.
 
-    OTHER is a scenario, or another version of the flow to run in FILE's world. --set applies to both sides.
+    The proposal is a --change, or OTHER: a scenario, or another version of the flow to run in FILE's world.
+    --set applies to both sides.
     """
     from fdlsim.studies.trials import quietly
 
@@ -58,8 +57,5 @@ def command(
                 "notes": common.told(comparison.notes),
             }
         )
-        return
-    common.tell(comparison)
-    if len(changed):
-        table = changed.head(_SHOWN).to_string(index=False, float_format="{:.4g}".format, na_rep="-")
-        common.echo(f"\nThe first that changed:\n{table}")
+    else:
+        common.show(comparison)

@@ -39,7 +39,7 @@ def command(
         figures = {name: getattr(room, name) for name in _FIELDS}
         common.echo_json({"statement": statement, **figures, "table": sampling.records(room.table), "notes": notes})
     else:
-        common.tell(room)
+        common.show(room)
     outputs.write_table(room.table, out)
     outputs.write_report(room, report)
     if not room:

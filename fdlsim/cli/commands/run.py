@@ -1,6 +1,5 @@
-import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -8,9 +7,6 @@ import fdlsim
 from fdlsim.cli import common, outputs, values
 from fdlsim.cli.invocation import current
 from fdlsim.fdl.document import parse_document, read_text
-
-if TYPE_CHECKING:
-    from fdlsim.results.execution import Execution
 
 _TABLES = ("states", "attempts", "events", "spans")
 _DELAYS = ("cold_start", "throttled", "platform_retries")
@@ -24,6 +20,7 @@ _DELAYS = ("cold_start", "throttled", "platform_retries")
 @common.flow_options
 @common.table_options
 @outputs.force_option
+@common.verbose_option
 @common.json_option
 def command(
     file: Path,
@@ -50,7 +47,7 @@ def command(
         calls = [call._asdict() | {name: getattr(call, name) for name in _DELAYS} for call in execution.calls()]
         common.echo_json({name: getattr(execution, name) for name in fields} | {"attempts": calls})
     else:
-        common.echo(_story(execution))
+        common.show(execution)
 
 
 def _input_of(given: str) -> Any:
@@ -59,10 +56,3 @@ def _input_of(given: str) -> Any:
     file = given.removeprefix("@")
     current().inputs.append(Path(file))
     return parse_document(read_text(file), file).value
-
-
-def _story(execution: "Execution") -> str:
-    lines = [execution.timeline(), "", f"{execution.status} after {execution.duration:.6g} s"]
-    if execution.succeeded:
-        return "\n".join([*lines, json.dumps(execution.output, ensure_ascii=False)])
-    return "\n".join([*lines, ": ".join(filter(None, [execution.error, execution.cause]))])

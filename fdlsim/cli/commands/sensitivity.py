@@ -33,6 +33,6 @@ def command(file: Path, factor: float, out: Path | None, report: Path | None, as
             {"statement": statement, **figures, "table": sampling.records(table), "notes": common.told(result.notes)}
         )
     else:
-        common.tell(result)
+        common.show(result)
     outputs.write_table(table, out)
     outputs.write_report(result, report)

@@ -34,13 +34,14 @@ def command(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Run a scenario many times, and summarize."""
+    """Run a scenario many times: how many succeed, and how quickly?"""
     from fdlsim.results.load_tables import limited_tables
     from fdlsim.results.results import TABLES
     from fdlsim.simulation.api import simulate
     from fdlsim.simulation.extent import usual_n
     from fdlsim.studies.assess import assess
     from fdlsim.studies.trials import quietly
+    from fdlsim.views.answers.runs import run_answer
 
     _check_options(target=target, precision=precision, cap=cap, no_recovery=no_recovery)
     scenario, arguments = sampling.open_study(file, given)
@@ -52,16 +53,21 @@ def command(
     with quietly():  # the summary shows the notes
         if target is not None:
             answer = assess(scenario, target=target, recovery=not no_recovery, **question, **arguments)
-            results, question["within"] = answer.results, answer.within
+            results = answer.results
         elif precision is not None:
             results = simulate(scenario, precision=precision, **question, **arguments)
         else:
             results = simulate(scenario, arguments.pop("n", usual_n(scenario, given["until"])), **arguments)
     summary = results.summary(**question) if answer is None else answer.summary
     outputs.write_tables(results, out, format, TABLES)
-    outputs.write_report(results, report, **question)
-    show = _echo_json if as_json else _echo_text
-    show(summary, {name: getattr(results, name) for name in limited_tables(scenario)}, answer)
+    if answer is None:
+        outputs.write_report(results, report, **question)
+    else:
+        outputs.write_report(answer, report)
+    if as_json:
+        _echo_json(summary, {name: getattr(results, name) for name in limited_tables(scenario)}, answer)
+    else:
+        common.show(run_answer(results, summary) if answer is None else answer)
     if answer is not None and answer.verdict != "met":
         raise SystemExit(common.NOT_MET)
 
@@ -85,11 +91,3 @@ def _echo_json(summary: "NotedTable", loads: dict[str, "pd.DataFrame"], answer: 
     if answer is not None:
         fields |= sampling.answer_fields(answer)
     common.echo_json(fields)
-
-
-def _echo_text(summary: "NotedTable", loads: dict[str, "pd.DataFrame"], answer: "Assessment | None") -> None:
-    if answer is not None:
-        common.tell(f"{answer}\n")
-    common.tell(summary)
-    for table in loads.values():
-        common.echo(f"\n{table.to_string(float_format='{:.3g}'.format, na_rep='-')}")

@@ -28,7 +28,7 @@ def command(file: Path, vary: list[str], out: Path | None, report: Path | None, 
             {"table": sampling.records(sweep.table), "complete": sweep.complete, "notes": common.told(sweep.notes)}
         )
     else:
-        common.tell(sweep)
+        common.show(sweep)
     if len(sweep.table):
         outputs.write_table(sweep.table, out)
         outputs.write_report(sweep, report)

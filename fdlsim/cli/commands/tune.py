@@ -65,7 +65,7 @@ def command(
             {**fields, "summary": best.summary.to_dict("index"), "figures": best.figures.to_dict("index"), **tables}
         )
     else:
-        common.tell(best)
+        common.show(best)
     outputs.write_table(best.table, out)
     outputs.write_report(best, report)
     if best.verdict != "met":

@@ -33,7 +33,15 @@ class ServiceResults(Results):
             # What can still change is copied now, and the rest only if someone asks.
             changing = any(each.is_open or any(_unrecorded(each)) for each in family)
             self._builders.append(partial(_same, build()) if changing else build)
-        super().__init__(record, self._execution, seed=host.seed, shared=True, until=host.clock.now, notes=_notes(host))
+        super().__init__(
+            record,
+            self._execution,
+            seed=host.seed,
+            shared=True,
+            until=host.clock.now,
+            guesses=host.world.guesses,
+            cautions=_on_ties(host),
+        )
 
     def _execution(self, number: int, replication: int) -> Execution:
         return member_of(self._builders[self._roots[number]](), number)
@@ -55,15 +63,14 @@ class ServiceResults(Results):
         return False
 
 
-def _notes(host: PolledHost) -> list[str]:
-    guesses = [str(guess) for guess in sorted(host.world.guesses)]
+def _on_ties(host: PolledHost) -> list[str]:
     if not host.ties:
-        return guesses
+        return []
     tie = (
         f"{host.ties:,} of the calls came exactly at a task's deadline, and counted as in time. "
         "On the real service that is a race."
     )
-    return [tie, *guesses]
+    return [tie]
 
 
 def _same(execution: Execution) -> Execution:

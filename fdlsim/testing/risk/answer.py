@@ -74,6 +74,9 @@ class Risk(Shown):
         if len(possible) > _MOST_SHOWN:
             yield f"          ?  and {len(possible) - _MOST_SHOWN} more that are possible"
 
+    def __str__(self) -> str:
+        return repr(self)
+
     def __repr__(self) -> str:
         pairs = zip(self.totals["invariant"], self.statements, strict=True)
         blocks = ["\n".join([statement, *self._lines_of(invariant)]) for invariant, statement in pairs]

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from fdlsim.common import values
 from fdlsim.common.visits import CallRecord
-from fdlsim.results.ends import listed
+from fdlsim.common.wording import listed
 from fdlsim.results.execution import Execution, family_of
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, TIMED_OUT
 from fdlsim.runtime.mocks import mock_of

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from fdlsim.results.ends import listed
+from fdlsim.common.wording import listed
 from fdlsim.results.execution import Execution
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.testing.directing import DirectedExecution

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fdlsim.results.ends import CAUGHT_IS_BAD, Ends, listed, others_text
+from fdlsim.common.wording import listed
+from fdlsim.results.ends import CAUGHT_IS_BAD, Ends, others_text
 from fdlsim.results.execution import Execution
 from fdlsim.results.instances import InstanceDemand
 from fdlsim.results.results import Results

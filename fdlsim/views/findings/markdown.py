@@ -1,10 +1,6 @@
-"""A review as a comment on a pull request.
+"""A review as a comment on a pull request."""
 
-Escapes stop Markdown, but not the mentions, references and links that a host then makes of the plain text. Code stops
-them all, so every word that is not plainly harmless is set as code.
-"""
-
-import re
+import textwrap
 from collections.abc import Callable, Iterator
 
 from fdlsim.checks.findings import Finding
@@ -12,13 +8,9 @@ from fdlsim.reviews.entries import Entry
 from fdlsim.reviews.project import Report
 from fdlsim.views.findings.plain import source_of
 from fdlsim.views.findings.wording import likelihood, slo_sentence, summary
-from fdlsim.views.text import printable
+from fdlsim.views.rendering.markdown import code, listing, prose
 
 _MOST_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536
-_HARMLESS = re.compile(r"""[('"]*(?:[-+]?\d[\d,]*(?:\.\d+)?%?|[^\W_]+(?:['-][^\W\d_]+)*)[)'",;]*[.:?]?""")
-_SETTING = re.compile(r"`(?:fdlsim |\w+: |\w+=)[\w .:-]*`[.,;:]?")  # which fdlsim's own sentences set as code
-_WORD = re.compile(rf"{_SETTING.pattern}(?![^ ])|[^ ]+")
-_COMMIT = re.compile(r"[0-9a-fA-F]{7}")
 
 
 def as_markdown(report: Report, shows: Callable[[Finding], bool]) -> str:
@@ -33,31 +25,9 @@ def as_markdown(report: Report, shows: Callable[[Finding], bool]) -> str:
     return "\n\n".join(blocks)
 
 
-def prose(text: str) -> str:
-    """Return a sentence that reads as it is written. It must not begin a line, where a number may begin a list."""
-    return " ".join(map(_word, _WORD.findall(printable(text))))
-
-
-def _word(word: str) -> str:
-    if _SETTING.fullmatch(word) or (_HARMLESS.fullmatch(word) and not _COMMIT.search(word)):
-        return word
-    stem, stop = (word[:-1], word[-1]) if len(word) > 1 and word[-1] in ".,;:" else (word, "")
-    return _code(stem) + stop
-
-
-def _code(text: str) -> str:
-    fence, padding = _fence(text, 1), " " if "`" in text else ""
-    return f"{fence}{padding}{printable(text)}{padding}{fence}"
-
-
-def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
 def _listing(text: str, language: str) -> str:
     """Return a block of code for the inside of a list item."""
-    lines = [f"{_fence(text, 3)}{language}", *map(printable, text.rstrip().split("\n")), _fence(text, 3)]
-    return "\n".join(f"  {line}" for line in lines)
+    return textwrap.indent(listing(text, language), "  ", lambda line: True)
 
 
 def _blocks(report: Report, shows: Callable[[Finding], bool]) -> Iterator[str]:
@@ -79,7 +49,7 @@ def _blocks(report: Report, shows: Callable[[Finding], bool]) -> Iterator[str]:
 
 
 def _heading(finding: Finding, place: str) -> str:
-    return f"**{finding.severity}** {_code(finding.code)} in {_code(place)}: {prose(finding.message)}"
+    return f"**{finding.severity}** {code(finding.code)} in {code(place)}: {prose(finding.message)}"
 
 
 def _finding(entry: Entry, in_full: bool) -> Iterator[str]:

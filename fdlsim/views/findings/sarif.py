@@ -12,8 +12,8 @@ from urllib.parse import quote
 
 from fdlsim.reviews.entries import Entry
 from fdlsim.reviews.project import Report
-from fdlsim.views.findings.markdown import prose
 from fdlsim.views.findings.wording import likelihood, slo_sentence
+from fdlsim.views.rendering.markdown import prose
 from fdlsim.views.text import printable
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from fdlsim.checks.findings import Finding
-from fdlsim.estimates import percent
+from fdlsim.common.wording import percent
 from fdlsim.reviews.entries import Entry
 from fdlsim.reviews.project import Report
 from fdlsim.reviews.slos import SloChange

@@ -14,13 +14,14 @@ from fdlsim.scenario.run_length import arrivals_to_cover
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.api import as_scenario, simulate
 from fdlsim.simulation.extent import usual_n
-from fdlsim.views import figures
-from fdlsim.views.pages import markup
+from fdlsim.views.display import answer
 from fdlsim.views.plots import style
 from fdlsim.views.plots.outcome_plots import tail
+from fdlsim.views.rendering.html import Html, as_card, tag
+from fdlsim.views.rendering.parts import Code
 from fdlsim.views.text import ViewError, printable
 
-_ROWS = ("on_time", "success_rate", "p50", "p99")
+_NOTEBOOK_STYLE = "jp-RenderedHTMLCommon rendered_html"
 _AS_GIVEN = "as given"
 
 
@@ -59,7 +60,16 @@ class Sliders:
             slider.observe(lambda _: self._update(), "value")
             self.controls[address] = slider
             # A slider's own description is typeset, so that dollar signs would make a formula of it.
-            rows.append(widgets.HBox([widgets.HTML(markup.card(address), layout={"min_width": "280px"}), slider]))
+            rows.append(
+                widgets.HBox(
+                    [
+                        widgets.HTML(
+                            tag("div", address, class_="tex2jax_ignore mathjax_ignore"), layout={"min_width": "280px"}
+                        ),
+                        slider,
+                    ]
+                )
+            )
         self._text = widgets.HTML()
         self._image = widgets.Image(format="png", layout={"width": "800px", "max_width": "100%"})
         self.widget = widgets.VBox([*rows, self._image, self._text])
@@ -77,7 +87,7 @@ class Sliders:
         with self._lock:  # JupyterLab may deliver messages on another thread than the one that runs cells
             self.scenario = self.results = None
             self._image.layout.visibility = "visible"
-            self._text.value = markup.card(markup.headline("Simulating. The picture is not yet of these settings."))
+            self._text.value = as_card("Simulating. The picture is not yet of these settings.", [])
             try:
                 scenario = self._given.vary(self.settings)
                 results = self._run(scenario)
@@ -86,7 +96,7 @@ class Sliders:
                 # An error in a callback goes to a log that nobody sees, and the old picture would pass for the new.
                 self._image.layout.visibility = "hidden"
                 reason = str(error) if isinstance(error, FdlsimError) else f"{type(error).__name__}: {error}"
-                self._text.value = markup.card(markup.headline("These settings cannot be run."), markup.code(reason))
+                self._text.value = as_card("These settings cannot be run.", [Code(reason)])
             else:
                 self.scenario, self.results = scenario, results
 
@@ -130,11 +140,8 @@ def sliders(
             return simulate(varied, n, **{"progress": False, **options})
 
     def describe(results: Results) -> str:
-        summary = results.summary(within, good=good)
-        shown = figures.summary_table(summary, within, _ROWS)
         # A widget's HTML does not get the notebook's style for tables unless it asks.
-        table = markup.tag("div", shown, class_="jp-RenderedHTMLCommon rendered_html")
-        return markup.card(table, markup.bullets(summary.notes))
+        return tag("div", Html(answer(results, within=within, good=good).html()), class_=_NOTEBOOK_STYLE)
 
     def draw(given: Results, now: Results) -> bytes:
         if plot is not None:

@@ -1,16 +1,12 @@
 """Settings as a report may show them. Text in Parameters, inputs and results may be a key, and is withheld."""
 
 import numbers
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
-from fdlsim.common.addresses import format_address, parse_address
-from fdlsim.common.values import Json
-from fdlsim.fdl.edits import lookup
-from fdlsim.fdl.flow import Flow
+from fdlsim.common.addresses import parse_address
 
 if TYPE_CHECKING:
     from fdlsim.studies.sweep import Sweep
@@ -71,43 +67,3 @@ def discreet(study: Study) -> Study:
         changes["passed_over"] = in_note(getattr(study, "passed_over", ""))
         changes["settings"] = {name: aliases.get((name, repr(each)), each) for name, each in settings.items()}
     return replace(study, **changes)
-
-
-def differences(a: Flow, b: Flow) -> list[tuple[str, str, str]]:
-    """Return the address of each place where two flows differ, with what each has there."""
-    found = [("mode", a.mode, b.mode)] if a.mode != b.mode else []
-    for path, *values in _differences((), _by_state(a), _by_state(b)):
-        shown = [
-            "(not set)" if each is None else repr(each) if is_public(path, each) else "(not shown)" for each in values
-        ]
-        found.append((format_address(path), *shown))  # type: ignore[arg-type]
-    return found  # type: ignore[return-value]
-
-
-def _by_state(flow: Flow) -> dict[str, Json]:
-    """Return the definition laid out as settings address it, with nested states beside their containers."""
-    definition = flow.definition
-
-    def own(value: Json) -> Json:
-        if isinstance(value, list):
-            return [*map(own, value)]
-        if not isinstance(value, dict):
-            return value
-        return {key: own(each) for key, each in value.items() if key not in ("States", "steps")}
-
-    states: dict[str, Json] = {}
-    for state in flow.root.walk():
-        name = state.name if state.name not in states else f"{state.name} (line {state.place.line})"
-        states[name] = own(lookup(definition, state.path))
-    return {"flow": own(definition), "states": states}
-
-
-def _differences(path: tuple[str | int, ...], a: Json, b: Json) -> Iterator[tuple[Any, Json, Json]]:
-    if isinstance(a, dict) and isinstance(b, dict):
-        for key in {**a, **b}:
-            yield from _differences((*path, key), a.get(key), b.get(key))
-    elif isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
-        for position, pair in enumerate(zip(a, b, strict=True)):
-            yield from _differences((*path, position), *pair)
-    elif a != b:
-        yield path, a, b

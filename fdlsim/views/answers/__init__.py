@@ -1,0 +1,1 @@
+"""The answer that each kind of result gives."""
