@@ -26,6 +26,5 @@ add_module_names = False  # many results are defined in private modules
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False  # or pydantic's and pandas' own would show
 autodoc_typehints = "none"  # the docstrings give the types in words, with their units
-python_maximum_signature_line_length = 88
 napoleon_use_ivar = True
 toc_object_entries_show_parents = "hide"

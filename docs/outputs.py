@@ -32,7 +32,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 FENCE = re.compile(r"^(?P<ticks>```+)(?P<info>.*)\n(?P<body>(?s:.*?))^(?P=ticks)$", re.MULTILINE)
 ELLIPSIS = "..."
-TERMINAL = {"COLUMNS": "88", "NO_COLOR": "1", "MPLBACKEND": "Agg"}
+TERMINAL = {"COLUMNS": "80", "NO_COLOR": "1", "MPLBACKEND": "Agg"}
 
 
 @dataclass(frozen=True)
