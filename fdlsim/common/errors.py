@@ -6,11 +6,31 @@ from dataclasses import dataclass
 
 
 class FdlsimError(Exception):
-    """The base of every error that fdlsim raises for bad input."""
+    """The base of every error that fdlsim raises for bad input, so catch this to catch them all.
+
+    A flow that fails raises nothing: that is a result. An exception from your own mock is raised as it is.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> try:
+        ...     fs.uniform(3, 1)
+        ... except fs.FdlsimError as error:
+        ...     print(error)
+        low (3) must not exceed high (1)
+    """
 
 
 class FlowWarning(UserWarning):
-    """A flow is doubtful, or a run rests on a guess or on a setting that had no effect."""
+    """A flow is doubtful, or a setting had no effect. The ``warnings`` module can silence it, or make it an error.
+
+    Example:
+        >>> import warnings
+        >>> import fdlsim as fs
+        >>> with warnings.catch_warnings(record=True, action="always", category=fs.FlowWarning) as caught:
+        ...     flow = fs.load("flows/order.yaml", variables={"region": "cn-hangzhou"})
+        >>> print(caught[0].message)
+        flows/order.yaml:1:1: the variable 'region' matches nothing in this flow.
+    """
 
 
 @dataclass(frozen=True, order=True)
@@ -40,7 +60,23 @@ class Problem:
 
 
 class DefinitionError(FdlsimError, ValueError):
-    """A definition cannot be used. ``problems`` holds every reason, in file order."""
+    """A flow's definition cannot be used. It is also a ``ValueError``.
+
+    Args:
+        problems: Everything that is wrong with it.
+
+    Attributes:
+        problems: The same, in file order. Each has a ``message``, and a ``place`` with a ``file``, a ``line`` and a
+            ``column``.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> try:
+        ...     fs.load("flows/order.yaml").vary({"states.Prepare.Next": "Shipp"})
+        ... except fs.DefinitionError as error:
+        ...     print(error.problems[0].message)
+        state 'Prepare' has Next: 'Shipp', but its scope has no such state. Did you mean 'Ship'?
+    """
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = tuple(sorted(set(problems)))
@@ -72,4 +108,13 @@ def did_you_mean(word: object, choices: Iterable[str]) -> str:
 
 
 class HistoryError(FdlsimError, ValueError):
-    """A history cannot be read, written or used."""
+    """A history of real executions cannot be read, written or used. It is also a ``ValueError``.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> try:
+        ...     fs.read_history("missing.json")
+        ... except fs.HistoryError as error:
+        ...     print(error)
+        missing.json: there is no such file.
+    """

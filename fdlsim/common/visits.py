@@ -56,16 +56,29 @@ def _same(first: object, second: object) -> bool:
 
 @dataclass(eq=False)
 class Visit(_Row):
-    """A visit to a state, with its payloads. Times are in seconds.
+    """One visit to a state, as ``Execution.visits`` gives it. Times are in seconds.
 
     Attributes:
+        state: The state's name.
+        type: Its type, such as ``"Task"``.
         item: Its index in each Map around it, the outermost first.
         visit: Counts the visits to this state for this item, from 1.
-        exited: NaN if it was still running.
-        output: None unless it handed one on.
+        entered: When the state began.
+        exited: When it ended, or NaN if it was still running.
+        outcome: ``Succeeded``, ``Failed``, ``TimedOut``, ``Aborted`` or ``Running``. A caught error is ``Failed``.
+        error: The error's code, or None.
+        cause: The error's message.
+        input: What the state was given.
+        output: What it handed on, or None.
         rule: The Choice option taken or the Catch rule that caught, else -1.
         top_level: Whether it is outside every Parallel, Map and Choice.
         order: Sorts visits that were entered at one instant.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> visit = fs.run(fs.load_scenario("flows/order.scenario.yaml")).visits("Label")[0]
+        >>> visit.outcome, visit.output
+        ('Succeeded', {'label': 'L-1'})
     """
 
     state: str
@@ -114,16 +127,38 @@ class Visit(_Row):
 
 @dataclass(eq=False)
 class CallRecord(_Row):
-    """An attempt of a task, with its payloads. Times are in seconds, and NaN for what did not happen.
+    """One attempt of a task, as ``Execution.calls`` gives it. Times are in seconds, and NaN for what did not happen.
 
     Attributes:
+        state: The task's name.
+        item: Its index in each Map around it, the outermost first.
+        visit: Counts the visits to this task for this item, from 1.
         attempt: Counts the attempts of one visit, from 1.
+        input: The payload that the function or service received.
+        parameters: The whole request.
         result: What the flow was given, and None unless it succeeded.
-        timeout: Which limit it ran into, such as ``"SCHEDULE_TO_CLOSE"``.
+        outcome: ``Succeeded``, ``Failed``, ``TimedOut``, ``Aborted`` or ``Running``.
+        error: The error's code, or None.
+        cause: The error's message.
+        timeout: Which limit it ran into, if any. ``"SCHEDULE_TO_CLOSE"`` is the Task's own ``Timeout``.
         took_effect: Whether its work was done, even if the flow never heard. None where a real history does not tell.
+        scheduled: When the flow asked for it.
         started: When a worker took it.
         ended: When the flow stopped waiting for it.
         work_ended: When its worker was done, which may be after a timeout or before a callback.
+        task_list: The pool of workers that it queued for.
+        worker: The number of the worker that took it, or None where workers are unlimited.
+        cold_start: Seconds that it waited for an instance of its function to start.
+        throttled: Seconds that it waited for a rate limit, or for the platform to retry after throttling it.
+        platform_retries: How often Function Compute ran an asynchronous call again.
+        earlier_effects: How many of those runs before the last took effect.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> slow = fs.Scenario(fs.load("flows/storm.yaml"), activities={"Quote": fs.Activity(duration=6)})
+        >>> first = fs.run(slow).calls("Quote")[0]
+        >>> first.outcome, first.ended, first.work_ended, first.took_effect
+        ('TimedOut', 4.0, 6.0, True)
     """
 
     state: str
@@ -146,10 +181,10 @@ class CallRecord(_Row):
     worker: int | None = None
 
     # Public, but not fields, since users unpack those.
-    cold_start = 0.0  # seconds that it waited for an instance of its function to start
-    throttled = 0.0  # seconds that it waited for a rate limit, or for the platform to retry after throttling it
-    platform_retries = 0  # how often Function Compute ran an asynchronous call again
-    earlier_effects = 0  # how many of the runs before the last took effect
+    cold_start = 0.0
+    throttled = 0.0
+    platform_retries = 0
+    earlier_effects = 0
 
     # Not fields: only a reader sets these.
     order = 0  # sorts attempts that were scheduled at one instant

@@ -14,15 +14,26 @@ _MEMORY_STEP_MB = 64
 
 @dataclass(frozen=True, kw_only=True)
 class Prices:
-    """Alibaba's indicative prices for the international site, dated 2026-02-28.
+    """What CloudFlow charges, in USD, for the cost in a summary. The functions that a flow calls are not counted.
 
-    Attributes:
-        standard_per_10k_transitions: Each state that runs is one transition, containers included.
-        standard_free_transitions: Per account and month.
-        express_per_million_requests: Each execution is one request.
-        express_per_gb_second: Charged on memory rounded up to a multiple of 64 MB.
-        express_memory_mb: An assumption, since CloudFlow does not say how it measures memory.
-        express_hourly_minimum: For any hour that has executions.
+    The defaults are Alibaba's indicative prices for the international site, dated 2026-02-28.
+
+    Args:
+        standard_per_10k_transitions: The price of 10,000 transitions in Standard mode. Each state that runs is one,
+            a Parallel or a Map included.
+        standard_free_transitions: How many are free, for each account and month. A summary does not deduct them.
+        express_per_million_requests: The price of a million executions in Express mode.
+        express_per_gb_second: The price of 1 GB of memory for one second of an Express execution.
+        express_memory_mb: The memory of an Express execution, which is rounded up to a multiple of 64 MB. It is an
+            assumption, since CloudFlow does not say how it measures memory.
+        express_hourly_minimum: The least that is charged for an hour that has Express executions.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> scenario = fs.Scenario(fs.load("flows/storm.yaml"), activities={"Quote": fs.Activity(duration=1)})
+        >>> summary = fs.simulate(scenario, 100).summary(prices=fs.Prices(standard_per_10k_transitions=0.5))
+        >>> print(f"{summary.loc['cost', 'estimate'] * 1_000_000:.0f} USD for a million executions")
+        50 USD for a million executions
     """
 
     standard_per_10k_transitions: float = 0.25

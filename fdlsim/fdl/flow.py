@@ -32,9 +32,26 @@ class Source:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Flow(Drawn):
-    """A flow definition that is known to be valid. Get one from ``load`` or ``loads``.
+    """A flow's definition, which is known to be valid. Get one from ``load`` or ``loads``.
 
-    Two flows are equal if their definitions and modes are, whatever files they came from.
+    It cannot be changed, but ``vary`` gives a changed copy. A notebook shows it as a diagram. Two flows are equal if
+    their definitions and modes are, whatever files they came from.
+
+    Attributes:
+        name: The flow's name.
+        mode: ``"Standard"`` or ``"Express"``.
+        dialect: Which FDL it is written in. Its ``name`` is ``"states"``, or ``"steps"`` for the older one.
+        declared_timeout: The seconds that the file allows an execution, or None. ``timeout`` is what applies.
+        warnings: What was doubtful in the file. Each has a ``place`` and a ``message``.
+        source: The path and the options that ``load`` was given, or None for a flow from ``loads``.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> flow = fs.load("flows/order.yaml")
+        >>> flow.name, flow.timeout
+        ('order', 120.0)
+        >>> list(flow.requests)
+        ['Reserve', 'Charge', 'Label', 'Ship', 'Refund', 'Release']
     """
 
     name: str
@@ -51,6 +68,7 @@ class Flow(Drawn):
 
     @property
     def file(self) -> str:
+        """The file that holds the definition, as messages name it."""
         return self._document.file
 
     @property
@@ -90,18 +108,46 @@ class Flow(Drawn):
         return MappingProxyType(function_calls(self.requests, self.declared))
 
     def place(self, path: KeyPath = ()) -> Place:
-        """Return where the value at a path of ``definition`` is written, or else its nearest ancestor."""
+        """Return the file, line and column at which a value is written, or else its nearest ancestor.
+
+        Args:
+            path: The keys and indexes that lead to the value in ``definition``. Left out, it is the whole flow.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> print(fs.load("flows/order.yaml").place(("States", 0, "Timeout")))
+            flows/order.yaml:16:14
+        """
         return self._document.place(path)
 
     def resolve(self, address: str) -> tuple[KeyPath, ...]:
-        """Return the paths of ``definition`` that a setting would change. They need not exist yet."""
+        """Return the paths in ``definition`` that a setting would change. They need not exist yet.
+
+        Args:
+            address: The setting, as ``vary`` takes it.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> fs.load("flows/order.yaml").resolve("states.Reserve.Timeout")
+            (('States', 0, 'Timeout'),)
+        """
         return self._resolve(address, self._document.value)
 
     def vary(self, settings: Mapping[str, Any]) -> "Flow":
-        """Return a flow with ``settings`` applied in order, such as ``{"states.Charge.Timeout": 8}``.
+        """Return a copy with some settings changed. The file is left as it is.
 
-        A key that the file lacks is added, and one given None is removed. ``states.*`` stands for every state that
-        takes the attribute. The result is checked as a file is, and raises ``DefinitionError``.
+        Args:
+            settings: New values by address, such as ``"flow.Timeout"`` or ``"states.Charge.Retry[0].MaxAttempts"``,
+                applied in order. ``states.*`` stands for every state that takes the attribute. A key that the file
+                lacks is added, and None removes one.
+
+        Raises:
+            DefinitionError: If an address is misspelt, or the changed flow is invalid.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> fs.load("flows/order.yaml").vary({"flow.Timeout": 60, "states.Charge.Timeout": 8}).timeout
+            60.0
         """
         definition = self._document.value
         edited: list[KeyPath] = []
@@ -117,7 +163,16 @@ class Flow(Drawn):
         return self._again(definition, self.mode, edited)
 
     def with_mode(self, mode: Mode) -> "Flow":
-        """Return this flow as it would be deployed in ``"Standard"`` or ``"Express"`` mode."""
+        """Return this flow as it would be deployed in another mode.
+
+        Args:
+            mode: ``"Standard"`` or ``"Express"``.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> fs.load("flows/storm.yaml").with_mode("Express").timeout
+            300.0
+        """
         return self._again(self._document.value, mode)
 
     def _resolve(self, address: str, definition: Json) -> tuple[KeyPath, ...]:

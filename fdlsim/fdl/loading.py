@@ -31,17 +31,25 @@ def load(
     mode: Mode | None = None,
     name: str | None = None,
 ) -> Flow:
-    """Read a flow of either dialect from a YAML or JSON file, or from a template that holds it.
+    """Read a flow from the file that you deploy, in either dialect of FDL.
 
     Args:
-        path: The file.
+        path: A YAML or JSON file, or a template that holds the flow: ROS, Funcraft, ``s.yaml`` or Terraform.
         variables: Values for ``${...}`` placeholders, which otherwise stay as text. ``${vars.x}`` is found under
             ``"vars.x"``, or under ``"x"`` within ``"vars"``.
-        mode: ``"Standard"`` or ``"Express"``. The default is what a template says, or else Standard.
+        mode: ``"Standard"`` or ``"Express"``. Left out, it is what the template says, or else Standard.
         name: Which flow to take from a file with several, or the name of a step flow that has none.
 
+    Returns:
+        The flow. What is only doubtful in it is issued as a ``FlowWarning``, and kept in its ``warnings``.
+
     Raises:
-        DefinitionError: With every problem found. Doubts are given as ``FlowWarning``, and kept in ``warnings``.
+        DefinitionError: With the line and column of every mistake.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> fs.load("flows/order.yaml")
+        <Flow 'order': 10 states, Standard, from flows/order.yaml>
     """
     file = os.fspath(path)
     stem = os.path.basename(file).partition(".")[0]
@@ -57,9 +65,26 @@ def loads(
     mode: Mode | None = None,
     name: str | None = None,
 ) -> Flow:
-    """Read a flow from text or from a mapping, as ``load`` reads a file.
+    """Read a flow from text or from a dict, as ``load`` reads one from a file.
 
-    Places in a mapping are those of its JSON text, indented by two spaces.
+    Args:
+        source: YAML or JSON text, or the definition as a mapping. For a mapping, the lines in messages are those
+            of its JSON text, indented by two spaces.
+        variables: Values for ``${...}`` placeholders, which otherwise stay as text.
+        mode: ``"Standard"`` or ``"Express"``. Left out, it is what the template says, or else Standard.
+        name: Which flow to take from text with several, or the name of a step flow that has none.
+
+    Returns:
+        The flow.
+
+    Raises:
+        DefinitionError: With the line and column of every mistake.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> flow = fs.loads("{version: v1, type: flow, steps: [{type: wait, name: Pause, duration: 30}]}")
+        >>> fs.run(fs.Scenario(flow)).duration
+        30.0
     """
     if isinstance(source, str):
         return _load(source, "<text>", UNNAMED, variables or {}, mode, name)

@@ -20,7 +20,19 @@ def token_of(run: Run, site: CallSite) -> str:
 
 
 class Call:
-    """One attempt, as its mock sees it. ``input`` and ``parameters`` are copies, so a mock may change them."""
+    """One attempt of a task, as a mock's function sees it. fdlsim makes it, and passes it to your function.
+
+    The function must depend only on its call, and not on the real clock, ``uuid4()`` or other executions. Draw from
+    ``rng``, and keep state in ``store`` or ``world``. To check that, a simulation runs a few executions twice.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> def ship(call: fs.Call) -> dict[str, str]:
+        ...     return {"parcel": f"{call.input['order']}/{call.attempt}"}
+        >>> order = fs.load_scenario("flows/order.scenario.yaml")
+        >>> fs.run(order.vary({"activities.Ship.returns": ship})).output
+        {'shipped': True, 'parcel': 'A-1001/1'}
+    """
 
     _input: Json = None
     _parameters: Json = None
@@ -31,14 +43,14 @@ class Call:
 
     @property
     def input(self) -> Json:
-        """The payload that the function would receive."""
+        """The payload that the function would receive. It is a copy, so a mock may change it."""
         if self._input is None:
             self._input = self._attempt.copy_of_payload()
         return self._input
 
     @property
     def parameters(self) -> Json:
-        """The whole request."""
+        """The whole request, of which ``input`` is a part. It is a copy too."""
         if self._parameters is None:
             self._parameters = values.copy(self._attempt.parameters)
         return self._parameters
@@ -51,6 +63,7 @@ class Call:
 
     @property
     def state(self) -> str:
+        """The task's name."""
         return self._attempt.site.label.state
 
     @property
@@ -60,10 +73,12 @@ class Call:
 
     @property
     def visit(self) -> int:
+        """Counts the visits to this task for this item, from 1. A loop makes a new visit."""
         return self._attempt.site.visit
 
     @property
     def attempt(self) -> int:
+        """Counts the attempts of this visit, from 1. A retry makes a new attempt."""
         return self._attempt.site.attempt
 
     @property
@@ -91,12 +106,12 @@ class Call:
 
     @property
     def token(self) -> str:
-        """This attempt's callback token."""
+        """This attempt's callback token, for ``report_succeeded`` and ``report_failed``."""
         return token_of(self._attempt.run, self._attempt.site)
 
     @property
     def rng(self) -> np.random.Generator:
-        """A generator that is fixed by the seed, execution, state, item, visit and attempt."""
+        """This attempt's own NumPy generator. The same seed gives it the same draws, whatever else has changed."""
         if self._rng is None:
             self._rng = self._new_rng()
         return self._rng
@@ -105,7 +120,13 @@ class Call:
         return draws.generator(self._attempt.run.key + self._attempt.draw_site.salt, "result")
 
     def rng_for(self, key: object) -> np.random.Generator:
-        """Return a fresh generator that is the same, for one JSON ``key``, throughout this execution."""
+        """Return a new NumPy generator that gives the same draws for one key throughout this execution.
+
+        Use it where several calls must agree, such as on whether one customer's card is valid.
+
+        Args:
+            key: Any JSON value.
+        """
         run = self._attempt.run
         try:
             return draws.generator(run.key + run.salt, values.encode(key))
@@ -113,11 +134,28 @@ class Call:
             raise ValueError(f"rng_for's key is {error}") from None
 
     def report_succeeded(self, token: str, output: Json) -> bool:
-        """Complete the task that waits on ``token``, as ReportTaskSucceeded does. Return False if none waits."""
+        """Complete a task that is waiting for a callback, as CloudFlow's ReportTaskSucceeded does.
+
+        Args:
+            token: The waiting task's token.
+            output: Its result, as JSON.
+
+        Returns:
+            Whether a task was waiting. It is False if that has timed out or been answered already.
+        """
         return self._report(token, as_json(output))
 
     def report_failed(self, token: str, error: str, cause: str = "") -> bool:
-        """Fail the task that waits on ``token``, as ReportTaskFailed does. Return False if none waits."""
+        """Fail a task that is waiting for a callback, as CloudFlow's ReportTaskFailed does.
+
+        Args:
+            token: The waiting task's token.
+            error: The error's code.
+            cause: The error's message.
+
+        Returns:
+            Whether a task was waiting. It is False if that has timed out or been answered already.
+        """
         return self._report(token, Error(str(error), str(cause)))
 
     def _report(self, token: str, outcome: object) -> bool:

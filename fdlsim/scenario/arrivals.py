@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter, model_
 
 from fdlsim.scenario import draws
 from fdlsim.scenario.distributions import Floats, as_list, as_seconds, checked_seconds
-from fdlsim.scenario.schema import Count, PositiveSeconds, ScenarioError, Seconds, Spec, tagged
+from fdlsim.scenario.schema import Count, Fields, PositiveSeconds, ScenarioError, Seconds, Spec, constructor, tagged
 
 MOST_ARRIVALS = 100_000_000
 
@@ -38,6 +38,7 @@ def as_schedule(value: Any) -> float | dict[float, float]:
 
 
 Schedule = Annotated[float | dict[float, float], PlainValidator(as_schedule)]
+Steps = Mapping[Any, float] | Sequence[tuple[float | str, float]]  # the times at which a level changes, as given
 
 
 def steps_of(schedule: float | dict[float, float]) -> dict[float, float]:
@@ -81,6 +82,9 @@ class _Rated(Arrivals):
     rate: Schedule
     period: PositiveSeconds | None = None
 
+    @constructor
+    def __init__(self, rate: "float | Steps", *, period: float | str | None = None) -> None: ...
+
     @model_validator(mode="after")
     def _some_load(self) -> Self:
         steps = steps_of(self.rate)
@@ -113,7 +117,21 @@ class _Rated(Arrivals):
 
 
 class Poisson(_Rated):
-    """At random, ``rate`` a second. The rate may be a schedule, ``{0: 5, 600: 20}``, repeated each ``period``."""
+    """Executions start at random, as they do when many users act independently.
+
+    Args:
+        rate: Executions a second, on average. For a rate that changes, give the rate from each second on,
+            beginning with second 0, as in ``{0: 5, 600: 20}``.
+        period: The time after which those changes repeat, in seconds or as text such as ``"1d"``. Left out, the last
+            rate holds for good.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> flow = fs.load("flows/storm.yaml")
+        >>> scenario = fs.Scenario(flow, activities={"Quote": fs.Activity(duration=1)}, arrivals=fs.poisson(2))
+        >>> round(len(fs.simulate(scenario, until=1000).executions) / 1000)
+        2
+    """
 
     tag = "poisson"
 
@@ -122,7 +140,21 @@ class Poisson(_Rated):
 
 
 class Constant(_Rated):
-    """Evenly spaced from second 0, ``rate`` a second. The rate may be a schedule, repeated each ``period``."""
+    """Executions start at even intervals from second 0, as they do on a timer.
+
+    Args:
+        rate: Executions a second. For a rate that changes, give the rate from each second on,
+            beginning with second 0, as in ``{0: 5, 600: 20}``.
+        period: The time after which those changes repeat, in seconds or as text such as ``"1d"``. Left out, the last
+            rate holds for good.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> flow = fs.load("flows/storm.yaml")
+        >>> scenario = fs.Scenario(flow, activities={"Quote": fs.Activity(duration=1)}, arrivals=fs.constant(2))
+        >>> fs.simulate(scenario, 4).executions["started"].tolist()
+        [0.0, 0.5, 1.0, 1.5]
+    """
 
     tag = "constant"
 
@@ -131,7 +163,21 @@ class Constant(_Rated):
 
 
 class Bursts(Arrivals):
-    """``size`` executions at once at ``start``, and again ``every`` so many seconds, on average if ``random``."""
+    """Many executions start at the same moment, once or again and again.
+
+    Args:
+        size: How many start together.
+        start: When the first burst comes, in seconds or as text such as ``"10min"``.
+        every: The time from one burst to the next. Left out, there is only one.
+        random: Whether bursts come at random from ``start`` on, so that ``every`` is only their average gap.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> batches = fs.bursts(size=2, start=10, every="1min")
+        >>> scenario = fs.Scenario(fs.load("flows/storm.yaml"), activities={"Quote": fs.Activity()}, arrivals=batches)
+        >>> fs.simulate(scenario, 4).executions["started"].tolist()
+        [10.0, 10.0, 70.0, 70.0]
+    """
 
     tag = "bursts"
 
@@ -139,6 +185,11 @@ class Bursts(Arrivals):
     start: Seconds = 0
     every: PositiveSeconds | None = None
     random: bool = False
+
+    @constructor
+    def __init__(
+        self, *, size: int, start: float | str = 0, every: float | str | None = None, random: bool = False
+    ) -> None: ...
 
     @property
     def finite(self) -> bool:
@@ -191,6 +242,9 @@ class Timestamps(Arrivals):
         if seconds[0] < 0:
             raise ScenarioError(f"arrivals: the first is {-seconds[0]:g} s before the scenario's start, {start}")
         return seconds[:count]
+
+
+ArrivalsLike = Arrivals | Fields | Collection[float | str | datetime | Arrivals | Fields]
 
 
 def as_arrivals(value: Any) -> Arrivals:

@@ -3,9 +3,9 @@
 import math
 import numbers
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import NormalDist
-from typing import Annotated, Any, ClassVar, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, mod
 from fdlsim.common import units
 from fdlsim.common.errors import did_you_mean
 from fdlsim.scenario.schema import (
+    Fields,
     NotNegative,
     Number,
     PositiveSeconds,
@@ -21,6 +22,7 @@ from fdlsim.scenario.schema import (
     Seconds,
     Spec,
     Weight,
+    constructor,
     tagged,
     within,
 )
@@ -87,8 +89,42 @@ def as_duration(value: Any) -> "float | Distribution":
 Duration = Annotated[float | Distribution, PlainValidator(as_duration)]
 
 
+class _HasPpf(Protocol):
+    """A frozen distribution of ``scipy.stats``."""
+
+    @property
+    def ppf(self) -> Any: ...
+
+
+class _HasIcdf(Protocol):
+    """A random variable of ``scipy.stats``, which is its newer kind of distribution."""
+
+    @property
+    def icdf(self) -> Any: ...
+
+
+DurationLike = float | str | Distribution | Fields | _HasPpf | _HasIcdf  # what may be given for a Duration
+
+
 class Lognormal(Distribution):
-    """Given by its ``median`` (or ``p50``) and one of ``sigma`` (of the logarithm), ``p95`` or ``p99``."""
+    """A duration that is usually near its median, and now and then much longer, as most services' are.
+
+    Give the median and exactly one of ``sigma``, ``p95`` and ``p99``. Times are seconds, or text such as ``"200ms"``.
+
+    Args:
+        median: The time that half of the calls stay within.
+        sigma: The standard deviation of the time's logarithm. At 1, the p99 is about ten times the median.
+        p95: The time that 95% of the calls stay within.
+        p99: The time that 99% of the calls stay within.
+        p50: Another name for ``median``.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> quote = fs.Activity(duration=fs.lognormal(median="200ms", p95=1))
+        >>> scenario = fs.Scenario(fs.load("flows/storm.yaml"), activities={"Quote": quote})
+        >>> fs.simulate(scenario, 10_000).executions["duration"].quantile([0.5, 0.95]).round(1).tolist()
+        [0.2, 1.0]
+    """
 
     tag = "lognormal"
     positional = ("median",)
@@ -99,6 +135,17 @@ class Lognormal(Distribution):
     sigma: NotNegative | None = None
     p95: PositiveSeconds | None = None
     p99: PositiveSeconds | None = None
+
+    @constructor
+    def __init__(
+        self,
+        median: float | str | None = None,
+        *,
+        sigma: float | None = None,
+        p95: float | str | None = None,
+        p99: float | str | None = None,
+        p50: float | str | None = None,
+    ) -> None: ...
 
     @model_validator(mode="after")
     def _one_spread(self) -> Self:
@@ -123,25 +170,54 @@ class Lognormal(Distribution):
 
 
 class Exponential(Distribution):
-    """Memoryless, with the given ``mean``."""
+    """A duration that is as likely to end in the next second however long it has lasted, as in queueing formulas.
+
+    Args:
+        mean: The average, in seconds or as text such as ``"200ms"``.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> quote = fs.Activity(duration=fs.exponential(mean=0.3))
+        >>> scenario = fs.Scenario(fs.load("flows/storm.yaml"), activities={"Quote": quote})
+        >>> print(round(fs.simulate(scenario, 10_000).executions["duration"].mean(), 1))
+        0.3
+    """
 
     tag = "exponential"
     positional = ("mean",)
 
     mean: PositiveSeconds
 
+    @constructor
+    def __init__(self, mean: float | str) -> None: ...
+
     def quantile(self, shares: Floats) -> Floats:
         return -self.mean * np.log(1 - shares)
 
 
 class Uniform(Distribution):
-    """Anything from ``low`` to ``high``, evenly."""
+    """A duration that is equally likely to be anything between two times.
+
+    Args:
+        low: The shortest, in seconds or as text such as ``"200ms"``.
+        high: The longest.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> quote = fs.Activity(duration=fs.uniform(1, 3))
+        >>> scenario = fs.Scenario(fs.load("flows/storm.yaml"), activities={"Quote": quote})
+        >>> fs.simulate(scenario, 1000).executions["duration"].agg(["min", "max"]).round(1).tolist()
+        [1.0, 3.0]
+    """
 
     tag = "uniform"
     positional = ("low", "high")
 
     low: Seconds
     high: Seconds
+
+    @constructor
+    def __init__(self, low: float | str, high: float | str) -> None: ...
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -159,7 +235,20 @@ def as_list(value: Any) -> Any:
 
 
 class Empirical(Distribution):
-    """One of the ``samples``, each as likely as the next. It never gives a value that was not observed."""
+    """A duration that is picked from times that you measured, each as likely as the next.
+
+    It never gives a time that was not measured, so it says nothing of a timeout beyond the longest.
+
+    Args:
+        samples: The times in seconds, as a list, a NumPy array or a pandas column.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> quote = fs.Activity(duration=fs.empirical([0.2, 0.3, 1.1]))
+        >>> scenario = fs.Scenario(fs.load("flows/storm.yaml"), activities={"Quote": quote})
+        >>> sorted(set(fs.simulate(scenario, 100).executions["duration"]))
+        [0.2, 0.3, 1.1]
+    """
 
     tag = "empirical"
     positional = ("samples",)
@@ -167,6 +256,9 @@ class Empirical(Distribution):
     samples: Annotated[
         tuple[Seconds, ...], Field(min_length=1), BeforeValidator(as_list), AfterValidator(lambda x: tuple(sorted(x)))
     ]
+
+    @constructor
+    def __init__(self, samples: "Iterable[float | str]") -> None: ...
 
     def quantile(self, shares: Floats) -> Floats:
         positions = (shares * len(self.samples)).astype(np.intp).clip(max=len(self.samples) - 1)
@@ -178,21 +270,40 @@ class Part(Spec):
     duration: Duration
 
 
+PartLike = tuple[float | str, DurationLike] | Part | Fields
+
+
 class Mixture(Distribution):
-    """One of several durations, by weight: ``mixture((0.98, warm), (0.02, cold))``. Weights are relative."""
+    """A duration that is one of several, such as a cache's hit or its miss.
+
+    Args:
+        *parts: Pairs of a weight and a duration, or one list of them. Weights are relative, so they need not add up
+            to 1. A duration is seconds, text such as ``"200ms"``, or another distribution.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> quote = fs.Activity(duration=fs.mixture((0.9, "100ms"), (0.1, fs.uniform(2, 3))))
+        >>> scenario = fs.Scenario(fs.load("flows/storm.yaml"), activities={"Quote": quote})
+        >>> slow = fs.simulate(scenario, 10_000).executions["duration"] >= 2
+        >>> print(f"{slow.mean():.0%}")
+        10%
+    """
 
     tag = "mixture"
 
     parts: Annotated[tuple[Part, ...], Field(min_length=1)]
 
-    def __init__(self, /, *parts: Any, **fields: Any) -> None:
-        if parts:
-            listed = parts[0] if len(parts) == 1 and isinstance(parts[0], list) else parts
-            fields["parts"] = [
-                dict(zip(Part.model_fields, part, strict=False)) if isinstance(part, list | tuple) else part
-                for part in listed
-            ]
-        super().__init__(**fields)
+    @constructor
+    def __init__(self, *parts: "PartLike | Sequence[PartLike]") -> None: ...
+
+    @classmethod
+    def _with_positions(cls, values: tuple[Any, ...], fields: dict[str, Any]) -> dict[str, Any]:
+        listed = values[0] if len(values) == 1 and isinstance(values[0], list) else values
+        parts = [
+            dict(zip(Part.model_fields, part, strict=False)) if isinstance(part, list | tuple) else part
+            for part in listed
+        ]
+        return fields | {"parts": parts}
 
     @model_validator(mode="after")
     def _some_weight(self) -> Self:

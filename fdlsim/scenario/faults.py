@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from fdlsim.scenario import draws
-from fdlsim.scenario.distributions import Duration, seconds_at
+from fdlsim.scenario.distributions import Duration, DurationLike, seconds_at
 from fdlsim.scenario.plans import Plan
 from fdlsim.scenario.schema import (
     Count,
@@ -19,6 +19,7 @@ from fdlsim.scenario.schema import (
     ScenarioError,
     Seconds,
     Spec,
+    constructor,
     tagged,
 )
 
@@ -84,7 +85,31 @@ class Disturbance(Windowed):
 
 
 class Outage(Disturbance):
-    """Attempts fail with ``error``, after their duration or ``at_once``; or they ``hang`` until the window ends."""
+    """A service is down for a while: attempts that start in that time fail, or hang. Give ``error`` or ``hang``.
+
+    Args:
+        target: The task, pool of workers or function that it strikes, or ``"*"`` for every task.
+        start: When it begins, in seconds or as text such as ``"10min"``.
+        duration: How long it lasts: a time or a distribution. Left out, it never ends.
+        every: Makes it recur at random from ``start`` on, with this average time between the end of one and the
+            beginning of the next. Left out, it happens once.
+        probability: The chance that it strikes each such attempt: from 0 to 1, or text such as ``"50%"``.
+        error: The error code that attempts fail with. They take no effect.
+        cause: The error's message.
+        at_once: Whether they fail as they start, and not after their usual duration.
+        hang: Whether they hold their workers in silence until the outage ends, and then do their work.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> scenario = fs.Scenario(
+        ...     fs.load("flows/storm.yaml"),
+        ...     activities={"Quote": fs.Activity(duration=1)},
+        ...     arrivals=[0, 70, 100],
+        ...     faults=[fs.Outage("Quote", start=60, duration=30, error="HTTP.503")],
+        ... )
+        >>> fs.simulate(scenario).executions["status"].tolist()
+        ['Succeeded', 'Failed', 'Succeeded']
+    """
 
     tag = "outage"
     alternatives = ("error", "hang")
@@ -93,6 +118,21 @@ class Outage(Disturbance):
     cause: str = ""
     at_once: bool = False
     hang: bool = False
+
+    @constructor
+    def __init__(
+        self,
+        target: str,
+        *,
+        start: float | str = 0,
+        duration: "DurationLike | None" = None,
+        every: float | str | None = None,
+        probability: float | str = 1,
+        error: str | None = None,
+        cause: str = "",
+        at_once: bool = False,
+        hang: bool = False,
+    ) -> None: ...
 
     @model_validator(mode="after")
     def _errs_or_hangs(self) -> Self:
@@ -107,26 +147,110 @@ class Outage(Disturbance):
 
 
 class Slowdown(Disturbance):
-    """Attempts take ``factor`` times as long."""
+    """A service is slow for a while: attempts that start in that time take longer.
+
+    Args:
+        target: The task, pool of workers or function that it strikes, or ``"*"`` for every task.
+        start: When it begins, in seconds or as text such as ``"10min"``.
+        duration: How long it lasts: a time or a distribution. Left out, it never ends.
+        every: Makes it recur at random from ``start`` on, with this average time between the end of one and the
+            beginning of the next. Left out, it happens once.
+        probability: The chance that it strikes each such attempt: from 0 to 1, or text such as ``"50%"``.
+        factor: How many times as long they take.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> scenario = fs.Scenario(
+        ...     fs.load("flows/storm.yaml"),
+        ...     activities={"Quote": fs.Activity(duration=1)},
+        ...     arrivals=[0, 70, 100],
+        ...     faults=[fs.Slowdown("Quote", start=60, duration=30, factor=3)],
+        ... )
+        >>> fs.simulate(scenario).executions["duration"].tolist()
+        [1.0, 3.0, 1.0]
+    """
 
     tag = "slowdown"
 
     factor: Positive
+
+    @constructor
+    def __init__(
+        self,
+        target: str,
+        *,
+        start: float | str = 0,
+        duration: "DurationLike | None" = None,
+        every: float | str | None = None,
+        probability: float | str = 1,
+        factor: float,
+    ) -> None: ...
 
     def disturb(self, plan: Plan, remaining: float) -> Plan:
         return plan._replace(duration=plan.duration * self.factor, stretch=plan.stretch * self.factor)
 
 
 class WorkerLoss(Windowed):
-    """``count`` workers of a task list (all, by default) die with whatever they are doing, and return afterwards."""
+    """Some of a pool's workers die, and come back later. Their attempts never answer, so only a timeout notices.
+
+    Args:
+        target: The pool, by its name in the scenario's ``workers``.
+        start: When it begins, in seconds or as text such as ``"10min"``.
+        duration: How long it lasts: a time or a distribution. Left out, it never ends.
+        every: Makes it recur at random from ``start`` on, with this average time between the end of one and the
+            beginning of the next. Left out, it happens once.
+        count: How many workers die. Left out, all do.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> scenario = fs.Scenario(
+        ...     fs.load("flows/storm.yaml"),
+        ...     activities={"Quote": fs.Activity(duration=1)},
+        ...     workers={"Quote": 2},
+        ...     arrivals=[0, 0, 70, 70],
+        ...     faults=[fs.WorkerLoss("Quote", start=60, duration=30, count=1)],
+        ... )
+        >>> fs.simulate(scenario).executions["duration"].tolist()
+        [1.0, 1.0, 1.0, 2.0]
+    """
 
     tag = "worker_loss"
 
     count: Annotated[Count, Field(ge=1)] | None = None
 
+    @constructor
+    def __init__(
+        self,
+        target: str,
+        *,
+        start: float | str = 0,
+        duration: "DurationLike | None" = None,
+        every: float | str | None = None,
+        count: int | None = None,
+    ) -> None: ...
+
 
 class Stop(Fault):
-    """Executions are stopped, each with the given ``probability``: ``after`` it starts, or ``at`` a time."""
+    """Someone stops executions, which end as ``Stopped``. Give ``after`` or ``at``.
+
+    Args:
+        after: How long after its own start each is stopped: seconds, text such as ``"2min"``, or a distribution.
+        at: The second at which all that are running are stopped.
+        probability: The chance that each is stopped: from 0 to 1, or text such as ``"5%"``.
+        error: The error code that a stopped execution is given, if any.
+        cause: The error's message.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> scenario = fs.Scenario(
+        ...     fs.load("flows/storm.yaml"),
+        ...     activities={"Quote": fs.Activity(duration=1)},
+        ...     arrivals=[0, 10, 20],
+        ...     faults=[fs.Stop(at=10.5)],
+        ... )
+        >>> fs.simulate(scenario).executions["status"].tolist()
+        ['Succeeded', 'Stopped', 'Succeeded']
+    """
 
     tag = "stop"
     alternatives = ("after", "at")
@@ -136,6 +260,17 @@ class Stop(Fault):
     probability: Probability = 1
     error: Name | None = None
     cause: str = ""
+
+    @constructor
+    def __init__(
+        self,
+        *,
+        after: "DurationLike | None" = None,
+        at: float | str | None = None,
+        probability: float | str = 1,
+        error: str | None = None,
+        cause: str = "",
+    ) -> None: ...
 
     @model_validator(mode="after")
     def _one_time(self) -> Self:

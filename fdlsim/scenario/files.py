@@ -17,7 +17,24 @@ _FLOW_OPTIONS = ("path", "text", "mode", "name", "variables")
 
 
 def load_scenario(path: str | os.PathLike[str]) -> Scenario:
-    """Read a scenario file. Paths in it are relative to it. Raises ScenarioError, or DefinitionError for its flow."""
+    """Read a scenario file, which holds the arguments of ``Scenario`` in YAML, with the flow given by its path.
+
+    Args:
+        path: The file. Paths inside it are relative to its folder.
+
+    Returns:
+        The scenario.
+
+    Raises:
+        ScenarioError: With the line and column of each mistake.
+        DefinitionError: If its flow is invalid.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> scenario = fs.load_scenario("flows/order.scenario.yaml")
+        >>> scenario.activities["Reserve"].duration
+        lognormal(median=0.2, p99=0.7)
+    """
     return scenario_from(read_scenario_file(path), FilePath(path).parent)
 
 

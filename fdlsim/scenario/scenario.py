@@ -1,7 +1,7 @@
 """A flow, with what we assume about its world."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
@@ -17,13 +17,15 @@ from fdlsim.fdl.functions import function_calls as calls_of
 from fdlsim.fdl.model import Request
 from fdlsim.scenario import consistency
 from fdlsim.scenario.activities import ANY_TASK as ANY_TASK
-from fdlsim.scenario.activities import Activity, JsonValue, Script, as_mock, as_script
-from fdlsim.scenario.arrivals import Arrivals, as_arrivals, as_moment
-from fdlsim.scenario.capacity import DECIDERS, Deciders, Quotas, Workers, as_workers
+from fdlsim.scenario.activities import Activity, JsonValue, MockLike, Script, as_mock, as_script
+from fdlsim.scenario.arrivals import Arrivals, ArrivalsLike, as_arrivals, as_moment
+from fdlsim.scenario.capacity import DECIDERS, Deciders, Quotas, Workers, WorkersLike, as_workers
 from fdlsim.scenario.coded import CodedFlow
 from fdlsim.scenario.faults import Fault, Windowed, as_fault
 from fdlsim.scenario.platform import Function, RateLimit
 from fdlsim.scenario.schema import (
+    EMPTY,
+    Fields,
     Name,
     Positive,
     Probability,
@@ -31,6 +33,7 @@ from fdlsim.scenario.schema import (
     ScenarioError,
     Spec,
     as_json,
+    constructor,
     convert_each,
     within,
 )
@@ -39,7 +42,10 @@ from fdlsim.scenario.varying import Variation
 from fdlsim.scenario.writing import save_scenario
 
 _NO_MOCK = Activity()
+_START = datetime(2025, 1, 1, tzinfo=UTC)
 _NONE: Any = Field(default_factory=dict, validate_default=True)
+
+InputLike = Mapping[str, Json] | Sequence[Mapping[str, Json]] | Callable[[Any], Mapping[str, Json]] | None
 
 
 def as_input(value: object) -> Json:
@@ -86,7 +92,56 @@ def _as_neighbour(value: object) -> "Scenario":
 
 
 class Scenario(Spec, Shown):
-    """A flow, with mocks for its tasks and the load and faults around it. docs/scenarios.md describes each field."""
+    """A flow, with what you assume about its world: a mock for each task, and the load and the faults around it.
+
+    Whatever runs a flow takes one. It cannot be changed, but ``vary`` gives a changed copy. In place of an object
+    such as an ``Activity``, you may give a dict of its fields, as a scenario file does.
+
+    Args:
+        flow: The flow, from ``load`` or ``loads``, or an ``swf.Decider``.
+        input: Each execution's input: a JSON object, a list of them to take in turn, or a function that is given a
+            NumPy ``Generator`` and returns one.
+        input_weights: A weight for each of a list of inputs. Each execution then draws one, in place of taking turns.
+        activities: An ``Activity`` for each task, by name. ``"*"`` serves any task that has none. With a list of
+            them, each call of the task takes the next, and the last repeats.
+        correlation: From 0 to 1, how far an execution that is slow in one task is slow in all of them.
+        workers: The size of each pool of workers, by name: a count, counts from given seconds on, or ``Workers``.
+            A pool that is left out is unlimited.
+        functions: A ``Function`` for each function of Function Compute whose cold starts or limits matter, by name.
+        rate_limits: Each ``RateLimit``, by the name that mocks use for it.
+        world: A function that is given the SimPy environment, and builds what executions share, such as a pool of
+            connections. Mocks find its result in ``call.world``.
+        background: Other scenarios, each with its own arrivals, that use the same workers, functions and limits.
+        deciders: The service's own overhead, as ``Deciders``. Left out, it has none.
+        arrivals: When executions start: ``poisson``, ``constant``, ``bursts``, a list of those together, or a list
+            of seconds or datetimes. Left out, each execution runs alone, and none waits for another.
+        faults: What goes wrong, and when: a list of ``Outage``, ``Slowdown``, ``WorkerLoss`` and ``Stop``.
+        quotas: CloudFlow's limits, as ``Quotas``, if yours are not the usual ones.
+        start: The calendar time of second 0, as a datetime or its ISO text. One with no zone is in UTC.
+        good: The end states that count as success. Left out, every execution that succeeds counts.
+        slo: The target for ``assess`` and ``tune``. ``{"within": 10, "target": 0.99}`` says that 99% must succeed
+            within 10 seconds.
+        back_test: How well the scenario reproduced the history that it was fitted to. ``fit`` sets this.
+        expect: The tests of a scenario file, which the pytest plugin runs.
+
+    Raises:
+        ScenarioError: With each argument that is wrong, such as a mock whose name matches no task.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> scenario = fs.Scenario(
+        ...     fs.load("flows/order.yaml"),
+        ...     input={"order": "A-1001", "sku": "A7"},
+        ...     activities={
+        ...         "Label": fs.Activity(duration=2, returns={"label": "L-1"}),
+        ...         "Ship": {"duration": "500ms", "returns": {"parcel": "P-1"}},
+        ...         "*": fs.Activity(duration=1),
+        ...     },
+        ... )
+        >>> execution = fs.run(scenario)
+        >>> execution.output, execution.duration
+        ({'shipped': True, 'parcel': 'P-1'}, 3.5)
+    """
 
     positional = ("flow",)
 
@@ -104,14 +159,49 @@ class Scenario(Spec, Shown):
     arrivals: Annotated[Arrivals, PlainValidator(as_arrivals)] | None = None
     faults: tuple[Annotated[Fault, PlainValidator(as_fault)], ...] = ()
     quotas: Quotas = Field(default_factory=Quotas)
-    start: Annotated[datetime, PlainValidator(as_moment)] = datetime(2025, 1, 1, tzinfo=UTC)
+    start: Annotated[datetime, PlainValidator(as_moment)] = _START
     good: Annotated[tuple[Name, ...], Field(min_length=1), BeforeValidator(_as_names)] | None = None
     slo: Slo | None = None
     back_test: BackTest | None = None
-    expect: JsonValue = None  # the file's tests, which the pytest plugin reads
+    expect: JsonValue = None
+
+    @constructor
+    def __init__(
+        self,
+        flow: "Flow | CodedFlow",
+        *,
+        input: "InputLike" = EMPTY,
+        input_weights: "Sequence[float] | None" = None,
+        activities: "Mapping[str, MockLike]" = EMPTY,
+        correlation: float | str = 0,
+        workers: "Mapping[str, WorkersLike]" = EMPTY,
+        functions: "Mapping[str, Function | Fields]" = EMPTY,
+        rate_limits: "Mapping[str, RateLimit | Fields]" = EMPTY,
+        world: "Callable[[Any], Any] | None" = None,
+        background: "Scenario | Fields | Sequence[Scenario | Fields]" = (),
+        deciders: "Deciders | Fields | None" = None,
+        arrivals: "ArrivalsLike | None" = None,
+        faults: "Sequence[Fault | Fields]" = (),
+        quotas: "Quotas | Fields" = EMPTY,
+        start: "datetime | str" = _START,
+        good: "str | Sequence[str] | None" = None,
+        slo: "Slo | Fields | None" = None,
+        back_test: "BackTest | Fields | None" = None,
+        expect: "Json" = None,
+    ) -> None: ...
 
     def replace(self, **changes: Any) -> Self:
-        """Return a copy with some fields changed. New inputs drop the weights of the old."""
+        """Return a copy with whole fields replaced. To change one setting within a field, use ``vary``.
+
+        Args:
+            **changes: New values, by the names that ``Scenario`` takes. None restores a field's default. A new
+                ``input`` drops the weights of the old.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> fs.load_scenario("flows/order.scenario.yaml").replace(arrivals=fs.poisson(8)).arrivals
+            poisson(rate=8.0)
+        """
         return super().replace(**({"input_weights": None} if "input" in changes else {}) | changes)
 
     def alone(self, **changes: Any) -> Self:
@@ -127,10 +217,23 @@ class Scenario(Spec, Shown):
         return self.replace(**(own if self.background else {}) | {"arrivals": None, "background": None} | changes)
 
     def vary(self, changes: Mapping[str, Any]) -> "Scenario":
-        """Return a copy with the addressed settings changed, as in ``{"states.Charge.Timeout": 8}``.
+        """Return a copy with some settings changed, in the flow or in the scenario.
 
-        A setting that is absent is added, and one given as None is removed. Only the place addressed changes, even
-        where a YAML anchor or the ``"*"`` mock is shared.
+        Only the place addressed changes, even where a YAML anchor or the ``"*"`` mock is shared.
+
+        Args:
+            changes: New values by address, such as ``"states.Charge.Timeout"``, ``"activities.Charge.duration"``,
+                ``"workers.payments"`` or ``"arrivals.rate"``. What is absent is added, and None removes a setting.
+
+        Raises:
+            ScenarioError: If an address is misspelt, or its value cannot be used.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> today = fs.Scenario(fs.load("flows/storm.yaml"), activities={"Quote": fs.Activity(duration=5)})
+            >>> proposed = today.vary({"states.Quote.Timeout": 8})
+            >>> fs.run(today).status, fs.run(proposed).status
+            ('Failed', 'Succeeded')
         """
         variation = Variation(self, tasks=self.requests, task_lists=self.task_lists, functions=self.called_functions)
         for address, value in changes.items():
@@ -139,7 +242,23 @@ class Scenario(Spec, Shown):
         return varied
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a scenario file. Functions cannot be written, and are refused."""
+        """Write a scenario file, which ``load_scenario`` and the command line read.
+
+        It refers to the flow's own file, unless the flow has been changed: then it holds the flow too.
+
+        Args:
+            path: The YAML file to write. One that exists is replaced, and its comments are not kept.
+
+        Raises:
+            ScenarioError: If the scenario holds a Python function, which a file cannot.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> busy = fs.load_scenario("flows/order.scenario.yaml").vary({"workers.payments": 12})
+            >>> busy.save("busy.scenario.yaml")
+            >>> fs.load_scenario("busy.scenario.yaml") == busy
+            True
+        """
         save_scenario(self, path)
 
     def without_templates(self) -> "Scenario":
@@ -185,9 +304,9 @@ class Scenario(Spec, Shown):
     @property
     def pools(self) -> dict[str, Workers]:
         """The task lists that have a limit, the deciders' included."""
-        limited = self.deciders is not None and self.deciders.count is not None
+        deciders = None if self.deciders is None else self.deciders.count
         workers = {name: pool for each in self.own_last for name, pool in each.workers.items()}
-        return workers | ({DECIDERS: Workers(self.deciders.count)} if self.deciders and limited else {})
+        return workers | ({} if deciders is None else {DECIDERS: Workers(deciders)})
 
     @property
     def own_last(self) -> list["Scenario"]:

@@ -1,9 +1,10 @@
 """The base of every part of a scenario: one schema for Python calls and for scenario files."""
 
+import functools
 import numbers
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar, cast
 
 import orjson
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -14,10 +15,26 @@ from fdlsim.common.errors import FdlsimError, did_you_mean
 from fdlsim.common.values import Json, encode
 
 Path = tuple[str | int, ...]
+Fields = Mapping[str, Any]  # a Spec as a plain mapping, which is how a scenario file has it
 
 
 class ScenarioError(FdlsimError, ValueError):
-    """A scenario, or an argument of a run, cannot be used. ``problems`` pairs each field's path with its fault."""
+    """A scenario, a setting or an argument cannot be used. It is also a ``ValueError``.
+
+    Args:
+        problems: One message, or pairs of a field's path and what is wrong with it.
+
+    Attributes:
+        problems: Every such pair. The path is empty where the fault is not in one field.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> try:
+        ...     fs.Activity(duratoin=1)
+        ... except fs.ScenarioError as error:
+        ...     print(error)
+        duratoin: no such field. Did you mean 'duration'?
+    """
 
     def __init__(self, problems: str | Iterable[tuple[Path, str]]) -> None:
         self.problems = (((), problems),) if isinstance(problems, str) else tuple(problems)
@@ -56,6 +73,7 @@ class _ReadOnlyDict(dict[Any, Any]):
         return type(self), (dict(self),)
 
 
+EMPTY: Mapping[str, Any] = _ReadOnlyDict()  # a default that a signature shows as {}
 ReadOnly = AfterValidator(lambda mapping: _ReadOnlyDict(mapping))
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
 NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_number)]
@@ -93,14 +111,12 @@ class Spec(_Model):
     synonyms: ClassVar[dict[str, str]] = {}  # other names for fields
 
     def __init__(self, /, *values: Any, **fields: Any) -> None:
-        kind = type(self)
-        if len(values) > len(kind.positional):
-            raise ScenarioError(f"{kind.tag or kind.__name__} takes its settings by name: {_listed(kind.model_fields)}")
-        fields = kind._by_own_names(dict(zip(kind.positional, values, strict=False)) | fields)
+        fields = self._by_own_names(self._with_positions(values, fields) if values else fields)
+        known = type(self).model_fields
         problems: list[tuple[Path, str]] = [
-            ((key,), "no such field." + (did_you_mean(key, kind.model_fields) or f" Use {_listed(kind.model_fields)}."))
+            ((key,), "no such field." + (did_you_mean(key, known) or f" Use {_listed(known)}."))
             for key in fields
-            if key not in kind.model_fields
+            if key not in known
         ]
         try:
             super().__init__(**fields)
@@ -108,6 +124,12 @@ class Spec(_Model):
             problems += [problem for detail in error.errors() for problem in _explain(detail)]
         if problems:
             raise ScenarioError(problems)
+
+    @classmethod
+    def _with_positions(cls, values: tuple[Any, ...], fields: dict[str, Any]) -> dict[str, Any]:
+        if len(values) > len(cls.positional):
+            raise ScenarioError(f"{cls.tag or cls.__name__} takes its settings by name: {_listed(cls.model_fields)}")
+        return dict(zip(cls.positional, values, strict=False)) | fields
 
     @classmethod
     def _by_own_names(cls, fields: dict[str, Any]) -> dict[str, Any]:
@@ -122,11 +144,26 @@ class Spec(_Model):
         return {str(key): item for key, item in value.items()} if isinstance(value, dict) else value
 
     def given(self) -> dict[str, Any]:
-        """Return the fields that were set, in their declared order."""
+        """Return the fields that were stated, by name. Those that were left to their defaults are not among them.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> fs.Activity(duration="200ms", persistence=0).given()
+            {'duration': 0.2, 'persistence': 0.0}
+        """
         return {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
 
     def replace(self, **changes: Any) -> Self:
-        """Return a copy with some fields changed. None restores a field's default."""
+        """Return a copy with some fields changed.
+
+        Args:
+            **changes: New values, by the names that the constructor takes. None restores a field's default.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> fs.Workers(12, queue=5).replace(count=20, queue=None)
+            Workers(count=20.0)
+        """
         changes = self._by_own_names(changes)
         cleared = self.alternatives if any(changes.get(name) is not None for name in self.alternatives) else ()
         kept = {name: value for name, value in self.given().items() if name not in changes and name not in cleared}
@@ -141,6 +178,24 @@ class Spec(_Model):
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxother = _BRIEF.maxstring = 400
+
+_Init = TypeVar("_Init", bound=Callable[..., None])
+
+
+def constructor(declared: _Init) -> _Init:
+    """Give a public Spec the signature of an empty ``__init__``, for ``help``, editors and type checkers.
+
+    The fields cannot supply it, since they say what is kept (a float) and not what may be given (``"200ms"``).
+    A test holds its names, positions and defaults to theirs. Quoted annotations show as they are written.
+
+    The call itself goes to ``Spec.__init__``, which must know what was left out, and explains what is misspelt.
+    """
+
+    @functools.wraps(declared)
+    def __init__(self: Spec, /, *values: Any, **fields: Any) -> None:
+        Spec.__init__(self, *values, **fields)
+
+    return cast(_Init, __init__)
 
 
 def tagged(value: object, kinds: Iterable[type[Spec]], what: str) -> Spec:

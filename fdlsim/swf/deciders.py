@@ -37,13 +37,24 @@ _REQUEST = Request(
 
 
 class DecisionTask:
-    """What a Python decider is given.
+    """What a Python decider is given each time that it must decide. fdlsim makes it.
 
     Attributes:
-        events: Those that it has not yet decided on, oldest first.
+        events: The events that it has not yet decided on, oldest first.
         memory: A dict that it keeps from one task of a run to the next. It is called only for a task that completes,
             so this never runs ahead of the history.
         settings: The run's own copy of the Decider's, so that nothing passes from one run to the next.
+        workflow_id: The run's workflow id.
+        run_id: The run's own id.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim import swf
+        >>> from fdlsim.swf import decisions
+        >>> def double(task):
+        ...     yield decisions.complete(task.input["n"] * 2)
+        >>> fs.run(fs.Scenario(swf.Decider(double), input={"n": 21})).output
+        42
     """
 
     def __init__(self, task: DecisionTaskState, settings: Mapping[str, Any]) -> None:
@@ -68,21 +79,41 @@ class DecisionTask:
 
     @property
     def now(self) -> float:
-        """Virtual seconds."""
+        """The virtual time, in seconds."""
         return self._workflow.host.clock.now
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Decider:
-    """A function from a DecisionTask to decisions, which can stand in a Scenario in place of a Flow.
+    """A workflow that is written as a Python function. It can stand in a ``Scenario`` in place of a flow.
 
-    Attributes:
+    Args:
+        decide: A function that is given a ``DecisionTask``, and yields decisions or returns a list of them. It must
+            depend on nothing but that task.
         activities: The names of the activity types and Lambda functions that it may schedule.
-        name: Of its workflow type. The function's, if left out.
-        settings: Its own parameters, which ``vary`` and ``sweep`` address as ``flow.<name>``.
-        timeout: Whole seconds for a run, addressed as ``flow.Timeout``.
+        name: The name of its workflow type. Left out, it is the function's.
+        settings: Its own parameters, which it reads from ``task.settings``. ``vary`` and ``sweep`` address them as
+            ``flow.<name>``.
+        timeout: The whole seconds that a run may take, addressed as ``flow.Timeout``. Left out, it is a year.
+        child_policy: What happens to its children if it is terminated or times out: ``"TERMINATE"``,
+            ``"REQUEST_CANCEL"`` or ``"ABANDON"``.
         children: The other deciders that it may start.
-        markers: Those that ``good=`` may name even if no run has recorded them.
+        markers: The markers that ``good=`` may name, even if no run has recorded them.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim import swf
+        >>> from fdlsim.swf import decisions
+        >>> def pay(task):
+        ...     for event in task.events:
+        ...         if event.type == "WorkflowExecutionStarted":
+        ...             yield decisions.schedule("Charge", task.input)
+        ...         elif event.type == "ActivityTaskCompleted":
+        ...             yield decisions.complete(event.payload)
+        >>> charge = fs.Activity(duration=2, returns={"paid": True})
+        >>> execution = fs.run(fs.Scenario(swf.Decider(pay, activities=["Charge"]), activities={"Charge": charge}))
+        >>> execution.output, execution.duration
+        ({'paid': True}, 2.0)
     """
 
     decide: Callable[[DecisionTask], Iterable[Members] | None]
@@ -137,7 +168,16 @@ class Decider:
         return {*self.activities, *self.markers, *(child.name for child in self.children)}
 
     def vary(self, settings: Mapping[str, Any]) -> "Decider":
-        """Return a copy with ``flow.Timeout`` or ``flow.<setting>`` changed."""
+        """Return a copy with some settings changed.
+
+        Args:
+            settings: New values by address: ``"flow.Timeout"``, or ``"flow.<name>"`` for one of its own settings.
+
+        Example:
+            >>> from fdlsim import swf
+            >>> swf.Decider(lambda task: [], name="pay", settings={"retries": 2}).vary({"flow.retries": 5})
+            <Decider 'pay', retries=5>
+        """
         own, timeout = dict(self.settings), self.timeout
         known = {("flow", name): f"flow.{name}" for name in (*own, "Timeout")}
         for address, value in settings.items():

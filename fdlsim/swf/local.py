@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ParamSpec, Self
 
 import orjson
 
@@ -40,6 +40,8 @@ from fdlsim.swf.threads.scheduler import Closed, Scheduler, Spawned, Waiter, cur
 if TYPE_CHECKING:
     from fdlsim.results.results import Results
 
+_Arguments = ParamSpec("_Arguments")
+
 _intercepting: list["Service"] = []
 
 
@@ -66,12 +68,29 @@ def _surround_thread() -> Callable[[], None]:
 
 
 class Service:
-    """One account's SWF. Time passes only while the caller sleeps, waits or polls. docs/swf.md has the rules.
+    """Amazon SWF in this process and in virtual time, for testing deciders and workers that use boto3.
+
+    Time passes only while you sleep, wait or poll. Use it in a ``with`` block, which ends the threads that it spawned.
 
     Args:
         seed: Fixes run ids, task tokens and the draws of mocked Lambda functions.
-        start: The calendar time of second 0.
-        patience: Real seconds for which a spawned thread may run without a sleep or a call, or None for no limit.
+        start: The calendar time of second 0, as a datetime or its ISO text. Left out, it is 2025-01-01 in UTC.
+        quotas: Its limits, as ``swf.Quotas``. Left out, they are AWS's.
+        patience: The real seconds for which a spawned thread may run without a sleep or a call, before
+            ``ServiceError`` is raised. Give None to use a debugger.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim import swf
+        >>> flow = fs.loads("{version: v1, type: flow, steps: [{type: wait, name: Pause, duration: 3600}]}")
+        >>> with swf.Service() as service:
+        ...     client = service.client()
+        ...     _ = client.register_domain(name="shop", workflowExecutionRetentionPeriodInDays="7")
+        ...     pause = service.register("shop", flow)
+        ...     _ = client.start_workflow_execution(domain="shop", workflowId="A7", workflowType=pause)
+        ...     service.wait()
+        >>> service.now, service.results.execution(0).status
+        (3600.0, 'Succeeded')
     """
 
     def __init__(
@@ -113,12 +132,19 @@ class Service:
             return ServiceResults(self._host)
 
     def client(self, region: str = clients.REGION) -> Any:
-        """Return a real boto3 client that this service answers. It needs no credentials, and opens no socket."""
+        """Return a real boto3 client that this service answers. It needs no credentials, and opens no socket.
+
+        Args:
+            region: The region that the client says it is in. All regions are the same service.
+        """
         return clients.new_client(self._serve, region)
 
     @contextmanager
     def intercept(self) -> Iterator[Self]:
-        """Serve every boto3 SWF client in the process, those made earlier too, until the block ends."""
+        """Serve every boto3 SWF client in the process, those made earlier too, until the ``with`` block ends.
+
+        Use it where the code under test makes its own clients.
+        """
         _INTERCEPTION.use()
         _intercepting.append(self)
         try:
@@ -127,11 +153,31 @@ class Service:
             _intercepting.remove(self)
             _INTERCEPTION.release()
 
-    def spawn(self, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Spawned:
-        """Run blocking code in virtual time, from the caller's next sleep, wait or empty poll on.
+    def spawn(
+        self, function: Callable[_Arguments, Any], /, *arguments: _Arguments.args, **options: _Arguments.kwargs
+    ) -> Spawned:
+        """Run blocking code, such as a worker's loop, in virtual time, from your next sleep, wait or empty poll on.
 
         Its sleeps and long polls take virtual time, and any SWF client that it uses is served here. An exception that
-        ends it is raised in the caller.
+        ends it is raised to you.
+
+        Args:
+            function: A plain function, and not a coroutine or a generator.
+            *arguments: Passed on to the function.
+            **options: Passed on to the function by name.
+
+        Returns:
+            A ``Spawned``, whose ``result()`` waits for the function's value.
+
+        Example:
+            >>> import time
+            >>> from fdlsim import swf
+            >>> def work(seconds):
+            ...     time.sleep(seconds)
+            ...     return "done"
+            >>> with swf.Service() as service:
+            ...     print(service.spawn(work, 300).result(), service.now)
+            done 300.0
         """
         self._check_open()
         if not callable(function):
@@ -145,12 +191,23 @@ class Service:
         return spawned
 
     def sleep(self, seconds: float) -> None:
-        """Let time pass. It returns before the deadlines of its last instant, so a response made then is in time."""
+        """Let time pass. It returns before the deadlines of its last instant, so a response made then is in time.
+
+        Args:
+            seconds: How many virtual seconds.
+        """
         self._check_open()
         self._scheduler.wait(named_seconds("seconds", seconds))
 
     def wait(self, timeout: float = 86_400) -> None:
-        """Let time pass until no run is open. Raise TimeoutError if that takes more virtual seconds than given."""
+        """Let time pass until no run is open.
+
+        Args:
+            timeout: The most virtual seconds to wait. Left out, it is a day.
+
+        Raises:
+            TimeoutError: If a run is still open by then.
+        """
         self._check_open()
         world = self._host.world
         if not self._scheduler.wait(named_seconds("timeout", timeout), lambda: not world.open and not world.children):
@@ -165,13 +222,19 @@ class Service:
         version: str = VERSION,
         task_list: str | Mapping[str, str] | None = None,
     ) -> Members:
-        """Register an FDL flow or a Python decider as a workflow type, and return its ``workflowType``.
+        """Register an FDL flow or a Python decider as a workflow type, whose decisions the service then makes.
 
         Each of its tasks becomes an activity type of the same version, for your workers to poll. One that you have
         registered already keeps its own task list and timeouts.
 
         Args:
-            task_list: One for all its tasks, or a mapping from tasks to lists. Otherwise each has a list of its name.
+            domain: The name of a domain that has been registered.
+            flow: A ``Flow`` or a ``Decider``.
+            version: The version of the workflow type.
+            task_list: One for all its tasks, or a mapping from tasks to lists. Left out, each has a list of its name.
+
+        Returns:
+            The ``workflowType`` to start it with.
         """
         if not isinstance(flow, Flow | Decider):
             raise ScenarioError(f"flow: must be a Flow or an swf.Decider, not {flow!r:.60}")
@@ -207,7 +270,12 @@ class Service:
         return [run_by(runner, version, each.timeout, each.child_policy, self.now) for each, runner in runners]
 
     def add_lambda(self, name: str, mock: Activity) -> None:
-        """Say what a Lambda function does when a decision schedules it."""
+        """Say what a Lambda function does when a decision schedules it.
+
+        Args:
+            name: The function's name.
+            mock: An ``Activity`` with its duration, its result and its errors.
+        """
         if not isinstance(mock, Activity) or mock.flow is not None:
             raise ScenarioError(f"mock: must be an Activity that starts no flow, not {mock!r:.60}")
         self._host.lambdas[name] = new_mock(self._host.world, name, mock)

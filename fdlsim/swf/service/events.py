@@ -18,10 +18,20 @@ def decode(text: str | None) -> Json:
 
 
 class Event(dict[str, Any]):
-    """An event as SWF sends it, with shortcuts. ``eventTimestamp`` is in seconds since 1970.
+    """An event of a run's history: the dict that SWF sends, with shortcuts. ``eventTimestamp`` is seconds since 1970.
 
     Attributes:
         name: What it is about: an activity type, function, child's workflow type, timer, marker or signal. Else None.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim import swf
+        >>> from fdlsim.swf import decisions
+        >>> def describe(task):
+        ...     first = task.events[0]
+        ...     yield decisions.complete([first.id, first.type, first.payload])
+        >>> fs.run(fs.Scenario(swf.Decider(describe), input={"sku": "A7"})).output
+        [1, 'WorkflowExecutionStarted', {'sku': 'A7'}]
     """
 
     __slots__ = ("name",)
@@ -30,14 +40,17 @@ class Event(dict[str, Any]):
 
     @property
     def type(self) -> str:
+        """Its ``eventType``, such as ``"ActivityTaskCompleted"``."""
         return cast(str, self["eventType"])
 
     @property
     def id(self) -> int:
+        """Its ``eventId``, which counts from 1."""
         return cast(int, self["eventId"])
 
     @property
     def attributes(self) -> Members:
+        """The attributes of its own type, such as ``activityTaskCompletedEventAttributes``."""
         return cast(Members, self[attributes_key(self.type, "Event")])
 
     @property

@@ -32,7 +32,18 @@ _MOST_HASTY = 2000
 
 
 class ServiceError(FdlsimError, RuntimeError):
-    """The code under test cannot go on in virtual time. Unlike a fault, this is nothing that SWF would say."""
+    """The code under test cannot go on in virtual time, as when a thread would hang. SWF itself has no such error.
+
+    Example:
+        >>> from fdlsim import swf
+        >>> service = swf.Service()
+        >>> service.close()
+        >>> try:
+        ...     service.sleep(1)
+        ... except swf.ServiceError as error:
+        ...     print(error)
+        the service is closed
+    """
 
 
 class Handout(NamedTuple):

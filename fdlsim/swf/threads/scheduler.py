@@ -55,7 +55,23 @@ def work_for(scheduler: "Scheduler", job: Callable[[], Any]) -> Any:
 
 
 class Spawned:
-    """A function that runs in virtual time."""
+    """A function that is running in virtual time. ``Service.spawn`` makes it.
+
+    Attributes:
+        done: Whether the function has ended.
+
+    Example:
+        >>> import time
+        >>> from fdlsim import swf
+        >>> with swf.Service() as service:
+        ...     nap = service.spawn(lambda: time.sleep(60))
+        ...     service.sleep(59)
+        ...     print(nap.done)
+        ...     service.sleep(2)
+        ...     print(nap.done)
+        False
+        True
+    """
 
     def __init__(self, scheduler: "Scheduler", function: Callable[[], Any], name: str) -> None:
         self.scheduler, self.name, self._function = scheduler, name, function
@@ -71,7 +87,14 @@ class Spawned:
         self._stopped: SimpleQueue[None] = SimpleQueue()
 
     def result(self, timeout: float = 86_400) -> Any:
-        """Let time pass until the function returns, and return its value. ``timeout`` is in virtual seconds."""
+        """Let time pass until the function returns, and return its value. If it raised an exception, raise that.
+
+        Args:
+            timeout: The most virtual seconds to wait. Left out, it is a day.
+
+        Raises:
+            TimeoutError: If it is still running by then.
+        """
         if not self.done and not self.scheduler.wait(timeout, lambda: self.done):
             raise TimeoutError(f"{self.name} is still running after {timeout:g} virtual seconds")
         if self._error is not None:
