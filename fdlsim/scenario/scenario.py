@@ -205,7 +205,16 @@ class Scenario(Spec, Shown):
         return super().replace(**({"input_weights": None} if "input" in changes else {}) | changes)
 
     def alone(self, **changes: Any) -> Self:
-        """Return a copy in which each execution has a world to itself: with no arrivals, and no background flows."""
+        """Return a copy in which each execution has a world to itself: with no arrivals, and no background flows.
+
+        Args:
+            **changes: Further fields to change, as ``replace`` takes them.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> print(fs.load_scenario("flows/storm.scenario.yaml").alone().arrivals)
+            None
+        """
         tasks, lists, functions = self.requests, self.task_lists, {call.function for _, call in self.function_calls}
         targets = {ANY_TASK, DECIDERS, *tasks, *lists, *functions}
         own = {

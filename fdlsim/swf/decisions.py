@@ -17,15 +17,15 @@ VERSION = "1"
 
 
 # The optional attributes of each kind of decision, by SWF's names. Its own text, such as "NONE", does for a number.
-class TimerAttributes(TypedDict, total=False):
+class _TimerAttributes(TypedDict, total=False):
     control: str | None
 
 
-class ExternalAttributes(TimerAttributes, total=False):
+class _ExternalAttributes(_TimerAttributes, total=False):
     runId: str | None
 
 
-class LambdaAttributes(TimerAttributes, total=False):
+class _LambdaAttributes(_TimerAttributes, total=False):
     startToCloseTimeout: float | str | None
 
 
@@ -34,7 +34,7 @@ class _Queued(TypedDict, total=False):
     taskPriority: int | str | None
 
 
-class ActivityAttributes(LambdaAttributes, _Queued, total=False):
+class _ActivityAttributes(_LambdaAttributes, _Queued, total=False):
     scheduleToStartTimeout: float | str | None
     scheduleToCloseTimeout: float | str | None
     heartbeatTimeout: float | str | None
@@ -48,11 +48,11 @@ class _RunAttributes(_Queued, total=False):
     lambdaRole: str | None
 
 
-class ChildAttributes(_RunAttributes, TimerAttributes):
+class _ChildAttributes(_RunAttributes, _TimerAttributes):
     pass
 
 
-class NextRunAttributes(_RunAttributes, total=False):
+class _NextRunAttributes(_RunAttributes, total=False):
     workflowTypeVersion: str | None
 
 
@@ -81,7 +81,7 @@ def schedule(
     *,
     id: str | None = None,
     version: str = VERSION,
-    **more: "Unpack[ActivityAttributes]",
+    **more: "Unpack[_ActivityAttributes]",
 ) -> Members:
     """Schedule an activity.
 
@@ -121,7 +121,7 @@ def cancel_activity(id: str) -> Members:
 
 
 def schedule_lambda(
-    name: str, input: Json = None, *, id: str | None = None, **more: "Unpack[LambdaAttributes]"
+    name: str, input: Json = None, *, id: str | None = None, **more: "Unpack[_LambdaAttributes]"
 ) -> Members:
     """Call a Lambda function.
 
@@ -140,7 +140,7 @@ def schedule_lambda(
     return _decision("ScheduleLambdaFunction", more, name=name, id=id or name, input=_text(input))
 
 
-def start_timer(id: str, seconds: float, **more: "Unpack[TimerAttributes]") -> Members:
+def start_timer(id: str, seconds: float, **more: "Unpack[_TimerAttributes]") -> Members:
     """Start a timer, which ends with the event ``TimerFired``.
 
     Args:
@@ -187,7 +187,7 @@ def marker(name: str, details: Json = None) -> Members:
 
 
 def start_child(
-    name: str, workflow_id: str, input: Json = None, *, version: str = VERSION, **more: "Unpack[ChildAttributes]"
+    name: str, workflow_id: str, input: Json = None, *, version: str = VERSION, **more: "Unpack[_ChildAttributes]"
 ) -> Members:
     """Start a child workflow.
 
@@ -210,7 +210,7 @@ def start_child(
     return _decision("StartChildWorkflowExecution", more, **named, input=_text(input))
 
 
-def signal(workflow_id: str, name: str, input: Json = None, **more: "Unpack[ExternalAttributes]") -> Members:
+def signal(workflow_id: str, name: str, input: Json = None, **more: "Unpack[_ExternalAttributes]") -> Members:
     """Send a signal to another run.
 
     Args:
@@ -229,7 +229,7 @@ def signal(workflow_id: str, name: str, input: Json = None, **more: "Unpack[Exte
     return _decision(kind, more, workflowId=workflow_id, signalName=name, input=_text(input))
 
 
-def cancel_external(workflow_id: str, **more: "Unpack[ExternalAttributes]") -> Members:
+def cancel_external(workflow_id: str, **more: "Unpack[_ExternalAttributes]") -> Members:
     """Ask another run to cancel itself.
 
     Args:
@@ -289,7 +289,7 @@ def cancel(details: str | None = None) -> Members:
     return _decision("CancelWorkflowExecution", details=details)
 
 
-def continue_as_new(input: Json = None, **more: "Unpack[NextRunAttributes]") -> Members:
+def continue_as_new(input: Json = None, **more: "Unpack[_NextRunAttributes]") -> Members:
     """End the run, and start another with the same workflow id and an empty history.
 
     Args:
