@@ -20,6 +20,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 from dataclasses import dataclass
 from difflib import unified_diff
 from pathlib import Path
@@ -32,7 +33,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 FENCE = re.compile(r"^(?P<ticks>```+)(?P<info>.*)\n(?P<body>(?s:.*?))^(?P=ticks)$", re.MULTILINE)
 ELLIPSIS = "..."
-TERMINAL = {"COLUMNS": "80", "NO_COLOR": "1", "MPLBACKEND": "Agg"}
+SENTENCES = re.compile(r" *(\S+ )*\S+\.( \[[a-z-]+\])?")  # single spaces, a full stop, and perhaps a finding's code
+WIDTH = 88
+TERMINAL = {"COLUMNS": str(WIDTH), "NO_COLOR": "1", "MPLBACKEND": "Agg"}
 
 
 @dataclass(frozen=True)
@@ -113,8 +116,17 @@ def run_block(block: Block, namespace: dict[str, object]) -> str | None:
     return None
 
 
+def wrapped(line: str) -> list[str]:
+    """Break sentences into lines, as a terminal would but a page does not. Tables and code stay whole."""
+    if not SENTENCES.fullmatch(line):
+        return [line]
+    indent = " " * (len(line) - len(line.lstrip(" -")))
+    return textwrap.wrap(line, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+
+
 def as_shown(printed: str, shown_before: str) -> str:
-    lines = [line.rstrip() for line in printed.replace(f"{Path.cwd()}{os.sep}", "").strip("\n").splitlines()]
+    printed = printed.replace(f"{Path.cwd()}{os.sep}", "").strip("\n")
+    lines = [part for line in printed.splitlines() for part in wrapped(line.rstrip())]
     lines_before = shown_before.splitlines()
     if lines_before[-1:] == [ELLIPSIS]:
         lines = [*lines[: len(lines_before) - 1], ELLIPSIS]
