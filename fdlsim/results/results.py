@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fdlsim.scenario.evidence import is_placeholder
 from fdlsim.common.errors import did_you_mean
 from fdlsim.common.guesses import Guess, guess_notes
 from fdlsim.common.wording import counted, listed, number, percent
@@ -223,6 +224,7 @@ class Results(Tables):
         table = SummaryTable.of(table_of_estimates(summary), notes)
         table.facts, table.executions = (size, *self.troubles, *failures), len(self)
         table.within, table.target, table.is_stable = within, _target_at(self.scenario, within), summary.stable
+        table.doubt = doubt_about(self.scenario)
         if other is not None:
             table.other_end, table.other_text = table_of_estimates(other), ends.other_text
         return table
@@ -420,6 +422,14 @@ def stated_within(scenario: "Scenario | None", within: float | None) -> float | 
     if within is None and scenario is not None and scenario.slo is not None:
         return scenario.slo.within
     return optional_seconds("within", within)
+
+
+def doubt_about(scenario: "Scenario | None") -> str:
+    """Return a short sentence if a scenario's figures earn no verdict, which their headline must then say."""
+    if scenario is not None and any(is_placeholder(each, task) for each in scenario.own_last for task in each.requests):
+        return "That rests on placeholder mocks."
+    failed = scenario is not None and scenario.back_test is not None and scenario.back_test.failures
+    return "That rests on a fit that failed its back-test." if failed else ""
 
 
 def _target_at(scenario: "Scenario | None", within: float | None) -> float | None:

@@ -50,11 +50,12 @@ class SummaryTable(NotedTable):
         is_stable: False if the load does not settle, so that the figures describe this run only.
         facts: Those of the ``notes`` that tell what happened, rather than what was assumed.
         other_text: What is so at the other end, as a clause.
+        doubt: A sentence if the mocks are made up, and otherwise empty.
     """
 
     _metadata: ClassVar[list[str]] = [
         *NotedTable._metadata,
-        *("within", "target", "executions", "is_stable", "facts", "other_text"),
+        *("within", "target", "executions", "is_stable", "facts", "other_text", "doubt"),
     ]
     within: float | None
     target: float | None
@@ -62,6 +63,7 @@ class SummaryTable(NotedTable):
     is_stable: bool
     facts: tuple[str, ...]
     other_text: str = ""
+    doubt: str = ""
 
 
 def table_of_estimates(summary: Summary) -> pd.DataFrame:

@@ -250,6 +250,6 @@ def _on_changes(factor: float, executions: int) -> str:
 def _on_readings(effects: Sequence[_Effect]) -> list[str]:
     meanings = {
         OVERLOADS: "Where a change overloads, a backlog keeps growing, so a longer run would show a larger effect.",
-        NOISE: "An effect within the noise has an interval that holds 0. It may still be as large as that interval.",
+        NOISE: "An effect within the noise cannot be told from none in a run of this size. It may yet be real.",
     }
     return [meaning for reading, meaning in meanings.items() if any(each.reading == reading for each in effects)]

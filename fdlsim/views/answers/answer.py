@@ -62,3 +62,8 @@ def first_sentence(statement: str) -> tuple[str, str]:
     """Return a statement's headline, and the rest of it."""
     first, stop, rest = statement.partition(". ")
     return first + stop.strip(), rest
+
+
+def sentences(*each: str) -> str:
+    """Join those that are not empty."""
+    return " ".join(filter(None, each))

@@ -8,13 +8,13 @@ from typing import Any
 import pandas as pd
 
 from fdlsim.common.wording import counted, duration, listed, percent, stated_duration, stated_percent, succeed
-from fdlsim.results.results import ROWS
+from fdlsim.results.results import ROWS, doubt_about
 from fdlsim.studies.advice import Advice
 from fdlsim.studies.sweep import Sweep
 from fdlsim.studies.tune import Recommendation
-from fdlsim.views.answers.answer import Answer, folded
+from fdlsim.views.answers.answer import Answer, folded, sentences
 from fdlsim.views.answers.changes import Change, in_words
-from fdlsim.views.answers.runs import MAIN_ROWS, figures_table, in_reading_order, key_to
+from fdlsim.views.answers.runs import EVERY_FIGURE, without_minor, MAIN_ROWS, figures_table, in_reading_order, key_to
 from fdlsim.views.answers.tables import Column, is_nan, left_out, records, table_of
 from fdlsim.views.answers.verdicts import unstated_section
 from fdlsim.views.figures import RATES, capitalised, interval, label, setting_name, setting_text, written
@@ -38,20 +38,22 @@ def sweep_answer(sweep: Sweep, most: int = _MOST_FOLDED_ROWS) -> Answer:
     if len(main) > _MOST_ROWS:
         main = main.sort_values(["stable", sweep.rate], ascending=False, kind="stable")
     tried = partial(_candidates, leading=leading, rate=sweep.rate, within=sweep.within)
+    notes, minor = without_minor(sweep.notes)
+    every = [*tried(sweep.table, beside=ROWS, most=most), key_to(ROWS), minor] if len(sweep.table) else []
     return Answer(
-        _sweep_headline(sweep, best),
+        sentences(_sweep_headline(sweep, best), doubt_about(sweep.scenario)),
         tried(main, beside=_FEW, most=_MOST_ROWS, strong=[best]),
-        sweep.notes,
-        [folded("Every figure, and what it means", *tried(sweep.table, beside=ROWS, most=most), key_to(ROWS))]
-        if len(sweep.table)
-        else [],
+        notes,
+        [folded(EVERY_FIGURE, *every)],
     )
 
 
 def _highest(data: pd.DataFrame, rate: str) -> Any:
-    """Return the label of the row with the highest rate among those that settle, or None."""
-    rates = data.loc[data["stable"], rate].dropna() if len(data) else ()
-    return rates.idxmax() if isinstance(rates, pd.Series) and len(rates) else None
+    """Return the label of the row with the highest rate among those that settle, or None. Fewer repeats break a tie."""
+    judged = data[data["stable"] & data[rate].notna()] if len(data) else data
+    if not len(judged):
+        return None
+    return judged.sort_values([rate, "repeated_effects"], ascending=[False, True], kind="stable").index[0]
 
 
 def _sweep_headline(sweep: Sweep, best: Any) -> str:
@@ -66,11 +68,31 @@ def _sweep_headline(sweep: Sweep, best: Any) -> str:
     if len(data) == 1:
         return f"With {settings}, {share}."
     if data["stable"].all() and (data[rate] == top[rate]).all():
-        return f"All {tried} do equally well: {share}."
+        return sentences(f"With each of {tried}, {share}.", _on_other_end(data, top, rate))
+    lead = f"The best of {tried} has {settings}: {share}, against {percent(data[rate].min(), top[rate])} at worst."
     close = int((data["stable"] & (data[f"{rate}_high"] >= top[rate])).sum()) - 1
-    doubt = f" {counted(close, 'other')} may do as well." if close > 0 else ""
-    lowest = percent(data[rate].min(), top[rate])
-    return f"{capitalised(settings)} does best of {tried}: {share}, against {lowest} for the worst.{doubt}"
+    return sentences(
+        lead,
+        f"{counted(close, 'other')} may do as well." if close > 0 else "",
+        _on_other_end(data, top, rate),
+        _on_more_repeats(data, top),
+    )
+
+
+def _on_other_end(data: pd.DataFrame, top: Row, rate: str) -> str:
+    other = f"{rate}_other_end"
+    if other not in data or top[other] == top[rate] or top[f"{rate}_low"] <= top[other] <= top[f"{rate}_high"]:
+        return ""
+    return f"What the scenario leaves unstated could make that {percent(top[other], top[rate])}."
+
+
+def _on_more_repeats(data: pd.DataFrame, top: Row) -> str:
+    """The quickest setting is often the one that charges twice."""
+    fewest = data["repeated_effects"].min()
+    if not top["repeated_effects_low"] > 2 * fewest:
+        return ""
+    own, least = (written("repeated_effects", each) for each in (top["repeated_effects"], fewest))
+    return f"But its repeated effects are {own}, against {least} for the safest."
 
 
 def _setting_columns(addresses: Sequence[str]) -> dict[str, Column]:
@@ -117,11 +139,12 @@ def advice_answer(advice: Advice) -> Answer:
     }
     more: dict[str, Column] = {"cut_off_high": ("Cut off, at most", percent), "notice": ("Hang noticed", _or_never)}
     tried = partial(_candidates, data, rate=advice.rate, within=advice.within, most=_MOST_FOLDED_ROWS)
+    notes, minor = without_minor(advice.notes)
     return Answer(
-        _advice_headline(advice),
+        sentences(_advice_headline(advice), doubt_about(advice.scenario)),
         [*tried(leading=leading, beside=["repeated_effects"], strong=data.index[data["current"]]), _ADVICE_KEY],
-        advice.notes,
-        [folded("Every figure, and what it means", *tried(leading=leading | more, beside=ROWS), key_to(ROWS))],
+        notes,
+        [folded(EVERY_FIGURE, *tried(leading=leading | more, beside=ROWS), key_to(ROWS), minor)],
     )
 
 
@@ -172,6 +195,7 @@ def recommendation_answer(best: Recommendation) -> Answer:
     leading["verdict"] = ("Target", str)
     tried = partial(_candidates, leading=leading, rate=best.rate, within=best.within, beside=_FEW, most=_MOST_ROWS)
     chosen = best.table.index[best.table["chosen"]]
+    notes, minor = without_minor(best.notes[1:])
     return Answer(
         _recommendation_headline(best),
         [
@@ -181,11 +205,11 @@ def recommendation_answer(best: Recommendation) -> Answer:
             # The lines around a change may be Parameters.
             Section("The change to the flow", [Code(best.diff, "diff")], private=True),
         ],
-        best.notes[1:],
+        notes,
         [
             unstated_section(best.assumptions),
             folded("Every figure beside today's", _beside_today(best, lambda row: True)),
-            folded("Likely ranges on fresh draws", figures_table(best.summary), key_to(ROWS)),
+            folded("Likely ranges on fresh draws", figures_table(best.summary), key_to(ROWS), minor),
             folded("The best trade-offs", *tried(best.front, strong=chosen)),
             folded("Near ties", *tried(best.ties)),
             folded("How it was searched", Bullets(best.notes[:1])),

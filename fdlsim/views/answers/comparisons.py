@@ -7,7 +7,7 @@ from fdlsim.common.wording import counted, duration, listed, percent, succeed
 from fdlsim.studies.compare import Comparison
 from fdlsim.views.answers.answer import Answer, folded
 from fdlsim.views.answers.changes import MOST_NAMED, Change, changes_between, changes_table, in_words
-from fdlsim.views.answers.runs import MAIN_ROWS, in_reading_order, key_to
+from fdlsim.views.answers.runs import EVERY_FIGURE, without_minor, MAIN_ROWS, in_reading_order, key_to
 from fdlsim.views.answers.tables import left_out, records
 from fdlsim.views.figures import RATES, capitalised, label, span, written, written_change
 from fdlsim.views.rendering.parts import Part, Section, Table
@@ -22,14 +22,14 @@ def comparison_answer(comparison: Comparison) -> Answer:
     changes = changes_between(today, proposed)
     settings = [changes_table(changes[:_MOST_SETTINGS]), left_out(len(changes) - _MOST_SETTINGS)]
     is_named = len(changes) <= MOST_NAMED
-    on_outcomes, *assumptions = comparison.notes
+    (on_outcomes, *assumptions), minor = without_minor(comparison.notes)
     return Answer(
         f"{_verdict(comparison, _subject(changes))}{_side_effects(comparison)}",
         [_main_table(comparison), on_outcomes, None if is_named else Section("What changed", settings)],
         assumptions,
         [
             folded("What changed", *settings) if is_named else None,
-            folded("Every figure, and what it means", _full_table(comparison), key_to(comparison.index)),
+            folded(EVERY_FIGURE, _full_table(comparison), key_to(comparison.index), minor),
             folded("Executions that went differently", *_changed_executions(comparison)),
         ],
     )

@@ -1,18 +1,21 @@
 """The answers of a simulation and of its summary."""
 
 import math
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Iterator, Sequence
 
 from fdlsim.common.wording import counted, duration, number, percent, stated_percent, succeed
 from fdlsim.results.load_tables import limited_tables
 from fdlsim.results.results import Good, Results
 from fdlsim.results.summary import SummaryTable
-from fdlsim.views.answers.answer import Answer, folded
+from fdlsim.views.answers.answer import Answer, folded, sentences
 from fdlsim.views.answers.tables import Column, table_of
 from fdlsim.views.figures import LATENCIES, interval, label, written
 from fdlsim.views.rendering.parts import Bullets, Part, Section, Table
 
 MAIN_ROWS = ("on_time", "success_rate", "p50", "p99", "repeated_effects", "cost")
+EVERY_FIGURE = "Every figure, and what it means"
+_ABOUT_THE_FAR_TAIL = re.compile(r"for p99\.9:|p99\.9 has no upper bound")
 _KEYS = {
     "p99": "Durations are of successes, and p99 is the time that 99% of them stay within.",
     "repeated_effects": "A repeated effect is a task's work done again, such as a second charge.",
@@ -67,19 +70,28 @@ def results_answer(results: Results, within: float | None = None, good: Good = N
 
 def run_answer(results: Results, summary: SummaryTable) -> Answer:
     """Return the answer of some results whose summary is at hand."""
-    whole = summary_answer(summary)
-    minor = [note for note in whole.assumptions if "p99.9" in note.split(":")[0]]  # goes with its figure
+    notes, minor = without_minor(_assumed(summary))
     return Answer(
-        whole.headline,
+        sentences(_headline(summary), summary.doubt),
         [figures_table(summary, MAIN_ROWS), Bullets(summary.facts), *_load_sections(results)],
-        [note for note in whole.assumptions if note not in minor],
-        [folded("Every figure, and what it means", *_explained(summary), Bullets(minor))],
+        notes,
+        [folded(EVERY_FIGURE, *_explained(summary), minor)],
     )
 
 
 def summary_answer(summary: SummaryTable) -> Answer:
-    assumptions = [note for note in summary.notes if note not in summary.facts]
-    return Answer(_headline(summary), [*_explained(summary), Bullets(summary.facts)], assumptions)
+    headline = sentences(_headline(summary), summary.doubt)
+    return Answer(headline, [*_explained(summary), Bullets(summary.facts)], _assumed(summary))
+
+
+def _assumed(summary: SummaryTable) -> list[str]:
+    return [note for note in summary.notes if note not in summary.facts]
+
+
+def without_minor(notes: Sequence[str]) -> tuple[list[str], Bullets]:
+    """Set apart the notes about p99.9, which is only among the details."""
+    minor = [note for note in notes if _ABOUT_THE_FAR_TAIL.search(note)]
+    return [note for note in notes if note not in minor], Bullets(minor)
 
 
 def figures_table(summary: SummaryTable, only: Collection[str] = ()) -> Table:
