@@ -104,5 +104,5 @@ def test_an_unknown_code_is_an_error(code, said):
 
 
 def test_every_code_of_the_manual_can_be_silenced():
-    manual = (Path(__file__).parents[2] / "docs/findings.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/findings.md").read_text("utf-8")
     assert set(re.findall(r"^### `?([\w-]+)", manual, re.MULTILINE)) <= set(CODES)

@@ -167,7 +167,7 @@ def test_a_weakness_is_found_once_and_not_in_its_mended_twin(code, weak, mended)
 def test_every_code_has_an_entry_in_the_docs():
     sources = "".join(file.read_text("utf-8") for file in (ROOT / "fdlsim/checks").glob("*.py"))
     codes = set(re.findall(r'Finding\(\s*[^"]*"([a-z-]+)"', sources)) | {code for code, _, _ in TWINS}
-    entries = re.findall(r"^### (.*)", (ROOT / "docs/findings.md").read_text("utf-8"), re.MULTILINE)
+    entries = re.findall(r"^### (.*)", (ROOT / "docs/reference/findings.md").read_text("utf-8"), re.MULTILINE)
     assert codes - {"warning"} <= set(entries)
 
 
