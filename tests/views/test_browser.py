@@ -49,9 +49,9 @@ def test_moving_a_slider_in_jupyterlab_redraws(browser, tmp_path):
     with jupyterlab(tmp_path, tmp_path) as address, browser.new_page() as page:
         page.goto(address("a.ipynb"))
         run_all_cells(page)
-        on_time = page.locator(".widget-html tr", has_text="on_time").locator("td").nth(1)
+        on_time = page.locator(".jp-OutputArea tr", has_text="On time").first.locator("td").nth(1)
         expect(on_time).to_have_text("100%", timeout=60_000)
-        picture = page.locator("img.widget-image")
+        picture = page.locator(".jp-RenderedImage img")
         before = picture.get_attribute("src")
         page.locator(".noUi-handle").press("ArrowLeft")
         expect(on_time).to_have_text("0%", timeout=60_000)

@@ -70,7 +70,7 @@ def test_a_choices_nested_steps_lead_on_to_its_goto():
 
 def test_an_execution_colours_only_its_path():
     marks = fs.diagram(fs.run(scenario(GUARDED, {"A": [fs.Activity(error="Busy"), fs.Activity()], "Undo": 1}))).marks
-    assert marks.state("A") == Mark("troubled", ("1 of 2 attempts lost",))
+    assert marks.state("A") == Mark("troubled", ("1 of 2 attempts failed",))
     assert [marks.state("Undo").tone, marks.way(("A", "catch", 0)).tone] == ["unused", "unused"]
     assert marks.way(("A", "next", 0)).tone == "good"
 
@@ -82,7 +82,7 @@ def test_traffic_counts_visits_failures_and_ways_out():
         return {}
 
     marks = fs.diagram(fs.simulate(scenario(GUARDED, {"A": fs.Activity(returns=answer), "Undo": 1}), 100)).marks
-    assert marks.state("A") == Mark("troubled", ("100 visits", "25 failed (25.0%)", "50 of 125 attempts lost"))
+    assert marks.state("A") == Mark("troubled", ("100 visits", "25 failed (25%)", "50 of 125 attempts failed"))
     assert [marks.way(("A", way, 0)).lines for way in ("next", "catch")] == [("75",), ("25",)]
 
 

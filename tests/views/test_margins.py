@@ -16,7 +16,7 @@ def test_a_tornado_has_a_bar_for_each_guess_with_the_largest_on_top(ax):
     result = fs.sensitivity(SCENARIO, 100, progress=False)
     assert fs.plot.tornado(result, ax=ax) is ax
     assert [bar.get_width() for bar in ax.patches] == [-100, 0]
-    assert ax.get_yticklabels()[0].get_text() == "activities.A.scale\n25% longer"
+    assert ax.get_yticklabels()[0].get_text() == "A's duration\n25% longer"
     assert ax.yaxis_inverted()
 
 

@@ -72,7 +72,7 @@ def test_a_rate_limits_line_is_a_backlog_of_its_own(waiting, ax):
 def test_call_rates_show_what_was_asked_and_let_through(waiting, ax):
     fs.plot.call_rates(waiting, step=2, ax=ax)
     assert stairs(ax) == [[1.5, 0, 0], [0.5, 0.5, 0.5]]
-    assert f"{API}: limit of 0.5" in key(ax)
+    assert f"{API}: limit of 0.5 a second" in key(ax)
 
 
 @pytest.mark.parametrize("name", ["instances", "throttling", "call_rates"])
@@ -86,9 +86,9 @@ def test_a_timeline_shows_a_cold_start_and_the_platforms_retry(ax):
     script = [fs.Activity(duration=1, error="Boom"), fs.Activity(duration=2)]
     fs.plot.timeline(fs.run(one_function(fs.Function(cold_start=2), script, asynchronous=True)), ax=ax)
     assert dict(zip(key(ax), bars(ax), strict=False)) == {
-        "cold start": [(0, 2)],
-        "lost attempt": [(2, 3)],
-        "backoff": [(3, 3.5)],
+        "cold starts": [(0, 2)],
+        "failed attempts": [(2, 3)],
+        "waiting to retry": [(3, 3.5)],
         "work": [(3.5, 5.5)],
     }
     assert key(ax)[-1] == "the platform retries"
@@ -96,11 +96,11 @@ def test_a_timeline_shows_a_cold_start_and_the_platforms_retry(ax):
 
 
 def test_a_timeline_tells_throttling_from_a_queue(waiting, ax):
-    assert key(fs.plot.timeline(waiting.execution(2), ax=ax)) == ["throttled", "work"]
+    assert key(fs.plot.timeline(waiting.execution(2), ax=ax)) == ["throttling", "work"]
 
 
 def test_a_timeline_tells_a_refusal_from_a_failure(busy, ax):
-    assert key(fs.plot.timeline(simulate(busy).execution(2), ax=ax)) == ["refused"]
+    assert key(fs.plot.timeline(simulate(busy).execution(2), ax=ax)) == ["refused with FC.ResourceThrottled"]
 
 
 def test_a_critical_path_table_without_the_platforms_parts_is_drawn(waiting, ax):

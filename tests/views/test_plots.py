@@ -5,14 +5,15 @@ import matplotlib as mpl
 import numpy as np
 import pytest
 from building import flow, retry, task
+from matplotlib import pyplot
 from matplotlib.collections import PolyCollection
 from matplotlib.patches import StepPatch
 from matplotlib.text import Text
 from views.sketches import AWKWARD, awkward, each, scenario
 
 import fdlsim as fs
+from fdlsim.common.wording import percent
 from fdlsim.views.plots import style
-from fdlsim.views.text import percent
 
 OF_RESULTS = ["latency", "tail", "outcomes", "why_slow", "backlog", "utilisation", "goodput"]
 
@@ -50,7 +51,7 @@ def bars(ax):
 
 def test_latency_shows_failures_and_the_target(tenths, ax):
     fs.plot.latency(tenths, within=5, ax=ax)
-    assert key(ax) == ["succeeded: 8 (80.0%)", "did not succeed: 2 (20.0%)", "target 5 s: 50.0% on time"]
+    assert key(ax) == ["succeeded: 8 (80%)", "did not succeed: 2 (20%)", "target 5 s: 50% on time"]
     assert [sum(values) for values in stairs(ax)] == pytest.approx([0.8, 1])
 
 
@@ -63,7 +64,7 @@ def test_plots_leave_out_what_the_summary_does(ax):
     busy = scenario(flow(task("A")), {"A": fs.exponential(mean=1)}, workers={"A": 1}, arrivals=fs.poisson(rate=0.8))
     results = fs.simulate(busy, until=2000, warmup=500)
     on_time = results.summary(within=3).loc["on_time", "estimate"]
-    assert key(fs.plot.tail(results, 3, ax=ax))[0] == f"all arrivals: {percent(on_time)} on time"
+    assert key(fs.plot.tail(results, 3, ax=ax))[0].startswith(f"all executions: {percent(on_time)} on time")
     assert "warm-up of 500 s" in ax.texts[0].get_text()
 
 
@@ -100,10 +101,15 @@ def test_load_plots_need_a_shared_world_and_a_replication_that_exists(tenths, qu
 def test_a_timeline_shows_the_deadline_and_the_work_after_it(ax):
     mocks = {"A": [fs.Activity(duration=9), fs.Activity(duration=1)]}
     fs.plot.timeline(fs.run(scenario(flow(task("A", Timeout=5, Retry=retry(1, 2))), mocks)), ax=ax)
-    expected = {"late work": [(5, 9)], "work": [(7, 8)], "backoff": [(5, 7)], "lost attempt": [(0, 5)]}
+    expected = {
+        "work that nobody waited for": [(5, 9)],
+        "work": [(7, 8)],
+        "waiting to retry": [(5, 7)],
+        "failed attempts": [(0, 5)],
+    }
     assert dict(zip(key(ax), bars(ax), strict=False)) == expected
     signs = dict(zip(key(ax)[4:], (list(line.get_xdata()) for line in ax.lines), strict=True))
-    assert signs == {"took effect anyway": [9], "deadline: SCHEDULE_TO_CLOSE": [5]}
+    assert signs == {"took effect anyway": [9], "timed out (5 s) with FnF.TaskTimeout": [5]}
 
 
 def test_a_timeline_of_a_thousand_items_draws_them_all_under_few_names(ax):
@@ -116,7 +122,10 @@ def test_a_timeline_of_a_thousand_items_draws_them_all_under_few_names(ax):
 
 def test_the_bars_of_a_critical_path_are_its_table(queue, ax):
     fs.plot.critical_path(queue.execution(2), ax=ax)
-    assert dict(zip(key(ax), (bar.get_width() for bar in ax.patches), strict=True)) == {"queue": 4, "lost attempts": 1}
+    assert dict(zip(key(ax), (bar.get_width() for bar in ax.patches), strict=True)) == {
+        "waiting for a worker": 4,
+        "failed attempts": 1,
+    }
 
 
 @pytest.mark.parametrize("name", [*OF_RESULTS, "timeline", "critical_path"])
@@ -128,7 +137,7 @@ def test_a_plot_keeps_names_as_text_and_changes_no_setting(name, ax):
         ax.figure.savefig(io.BytesIO(), dpi=30)
     assert not [text for text in ax.findobj(Text) if "$" in text.get_text() and text.get_parse_math()]
     assert dict(mpl.rcParams.items()) == before
-    assert "(s" in ax.get_xlabel() or name == "outcomes"
+    assert all(label.get_text().endswith((" s", "%")) for label in ax.get_xticklabels())
 
 
 @pytest.mark.parametrize("name", OF_RESULTS[:4])
@@ -139,8 +148,45 @@ def test_a_plot_copes_with_none_one_all_failed_and_all_running(name, n, mock):
         assert style.png(getattr(fs.plot, name), results, dpi=20).startswith(b"\x89PNG")
 
 
-def test_a_share_is_never_rounded_to_all_or_none():
-    assert [*map(percent, [0, 3e-6, 0.5, 0.99996, 1])] == ["0%", "0.00030%", "50.0%", "99.9960%", "100%"]
+def ticks_in_sight(ax):
+    low, high = ax.get_xlim()
+    return {
+        label.get_position()[0]: label.get_text()
+        for label in ax.get_xticklabels()
+        if low <= label.get_position()[0] <= high
+    }
+
+
+def test_a_time_axis_is_in_seconds_and_reads_in_the_unit_that_suits_its_limits(ax):
+    fs.plot.timeline(fs.run(scenario(flow(task("A")), {"A": 1})), ax=ax)
+    ax.set_xlim(0, 4 * 86_400)
+    assert ticks_in_sight(ax) == {0: "0 days", 86_400: "1 day", 172_800: "2 days", 259_200: "3 days", 345_600: "4 days"}
+    ax.set_xlim(0, 0.05)
+    assert ticks_in_sight(ax)[0.02] == "20 ms"
+
+
+def test_a_logarithmic_time_axis_has_round_times(ax):
+    results = fs.simulate(scenario(flow(task("A")), {"A": lambda call: [1, 1, 1, 40_000][call.execution]}), 4)
+    fs.plot.latency(results, ax=ax)
+    assert {1: "1 s", 100: "100 s", 1200: "20 min", 10_800: "3 hours"}.items() <= ticks_in_sight(ax).items()
+
+
+def test_a_timeline_gives_each_error_a_sign_of_its_own_until_there_are_too_many(ax):
+    mocks = {"A": [fs.Activity(duration=1, error=f"E{number}") for number in range(8)]}
+    fs.plot.timeline(fs.run(scenario(flow(task("A", Retry=retry(7, 1))), mocks)), ax=ax)
+    assert key(ax)[2:] == [*(f"failed with E{number}" for number in range(5)), "failed, in other ways"]
+    assert [line.get_xdata()[0] for line in ax.lines] == [1, 3, 5, 7, 9, 11, 13, 15]
+    assert len({line.get_markerfacecolor() for line in ax.lines}) == 6
+
+
+def test_long_chinese_names_leave_room_for_the_plot():
+    name = "扣款" * 30
+    execution = fs.run(scenario(flow(task(name)), {name: fs.Activity(duration=1, error=name)}))
+    ax = fs.plot.timeline(execution)
+    ax.figure.draw_without_rendering()
+    pyplot.close(ax.figure)
+    assert ax.get_position().width > 0.5
+    assert ax.get_legend().get_window_extent().x1 <= ax.figure.bbox.x1
 
 
 def test_an_execution_that_hangs_for_a_year_does_not_hide_the_rest(ax):
@@ -148,7 +194,7 @@ def test_an_execution_that_hangs_for_a_year_does_not_hide_the_rest(ax):
     mocks = {"A": 2, "B": fs.Activity(lost=1)}
     fs.plot.backlog(fs.simulate(scenario(flow(task("A"), callback), mocks, workers={"A": 1}, arrivals=[0, 0])), ax=ax)
     assert ax.get_xlim() == (0, 4)
-    assert "31,536,000 s" in ax.texts[0].get_text().replace("\n", " ")
+    assert "365 days" in ax.texts[0].get_text().replace("\n", " ")
 
 
 def test_what_ended_at_once_is_counted_on_a_logarithmic_axis(ax):

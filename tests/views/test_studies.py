@@ -23,7 +23,7 @@ def swept():
 def test_a_sweep_has_a_curve_and_a_band_for_each_value_of_the_other_setting(swept, ax):
     assert fs.plot.sweep(swept, ax=ax) is ax
     assert [line.get_xydata().tolist() for line in ax.lines] == [[[2, 0], [4, 1], [5, 1]], [[2, 1], [4, 1], [5, 1]]]
-    assert ax.get_xlabel() == "states.A.Timeout (s)"
+    assert ax.get_xlabel() == "A's timeout"
     # With no miss in 200, the exact 95% interval reaches down to 0.025 ** (1 / 200).
     assert ax.collections[2].get_paths()[0].vertices[:, 1].min() == pytest.approx(0.025 ** (1 / 200), abs=1e-3)
 
@@ -31,7 +31,7 @@ def test_a_sweep_has_a_curve_and_a_band_for_each_value_of_the_other_setting(swep
 def test_where_fixes_a_setting_and_the_plot_says_so(swept, ax):
     fs.plot.sweep(swept, "mean", where={RETRIES: 1}, ax=ax)
     assert ax.lines[0].get_ydata().tolist() == [2 + 4 + 1, 3, 3]
-    assert f"At {RETRIES}=1." in ax.texts[0].get_text()
+    assert "With A's retries at 1." in ax.texts[0].get_text()
 
 
 def test_a_heat_map_sorts_its_settings_and_boxes_what_meets_the_target(swept, ax):
@@ -51,7 +51,7 @@ def test_the_front_rings_the_recommendation(ax):
     best = fs.tune(TWICE, values, target=0.9, minimize=TIMEOUT, progress=False)
     fs.plot.front(best, ax=ax)
     drawn = dict(zip((text.get_text() for text in ax.get_legend().get_texts()), ax.lines, strict=True))
-    assert [drawn[name].get_xydata().tolist() for name in ("recommended", "not met")] == [[[4, 1]], [[2, 0]]]
+    assert [drawn[name].get_xydata().tolist() for name in ("recommended", "target not met")] == [[[4, 1]], [[2, 0]]]
     assert f"{TIMEOUT} = 4" in best._repr_html_()
 
 

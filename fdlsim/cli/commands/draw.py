@@ -30,7 +30,7 @@ def command(
         raise click.UsageError("a PNG cannot be printed: give --out FILE.png")
     if format is None and out is not None and out.suffix.lower() not in FORMATS:
         raise click.UsageError(f"{out}: the name must end in one of {', '.join(FORMATS)}, or else give --format")
-    subject: object = (
+    subject: Any = (
         common.open_scenario(file, settings, **options) if n or settings else common.open_flow(file, **options)
     )
     outputs.check(out)

@@ -2,16 +2,20 @@
 
 import math
 
+from fdlsim.common.wording import counted, stated_duration
 from fdlsim.fdl import model
 from fdlsim.fdl.flow import Flow
-from fdlsim.views.text import counted, printable, seconds
+from fdlsim.views.text import printable
 
 _MODES = {"WaitForSystemCallback": "waits for completion", "WaitForCustomCallback": "waits for callback"}
 
 
 def heading(flow: Flow) -> str:
     limit = flow.declared_timeout or flow.mode == "Express"
-    facts = [*(["Express"] if flow.mode == "Express" else []), *([f"timeout {seconds(flow.timeout)}"] if limit else [])]
+    facts = [
+        *(["Express"] if flow.mode == "Express" else []),
+        *([f"timeout {stated_duration(flow.timeout)}"] if limit else []),
+    ]
     return printable(flow.name, 60) + (f" ({', '.join(facts)})" if facts else "")
 
 
@@ -22,7 +26,7 @@ def kind(state: model.State) -> str:
         case model.Task(request=request):
             fact = ", ".join(filter(None, [request.service, _MODES.get(request.mode)]))
         case model.Wait(seconds=wait):
-            fact = seconds(wait.tree.value) if wait.constant else "computed"
+            fact = stated_duration(wait.tree.value) if wait.constant else "computed"
         case model.Map():
             fact = _fan_out(state)
         case model.Fail(code=code):
@@ -45,7 +49,7 @@ def timeout(state: model.State) -> str | None:
     limit = state.request.timeout
     if not limit.constant:
         return "timeout computed"
-    return None if limit.tree.value == math.inf else f"timeout {seconds(limit.tree.value)}"
+    return None if limit.tree.value == math.inf else f"timeout {stated_duration(limit.tree.value)}"
 
 
 def retries(state: model.State) -> str | None:

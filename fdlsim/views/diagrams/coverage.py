@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from fdlsim.common.wording import counted
 from fdlsim.fdl.flow import Flow
 from fdlsim.testing.coverage import CATCH, CHOICE, RETRY, STATE, TIMEOUT, Coverage, Target, percent, share_reached
 from fdlsim.views.diagrams.marks import Mark, Marks, Way
-from fdlsim.views.text import counted
 
 
 def covered(flow: Flow, coverage: Coverage) -> Marks:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 from fdlsim.common.extras import MissingExtra, require
 from fdlsim.common.saving import write_whole
@@ -16,6 +16,12 @@ from fdlsim.views.diagrams.listing import MOST_PNG_ROWS, Listing
 from fdlsim.views.diagrams.marks import Marks
 from fdlsim.views.diagrams.outline import outline
 from fdlsim.views.text import ViewError
+
+if TYPE_CHECKING:
+    from fdlsim.results.execution import Execution
+    from fdlsim.results.results import Results
+    from fdlsim.scenario.scenario import Scenario
+    from fdlsim.testing.coverage import Coverage
 
 FORMATS = {".svg": "svg", ".png": "png", ".dot": "dot", ".gv": "dot", ".mmd": "mermaid", ".txt": "outline"}
 
@@ -95,10 +101,28 @@ class Diagram:
         return self.outline
 
 
-def diagram(subject: Any, flow: Flow | None = None) -> Diagram:
-    """Draw a Flow or a Scenario; or colour one by an Execution's path, the traffic in Results, or Coverage.
+def diagram(subject: "Flow | Scenario | Execution | Results | Coverage", flow: Flow | None = None) -> Diagram:
+    """Draw a flow, plain or coloured by what ran on it.
 
-    ``flow`` is for what does not know its own, such as a history that was read without one, and for a child flow.
+    Args:
+        subject: A Flow or a Scenario, to draw plain. An Execution marks its path, Results mark their traffic and
+            failures, and Coverage marks what tests reached.
+        flow: The flow to draw, if not the subject's own: a child flow, or that of a history which was read without one.
+
+    Returns:
+        A Diagram, which a notebook shows as a picture. It has ``save(path)``, and the forms ``svg``, ``png``, ``dot``,
+        ``mermaid`` and ``outline``.
+
+    Raises:
+        FdlsimError: If the subject has no FDL flow, and none is given.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> drawing = fs.diagram(fs.load("flows/storm.yaml"))
+        >>> print(drawing.outline)
+        quote
+          Quote (Task: HTTP; timeout 4 s; 3 retries) -> (end)
+        >>> drawing.save("storm.mmd")
     """
     flow = subject if isinstance(subject, Flow) else flow or getattr(subject, "flow", None)
     if not isinstance(flow, Flow):
@@ -110,11 +134,11 @@ def diagram(subject: Any, flow: Flow | None = None) -> Diagram:
     if hasattr(subject, "record"):
         from fdlsim.views.diagrams.traffic import traffic
 
-        return Diagram(flow, traffic(flow, subject))
+        return Diagram(flow, traffic(flow, cast("Execution | Results", subject)))
     if hasattr(subject, "missed"):
         from fdlsim.views.diagrams.coverage import covered
 
-        return Diagram(flow, covered(flow, subject))
+        return Diagram(flow, covered(flow, cast("Coverage", subject)))
     return Diagram(flow)
 
 

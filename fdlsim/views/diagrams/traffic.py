@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fdlsim.common.wording import counted, duration, percent
 from fdlsim.fdl import model
 from fdlsim.fdl.flow import Flow
 from fdlsim.results.execution import Execution
@@ -12,7 +13,7 @@ from fdlsim.results.record import Record, Rows
 from fdlsim.results.results import Results
 from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, TIMED_OUT, Kind, Note
 from fdlsim.views.diagrams.marks import Mark, Marks, Tone, Way
-from fdlsim.views.text import counted, percent, printable, seconds
+from fdlsim.views.text import printable
 
 _WORDS = {FAILED: "failed", TIMED_OUT: "timed out", ABORTED: "aborted", RUNNING: "still running"}
 _KEY_FOR_ONE: dict[Tone, str] = {"good": "succeeded", "troubled": "had trouble", "bad": "failed"}
@@ -118,7 +119,7 @@ def _state_lines(state: model.State, visits: Counter[Note], attempts: Counter[No
         if lone_visit and (error := next(iter(visits)).error):
             lines.append(printable(error, 40))
     if (lost := _failures(attempts)) and not lone_attempt:
-        lines.append(f"{lost:,} of {counted(attempts.total(), 'attempt')} lost")
+        lines.append(f"{lost:,} of {counted(attempts.total(), 'attempt')} failed")
     return lines
 
 
@@ -158,7 +159,7 @@ def _times(count: int, single: bool) -> tuple[str, ...]:
 
 def _caption(subject: Execution | Results) -> str:
     if isinstance(subject, Results):
-        return counted(len(subject), "arrival")
+        return counted(len(subject), "execution")
     return f"execution {subject.number}: {ending(subject)}"
 
 
@@ -166,4 +167,8 @@ def ending(execution: Execution) -> str:
     if execution.status == RUNNING:
         return "still running"
     error = f" with {printable(execution.error, 60)}" if execution.error else ""
-    return f"{execution.status}{error} after {seconds(execution.duration)}"
+    return f"{status_text(execution.status)}{error} after {duration(execution.duration)}"
+
+
+def status_text(status: str) -> str:
+    return _WORDS[status].capitalize() if status in _WORDS else status

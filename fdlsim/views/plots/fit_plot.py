@@ -12,6 +12,7 @@ from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.views.colours import BLUE, PALE, VERMILION
 from fdlsim.views.plots import style
+from fdlsim.views.plots.time_axes import time_ticks
 
 if TYPE_CHECKING:
     from fdlsim.histories.fitting.observations import Observations
@@ -19,11 +20,27 @@ if TYPE_CHECKING:
 
 
 def fit(scenario: Scenario, history: Any, state: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Plot the share of a task's attempts still at work after each time: its mock's, and Kaplan-Meier's estimate.
+    """Plot a task's fitted duration against the history that it came from.
+
+    Each curve is the share of attempts still at work after a time. The recorded one is a Kaplan-Meier estimate, which
+    allows for attempts that a timeout cut off.
 
     Args:
+        scenario: What ``fs.fit`` returned.
         history: Results, or anything that ``read_history`` takes.
-        state: The task. The default is the one of which most attempts were cut off.
+        state: The task to show. If left out, the one of which most attempts were cut off.
+        ax: The axes to draw on. A new figure is made if they are left out.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> history = fs.simulate(orders, 200)  # standing in for a real one
+        >>> ax = fs.plot.fit(orders, history, "Charge")
+        >>> ax.get_title("left")
+        'How long Charge takes'
     """
     from fdlsim.histories.fitting.survival import KaplanMeier
 
@@ -48,11 +65,14 @@ def fit(scenario: Scenario, history: Any, state: str | None = None, *, ax: Axes 
     unseen = ax.axvspan(curve.longest, grid[-1], color=PALE, alpha=0.35, lw=0)
     ax.set(yscale="log", xlim=(0, grid[-1]), ylim=(min(0.1, max(0.3 / len(seconds), fitted[-1] / 2, 1e-4)), 1.1))
     style.number_ticks(ax.yaxis, share=True)
+    time_ticks(ax.xaxis)
     ax.grid(axis="y", color=PALE, linewidth=0.5)
     family = getattr(duration, "name", None) or getattr(duration, "tag", "constant")
-    style.legend(ax, [(estimate, "Kaplan-Meier, with 95% band"), (line, f"mock: {family}"), (unseen, "never observed")])
+    style.legend(
+        ax, [(estimate, "recorded, with its likely range"), (line, f"mock: {family}"), (unseen, "never observed")]
+    )
     note = f"{len(seconds):,} first attempts, of which {(~ended).sum():,} were cut off. Queue time is left out."
-    style.label(ax, f"Duration of {state}", "seconds of work", "still at work", note)
+    style.label(ax, f"How long {state} takes", "Time at work", "Share still at work (log scale)", note)
     return ax
 
 

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import FuncNorm, Normalize
 from matplotlib.image import AxesImage
 
+from fdlsim.common.wording import percent
 from fdlsim.results.record import Array
 from fdlsim.studies.sweep import Sweep
 from fdlsim.views import figures
@@ -13,8 +14,15 @@ from fdlsim.views.colours import PALE
 from fdlsim.views.figures import RATES
 from fdlsim.views.plots import style
 from fdlsim.views.plots.selection import FAILS_MORE, Selection, Where
-from fdlsim.views.plots.study_axes import figure_ticks, name_values, stretched_scale, target_text
-from fdlsim.views.text import ViewError, percent
+from fdlsim.views.plots.study_axes import (
+    figure_label,
+    figure_ticks,
+    name_values,
+    setting_title,
+    stretched_scale,
+    target_text,
+)
+from fdlsim.views.text import ViewError
 
 
 class _Grid:
@@ -26,8 +34,8 @@ class _Grid:
         width, height = len(self.x_values), len(self.y_values)
         self.cells = np.full((height, width), np.nan)
         self.cells[self.rows, self.columns] = shown.table[shown.figure]
-        self.fits_one_line = width <= 11 and height <= 20
-        self.fits_two_lines = width <= 8 and height <= 14
+        self.fits_one_line = width <= 8 and height <= 20
+        self.fits_two_lines = width <= 6 and height <= 14
 
 
 def heatmap(
@@ -40,28 +48,47 @@ def heatmap(
     target: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot a figure over two settings; ``where`` fixes any others. A cell whose interval clears ``target`` is boxed.
+    """Plot a figure over two settings, as a grid of coloured cells. Bright is good.
 
-    That is no verdict, which also takes a stall and a history's own error into account: ask ``assess``.
+    Args:
+        result: What ``fs.sweep`` returned.
+        value: A row of the summary, such as ``"p99"``. If left out, the share on time, or else the share that succeed.
+        x: The address of the setting along the bottom. The first that varies if left out.
+        y: The address of the setting up the side. The next that varies if left out.
+        where: Values at which to hold settings, as in ``{"workers.payments": 12}``.
+        target: Box each cell whose whole 95% confidence interval clears this value. That is no verdict, which also
+            allows for a stall of the workers and for the error of a fit: ask ``assess``.
+        ax: The axes to draw on. A new figure is made if they are left out.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> grid = {"states.Charge.Timeout": [3, 20], "states.Charge.Retry[0].MaxAttempts": [1, 3]}
+        >>> ax = fs.plot.heatmap(fs.sweep(orders, grid, n=200, within=10))
+        >>> ax.get_xlabel(), ax.get_ylabel()
+        ("Charge's timeout", "Charge's retries")
     """
     shown = Selection(result, value, where)
     x, y = _two_settings(shown, x, y)
     grid = _Grid(shown, x, y)
 
-    ax = style.axes(ax, height=min(7.5, 2.2 + 0.36 * len(grid.y_values)))
+    ax = style.axes(ax, height=min(7.5, 1.8 + 0.42 * len(grid.y_values)))
     style.label(
         ax,
-        figures.axis_label(shown.figure, result.within),
-        x=figures.setting_label(x),
-        y=figures.setting_label(y).removeprefix("states."),
+        figure_label(shown.figure, result.within),
+        x=setting_title(x),
+        y=setting_title(y),
         note=shown.note(_how_to_read(shown, grid, target)),
     )
     if not np.isfinite(grid.cells).any():
-        return style.say(ax, f"{shown.figure} is unknown at every setting.")
+        return style.say(ax, "It is unknown at every setting.")
     image = _colour_cells(ax, grid.cells, shown.figure)
     _label_cells(ax, image, shown, grid, target)
-    name_values(ax.xaxis, grid.x_values)
-    name_values(ax.yaxis, grid.y_values)
+    name_values(ax.xaxis, x, grid.x_values)
+    name_values(ax.yaxis, y, grid.y_values)
     return ax
 
 
@@ -92,14 +119,15 @@ def _how_to_read(shown: Selection, grid: _Grid, target: float | None) -> str:
     margins = np.fmax(high - estimates, estimates - low)[np.isfinite(high - low)]
     text = ""
     if len(margins):
-        text += f"95% intervals reach up to {figures.written(shown.figure, margins.max())} either way."
+        reach = figures.written_change(shown.figure, margins.max()).removeprefix("+")
+        text += f"Chance may have moved a cell by up to {reach} (95% confidence)." if margins.max() else ""
     if not grid.fits_two_lines and shown.fails_more().any():
         text += f" † {FAILS_MORE}."
     if not shown.table["stable"].all():
-        text += " A star marks what does not settle."
+        text += " * The load does not settle."
     if target is not None:
-        text += f" Boxed: the whole interval clears {target_text(shown.figure, target)}."
-    return text
+        text += f" Boxed: clears {target_text(shown.figure, target)} even allowing for chance."
+    return text.strip()
 
 
 def _colour_cells(ax: Axes, cells: Array, figure: str) -> AxesImage:
@@ -124,7 +152,16 @@ def _label_cells(ax: Axes, image: AxesImage, shown: Selection, grid: _Grid, targ
         ink = "white" if red + green + blue < 1.45 else "black"
         box = {"facecolor": "none", "edgecolor": ink, "boxstyle": "square,pad=0.2"} if boxed else None
         # Empty text would get no box.
-        ax.text(column, row, text or " ", ha="center", va="center", fontsize=8, color=ink, bbox=box)
+        ax.text(
+            column,
+            row,
+            text or " ",
+            ha="center",
+            va="center",
+            fontsize=10 if len(grid.x_values) <= 5 else 8,
+            color=ink,
+            bbox=box,
+        )
 
 
 def _cell_texts(shown: Selection, grid: _Grid) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fdlsim.common.errors import did_you_mean
+from fdlsim.common.wording import duration, number, stated_duration
 from fdlsim.results.load import Load
 from fdlsim.results.platform_load import FunctionLoad, RateLimitLoad
 from fdlsim.results.record import Array
@@ -18,11 +19,12 @@ from fdlsim.scenario.distributions import optional_seconds
 from fdlsim.views.colours import GREY, ORANGE
 from fdlsim.views.plots import style
 from fdlsim.views.plots.population import Several, named
-from fdlsim.views.text import ViewError, printable, seconds
+from fdlsim.views.plots.time_axes import time_ticks
+from fdlsim.views.text import ViewError, printable
 
 Entries = list[tuple[Any, str]]
 _Spans = set[tuple[float, float]]  # each a start and a length, in seconds
-_NO_POOLS = "No task list has a limit on its workers."
+_NO_POOLS = "No pool has a limit on its workers."
 
 
 class _Worlds:
@@ -34,7 +36,7 @@ class _Worlds:
         self.ends = {name: _last_activity(load) or 1.0 for name, load in self.loads.items()}
         self.end = max(self.ends.values())
         if step is not None and not self.end / 100_000 <= step < math.inf:
-            raise ViewError(f"step: must be at least {seconds(self.end / 100_000)} for this run, not {step!r}")
+            raise ViewError(f"step: must be at least {self.end / 100_000:.4g} seconds for this run, not {step!r}")
         self.step = step or _round_up(self.end / steps)
 
     def edges(self, name: str) -> Array:
@@ -75,8 +77,8 @@ class _Worlds:
         which = f"; replication {self.replication} of {max(counts)}" if max(counts) > 1 else ""
         last = max(float(load.executions["end"].max(initial=0)) for load in self.loads.values())
         if last > 1.02 * self.end:
-            which += f". Nothing more starts or succeeds, though the run lasts {seconds(last)}"
-        style.label(ax, title, "time (s)", y, f"{note} {seconds(self.step)}{which}")
+            which += f". Nothing more starts or succeeds, though the run lasts {duration(last)}"
+        style.label(ax, title, "Time since the run began", y, f"{note} {duration(self.step)}{which}")
         if not entries:
             return style.say(ax, if_empty)
         entries = [*entries, *self._shade_faults(ax), *self._mark_last_arrival(ax)]
@@ -84,7 +86,7 @@ class _Worlds:
         top = max(ax.get_ylim()[1], least_top)
         ax.set_ylim(-0.02 * top, top)
         ax.grid(True, axis="y", alpha=0.3)
-        style.number_ticks(ax.xaxis)
+        time_ticks(ax.xaxis)
         style.legend(ax, entries)
         return ax
 
@@ -175,9 +177,25 @@ def _add_curve(ax: Axes, entries: Entries, values: Array, edges: Array, name: st
 
 
 def backlog(results: Several, *, replication: int = 0, step: float | None = None, ax: Axes | None = None) -> Axes:
-    """Plot the most tasks that waited in each ``step`` of seconds. ``results`` may be a dict by name.
+    """Plot how many calls were waiting over time, at the peak of each step, with faults shaded.
 
-    Tasks wait for a worker, for a rate limit, or for the platform to retry an asynchronous call that it throttled.
+    Calls wait for a worker, for a rate limit, or for the platform to retry an asynchronous call that it throttled.
+
+    Args:
+        results: What ``simulate`` returned for a scenario with arrivals, or a dict of such Results by name.
+        replication: Which run to show, counting from 0.
+        step: The seconds that each step of a curve covers. Chosen to suit the run if left out.
+        ax: The axes to draw on. A new figure is made if they are left out.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> storm = fs.simulate(fs.load_scenario("flows/storm.scenario.yaml"), until=400)
+        >>> ax = fs.plot.backlog(storm)
+        >>> [text.get_text() for text in ax.get_legend().get_texts()]
+        ['Quote', 'outage of Quote']
     """
     worlds, ax = _Worlds(results, replication, step, 500), style.axes(ax)
     entries: Entries = []
@@ -190,11 +208,30 @@ def backlog(results: Several, *, replication: int = 0, step: float | None = None
             for name, line in lines.items():
                 _add_curve(ax, entries, _peaks(*line, edges), edges, _label(world, f"{name} ({kind})"))
     ax.locator_params(axis="y", integer=True)
-    return worlds.finish(ax, entries, "Backlog", "tasks waiting", "The peak of each")
+    return worlds.finish(ax, entries, "How many calls are waiting", "Calls waiting", "The peak of each")
 
 
 def utilisation(results: Several, *, replication: int = 0, step: float | None = None, ax: Axes | None = None) -> Axes:
-    """Plot the busy share of each list's planned workers. For one Results, work that nobody waited for is filled in."""
+    """Plot the share of each pool's planned workers that were busy over time, with faults shaded.
+
+    For a single Results, the work that nobody waited for is filled in.
+
+    Args:
+        results: What ``simulate`` returned for a scenario with arrivals, or a dict of such Results by name.
+        replication: Which run to show, counting from 0.
+        step: The seconds that each step of a curve covers. Chosen to suit the run if left out.
+        ax: The axes to draw on. A new figure is made if they are left out.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> storm = fs.simulate(fs.load_scenario("flows/storm.scenario.yaml"), until=400)
+        >>> ax = fs.plot.utilisation(storm)
+        >>> [text.get_text() for text in ax.get_legend().get_texts()]
+        ['Quote', 'on attempts that were given up', 'outage of Quote']
+    """
     worlds, ax = _Worlds(results, replication, step, 120), style.axes(ax)
     entries: Entries = []
     lists = [each for each in worlds.limited_lists() if each[2] in each[1].pools]
@@ -209,7 +246,7 @@ def utilisation(results: Several, *, replication: int = 0, step: float | None = 
             area = ax.stairs(np.nan_to_num(wasted), edges, fill=True, color=colour, alpha=0.4)
             entries.append((area, "on attempts that were given up"))
     style.number_ticks(ax.yaxis, share=True)
-    return worlds.finish(ax, entries, "Utilisation", "share of planned workers busy", "The mean of each")
+    return worlds.finish(ax, entries, "How busy the workers are", "Share of planned workers", "The mean of each")
 
 
 def instances(
@@ -220,9 +257,24 @@ def instances(
     step: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot the most instances that were busy, and that were alive, in each ``step`` of seconds, against the limit.
+    """Plot how many instances of a function were busy, and how many were alive, against its limit.
 
-    Every function that has limits is drawn, unless ``function`` names one. ``results`` may be a dict by name.
+    Args:
+        results: What ``simulate`` returned for a scenario with arrivals, or a dict of such Results by name.
+        function: The name of a function. Every one that has limits is drawn if it is left out.
+        replication: Which run to show, counting from 0.
+        step: The seconds that each step of a curve covers. Chosen to suit the run if left out.
+        ax: The axes to draw on. A new figure is made if they are left out.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> bot = fs.simulate(fs.load_scenario("flows/answer.scenario.yaml"), until=300)
+        >>> ax = fs.plot.instances(bot, "embed")
+        >>> [text.get_text() for text in ax.get_legend().get_texts()]
+        ['embed: busy', 'embed: alive', 'embed: limit of 10']
     """
     worlds = _Worlds(results, replication, step, 120)
     known = {name for load in worlds.loads.values() for name in load.functions}
@@ -239,7 +291,9 @@ def instances(
         if not math.isnan(load.limit):
             entries.append((_limit_line(ax, load.limit, colour), f"{name}: limit of {load.limit:,.0f}"))
     ax.locator_params(axis="y", integer=True)
-    return worlds.finish(ax, entries, "Instances", "instances", "The peak of each", "No function has limits.")
+    return worlds.finish(
+        ax, entries, "How many instances a function uses", "Instances", "The peak of each", "No function has limits."
+    )
 
 
 def _limit_line(ax: Axes, limit: float, colour: str) -> Any:
@@ -249,7 +303,24 @@ def _limit_line(ax: Axes, limit: float, colour: str) -> Any:
 
 
 def throttling(results: Several, *, replication: int = 0, step: float | None = None, ax: Axes | None = None) -> Axes:
-    """Plot the share of calls that each function throttled, and that each rate limit refused or made wait."""
+    """Plot the share of calls that each function or rate limit refused or made wait, over time.
+
+    Args:
+        results: What ``simulate`` returned for a scenario with arrivals, or a dict of such Results by name.
+        replication: Which run to show, counting from 0.
+        step: The seconds that each step of a curve covers. Chosen to suit the run if left out.
+        ax: The axes to draw on. A new figure is made if they are left out.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> bot = fs.simulate(fs.load_scenario("flows/answer.scenario.yaml"), until=300)
+        >>> ax = fs.plot.throttling(bot)
+        >>> [text.get_text() for text in ax.get_legend().get_texts()]
+        ['embed', 'search', 'model (rate limit)']
+    """
     worlds, ax = _Worlds(results, replication, step, 80), style.axes(ax)
     entries: Entries = []
     limits: list[tuple[Array, FunctionLoad | RateLimitLoad, str]] = [*worlds.functions()]
@@ -263,8 +334,8 @@ def throttling(results: Several, *, replication: int = 0, step: float | None = N
     return worlds.finish(
         ax,
         entries,
-        "Throttling",
-        "share of calls",
+        "How many calls are throttled",
+        "Share of calls",
         "Refused or made to wait, of the calls in each",
         nothing,
         least_top=0.01,
@@ -272,7 +343,24 @@ def throttling(results: Several, *, replication: int = 0, step: float | None = N
 
 
 def call_rates(results: Several, *, replication: int = 0, step: float | None = None, ax: Axes | None = None) -> Axes:
-    """Plot the calls a second that asked each rate limit for a token, and that got one, against its rate."""
+    """Plot the calls a second that reached each rate limit, and those that it let through.
+
+    Args:
+        results: What ``simulate`` returned for a scenario with arrivals, or a dict of such Results by name.
+        replication: Which run to show, counting from 0.
+        step: The seconds that each step of a curve covers. Chosen to suit the run if left out.
+        ax: The axes to draw on. A new figure is made if they are left out.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> bot = fs.simulate(fs.load_scenario("flows/answer.scenario.yaml"), until=300)
+        >>> ax = fs.plot.call_rates(bot)
+        >>> [text.get_text() for text in ax.get_legend().get_texts()]
+        ['model: asked', 'model: let through', 'model: limit of 5 a second']
+    """
     worlds, ax = _Worlds(results, replication, step, 80), style.axes(ax)
     entries: Entries = []
     for position, (edges, load, name) in enumerate(worlds.rate_limits()):
@@ -280,9 +368,11 @@ def call_rates(results: Several, *, replication: int = 0, step: float | None = N
         asked, admitted = (_counts(times, edges) / np.diff(edges) for times in (load.asked, load.admitted))
         entries.append((ax.stairs(asked, edges, baseline=None, color=colour, linewidth=1.7), f"{name}: asked"))
         entries.append((ax.stairs(admitted, edges, fill=True, color=colour, alpha=0.18), f"{name}: let through"))
-        entries.append((_limit_line(ax, rate, colour), f"{name}: limit of {rate:,.4g}"))
+        entries.append((_limit_line(ax, rate, colour), f"{name}: limit of {number(rate, 4)} a second"))
     nothing = "The scenario has no rate limit."
-    return worlds.finish(ax, entries, "Rate limits", "calls a second", "The mean of each", nothing, least_top=0)
+    return worlds.finish(
+        ax, entries, "Calls against their rate limit", "Calls a second", "The mean of each", nothing, least_top=0
+    )
 
 
 def goodput(
@@ -294,9 +384,30 @@ def goodput(
     step: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot the executions that succeed each second, ``within`` so many seconds if given, beside those that arrive."""
+    """Plot how many executions succeeded each second, beside how many arrived, with faults shaded.
+
+    Args:
+        results: What ``simulate`` returned for a scenario with arrivals, or a dict of such Results by name.
+        within: Count only successes that took at most so many seconds. All count if it is left out.
+        good: Which endings count as success, as in ``summary``. The scenario's own if left out.
+        replication: Which run to show, counting from 0.
+        step: The seconds that each step of a curve covers. Chosen to suit the run if left out.
+        ax: The axes to draw on. A new figure is made if they are left out.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> storm = fs.simulate(fs.load_scenario("flows/storm.scenario.yaml"), until=400)
+        >>> ax = fs.plot.goodput(storm, within=10)
+        >>> [text.get_text() for text in ax.get_legend().get_texts()]
+        ['arrived', 'succeeded within 10 s', 'outage of Quote']
+    """
     worlds, within, ax = _Worlds(results, replication, step, 80), optional_seconds("within", within), style.axes(ax)
-    word = ("succeeded" if good is None else "good ends") + ("" if within is None else f" within {seconds(within)}")
+    word = ("succeeded" if good is None else "good ends") + (
+        "" if within is None else f" within {stated_duration(within)}"
+    )
     entries: Entries = []
     arrivals: list[Array] = []
     for position, (name, each) in enumerate(worlds.results.items()):
@@ -315,4 +426,4 @@ def goodput(
         entries.append((ax.stairs(rate, edges, baseline=None, **style.line_style(position)), prefix + word))
     has_background = any(each.background for each in worlds.results.values())
     note = "The background is left out. The mean of each" if has_background else "The mean of each"
-    return worlds.finish(ax, entries, "Goodput", "executions a second", note)
+    return worlds.finish(ax, entries, "How many executions arrive, and how many succeed", "Executions a second", note)

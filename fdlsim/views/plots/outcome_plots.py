@@ -7,24 +7,46 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from fdlsim.common.wording import percent, stated_duration, stated_percent
 from fdlsim.results.figures import Figures
 from fdlsim.results.record import Array, pair_keys
 from fdlsim.results.results import Good, Results
 from fdlsim.runtime.journal import RUNNING, SUCCEEDED
 from fdlsim.views.colours import BAD, GOOD, GREY
+from fdlsim.views.diagrams.traffic import status_text
 from fdlsim.views.plots import style
 from fdlsim.views.plots.population import Population, Several, named
-from fdlsim.views.text import ViewError, percent, printable, seconds
+from fdlsim.views.plots.time_axes import time_ticks
+from fdlsim.views.text import ViewError, printable
 
 _BINS, _STEPS = 70, 600
 _STATUS_COLOURS = {SUCCEEDED: GOOD, RUNNING: GREY, "": GREY}
 
 
 def latency(results: Results, within: float | None = None, *, good: Good = None, ax: Axes | None = None) -> Axes:
-    """Plot the distribution of durations, with the failures stacked on it and marked beneath it, however few."""
+    """Plot how long executions took, as a histogram.
+
+    Failures are stacked on the successes, and marked beneath them however few they are.
+
+    Args:
+        results: What ``simulate`` or ``read_history`` returned.
+        within: A time limit in seconds, to draw as a line. None is drawn if it is left out.
+        good: Which endings count as success, as in ``summary``. The scenario's own if left out.
+        ax: The axes to draw on. A new figure is made if they are left out.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> ax = fs.plot.latency(fs.simulate(orders, 1000), within=5)
+        >>> [text.get_text() for text in ax.get_legend().get_texts()]
+        ['succeeded: 1,000 (100%)', 'target 5 s: 94.6% on time']
+    """
     arrivals = Population(results, within, good)
     ax = style.axes(ax)
-    style.label(ax, "Time to finish", "duration (s)", "share of arrivals in each bin", arrivals.note)
+    style.label(ax, "How long executions take", "Duration", "Share of executions", arrivals.note)
     finished = arrivals.duration[~arrivals.running]
     if not len(finished):
         return style.say(ax, "No execution finished.")
@@ -43,9 +65,9 @@ def latency(results: Results, within: float | None = None, *, good: Good = None,
     if arrivals.running.any():
         entries.append((Patch(visible=False), _tally("still running", arrivals.running)))
     if within is not None:
-        entries.append((style.mark_target(ax, within), f"target {seconds(within)}{_on_time(arrivals)}"))
+        entries.append((style.mark_target(ax, within), f"target {stated_duration(within)}{_on_time(arrivals)}"))
     ax.set_ylim(-0.06 * top, 1.05 * top)
-    style.number_ticks(ax.xaxis)
+    time_ticks(ax.xaxis)
     style.number_ticks(ax.yaxis, share=True)
     style.legend(ax, entries)
     return ax
@@ -70,7 +92,7 @@ def _bin_edges(ax: Axes, durations: Array, within: float | None, tolerance: floa
     lasting = durations[durations > tolerance]
     if max(high, within or 0) <= 8 * np.median(lasting) or np.ptp(lasting) <= tolerance:
         return np.linspace(low, high, bins + 1)
-    ax.set_xlabel("duration (s, log scale)")
+    ax.set_xlabel("Duration (log scale)")
     edges = np.geomspace(lasting.min(), high, bins + 1)
     if low > tolerance and within != 0:
         ax.set_xscale("log")
@@ -78,7 +100,6 @@ def _bin_edges(ax: Axes, durations: Array, within: float | None, tolerance: floa
     # What ended at once has no logarithm, and gets a bin of its own at 0.
     first = 10 ** np.floor(np.log10(lasting.min()))
     ax.set_xscale("symlog", linthresh=first, linscale=0.5)
-    ax.xaxis.get_major_locator().set_params(numticks=7)  # type: ignore[call-arg]
     return np.concatenate([[0, first / 5], edges])
 
 
@@ -90,27 +111,46 @@ def tail(
     good: Good = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot the share of all arrivals that had not succeeded after each time. Failures are the floor that it ends on.
+    """Plot the share of executions that had not yet succeeded, against the time since each started.
 
-    ``results`` may be a dict of Results by name. ``target`` is the share that should be on time, such as 0.99.
+    The height of the curve at 10 s is the share that miss a limit of 10 s. Failures never succeed, so they are the
+    floor on which it ends.
+
+    Args:
+        results: What ``simulate`` or ``read_history`` returned, or a dict of such Results by name.
+        within: A time limit in seconds, to draw as a line. None is drawn if it is left out.
+        target: The share that should be on time, such as 0.99, to draw as a line.
+        good: Which endings count as success, as in ``summary``. The scenario's own if left out.
+        ax: The axes to draw on. A new figure is made if they are left out.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> shorter = orders.vary({"states.Charge.Timeout": 3})
+        >>> ax = fs.plot.tail({"today": fs.simulate(orders, 1000), "proposed": fs.simulate(shorter, 1000)}, within=10)
+        >>> [text.get_text() for text in ax.get_legend().get_texts()]
+        ['today: 99.2% on time', 'proposed: 98% on time', 'target 10 s']
     """
     groups = {name: Population(each, within, good) for name, each in named(results).items()}
     if target is not None and not 0 < target < 1:
         raise ViewError(f"target: must be a share between 0 and 1, such as 0.99, not {target!r}")
     ax = style.axes(ax)
-    word = "succeeded" if good is None else "at a good end"
+    word = "succeeded" if good is None else "ended well"
     style.label(
         ax,
-        "The tail, failures included",
-        x="time since arrival (s)",
-        y=f"share not yet {word} (log scale)",
+        f"How many have not yet {word}, as time passes",
+        x="Time since the execution started",
+        y="Share of executions (log scale)",
         note=_joint_note(groups),
     )
     groups = {name: each for name, each in groups.items() if len(each)}
     if not groups:
         return style.say(ax, "There are no executions.")
     right = _right_edge(groups, within)
-    entries, lowest = _draw_tails(ax, groups, right, other_ends="failed" if good is None else "other ends")
+    entries, lowest = _draw_tails(ax, groups, right, other_ends="failed" if good is None else "ended otherwise")
     entries += _mark_tail_targets(ax, within, target)
     _scale_tail(ax, right, lowest, target)
     style.legend(ax, entries)
@@ -144,22 +184,23 @@ def _draw_tails(
         times, shares = _tail_steps(arrivals, right)
         (line,) = ax.plot(times, shares, drawstyle="steps-post", **style.line_style(position))
         lowest = min(lowest, shares[shares > 0].min(initial=1))
-        entries.append((line, f"{printable(name, 22) or 'all arrivals'}{_on_time(arrivals)}"))
+        figures = [] if arrivals.on_time is None else [f"{percent(arrivals.on_time)} on time"]
         if shares[-1]:
-            floor = ax.axhline(shares[-1], color=line.get_color() if name else BAD, linewidth=0.9, linestyle=":")
+            ax.axhline(shares[-1], color=line.get_color(), linewidth=0.9, linestyle=":")
             fate = "failed or unfinished" if arrivals.running.any() else other_ends
-            entries.append((floor, f"{fate}: {percent(shares[-1])}"))
+            figures.append(f"{percent(shares[-1])} {fate} (dotted)")
+        entries.append((line, f"{style.fitted(name, 22) or 'all executions'}: {', '.join(figures)}".removesuffix(": ")))
     return entries, lowest
 
 
 def _mark_tail_targets(ax: Axes, within: float | None, target: float | None) -> list[style.LegendEntry]:
     entries: list[style.LegendEntry] = []
     if within is not None:
-        entries.append((style.mark_target(ax, within), f"target {seconds(within)}"))
+        entries.append((style.mark_target(ax, within), f"target {stated_duration(within)}"))
     if target is not None:
         line = style.mark_target(ax, 1 - target, horizontal=True)
         line.set_linestyle("-.")
-        entries.append((line, f"at most {100 * (1 - target):.6g}% late"))
+        entries.append((line, f"at most {stated_percent(round(1 - target, 12))} may miss it"))
     return entries
 
 
@@ -169,7 +210,7 @@ def _scale_tail(ax: Axes, right: float, lowest: float, target: float | None) -> 
     ax.set(xlim=(0, right), ylim=(min(lowest / 2, 0.08), 1.3))
     ax.set_yscale("log")
     ax.grid(True, alpha=0.3)
-    style.number_ticks(ax.xaxis)
+    time_ticks(ax.xaxis)
     style.number_ticks(ax.yaxis, share=True)
 
 
@@ -188,11 +229,27 @@ class _Bar(NamedTuple):
 
 
 def outcomes(results: Results, *, most: int = 12, ax: Axes | None = None) -> Axes:
-    """Plot the share of arrivals for each status, error and end state. The rarest beyond ``most`` share a bar."""
+    """Plot how executions ended: a bar for each status, last state and error.
+
+    Args:
+        results: What ``simulate`` or ``read_history`` returned.
+        most: The most bars. The rarest endings share the last.
+        ax: The axes to draw on. A new figure is made if they are left out.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> ax = fs.plot.outcomes(fs.simulate(orders, 1000))
+        >>> [label.get_text() for label in ax.get_yticklabels()]
+        ['Succeeded at Shipped', 'Succeeded at SoldOut']
+    """
     arrivals = Population(results)
     bars = _ending_bars(results, arrivals, most=max(most, 2))
     ax = style.axes(ax, height=1.4 + 0.42 * max(len(bars), 2))
-    style.label(ax, "How executions ended", "share of arrivals", note=arrivals.note)
+    style.label(ax, "How executions ended", "Share of executions", note=arrivals.note)
     if not bars:
         return style.say(ax, "There are no executions.")
     colours = [bar.colour for bar in bars]
@@ -201,8 +258,8 @@ def outcomes(results: Results, *, most: int = 12, ax: Axes | None = None) -> Axe
     drawn = ax.barh(range(len(bars)), shares, height=0.65, color=colours, edgecolor=colours, linewidth=1.5)
     labels = [f"{bar.arrivals:,} ({percent(share)})" for bar, share in zip(bars, shares, strict=True)]
     ax.bar_label(drawn, labels, padding=4)
-    style.name_ticks(ax.yaxis, [bar.lines for bar in bars], most=40)
-    ax.set(xlim=(-0.01, 1.38), ylim=(len(bars) - 0.4, -0.6), xticks=np.linspace(0, 1, 5))
+    style.name_ticks(ax.yaxis, [bar.lines for bar in bars], most=32)
+    ax.set(xlim=(-0.01, 1.55), ylim=(len(bars) - 0.4, -0.6), xticks=[0, 0.5, 1])
     ax.spines["bottom"].set_bounds(0, 1)
     ax.spines["left"].set_visible(False)
     style.number_ticks(ax.xaxis, share=True)
@@ -229,5 +286,5 @@ def _ending_bars(results: Results, arrivals: Population, most: int) -> list[_Bar
 
 
 def _ending(status: str, error: str | None, state: str) -> tuple[str, ...]:
-    where = f"{status} at {printable(state, 24)}" if state else status
+    where = f"{status_text(status)} at {printable(state, 24)}" if state else status_text(status)
     return (where, f"with {error}") if error else (where,)

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from fdlsim.common.wording import counted, duration
 from fdlsim.estimates.selection import select
 from fdlsim.estimates.warmup import choose_warmup, keeps_rising
 from fdlsim.results.results import Good, Results
 from fdlsim.scenario.distributions import optional_seconds
-from fdlsim.views.text import ViewError, counted, seconds
+from fdlsim.views.text import ViewError
 
 Several = Results | Mapping[str, Results]
 
@@ -49,10 +50,8 @@ class Population:
 
     @property
     def note(self) -> str:
-        size = counted(len(self), "arrival")
+        size = counted(len(self), "execution")
         if self.left_out:
-            where = (
-                f"in the warm-up of {seconds(self.warmup)} or near the horizon" if self.warmup else "near the horizon"
-            )
-            size += f", without {self.left_out:,} {where}"
-        return size if self.stable else f"{size}\nIt does not settle: a longer run may be far worse"
+            warmup = f"in the warm-up of {duration(self.warmup)} or " if self.warmup else ""
+            size += f", without {self.left_out:,} {warmup}near the end of the run"
+        return size if self.stable else f"{size}\nThe load does not settle: a longer run may be far worse"

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.views.plots import style
@@ -14,7 +14,24 @@ if TYPE_CHECKING:
 
 
 def risk(answer: "Risk", *, most: int = 5, ax: Axes | None = None) -> Axes:
-    """Draw each invariant's probability with its interval, and under it the ``most`` likely ways of breaking it."""
+    """Plot how likely each invariant is to break, and under it the likeliest ways in which it does.
+
+    Args:
+        answer: What ``fs.risk`` returned.
+        most: How many ways to show for each invariant.
+        ax: The axes to draw on. A new figure is made if they are left out.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> hasty = orders.vary({"states.Charge.Timeout": 2, "states.Charge.Retry[0].MaxAttempts": 0})
+        >>> ax = fs.plot.risk(fs.risk(fs.simulate(hasty, 200)), most=1)
+        >>> [label.get_text() for label in ax.get_yticklabels()]
+        ['not succeeding', 'Charge times out']
+    """
     from fdlsim.testing.risk.answer import Risk, odds_text
 
     if not isinstance(answer, Risk):
@@ -23,7 +40,7 @@ def risk(answer: "Risk", *, most: int = 5, ax: Axes | None = None) -> Axes:
     groups = [
         (total, priced[priced["invariant"] == total["invariant"]].head(most)) for _, total in answer.totals.iterrows()
     ]
-    ax = style.axes(ax, height=1.2 + 0.42 * sum(len(modes) + 1 for _, modes in groups))
+    ax = style.axes(ax, height=1.2 + 0.5 * sum(len(modes) + 1 for _, modes in groups))
     labels: list[str] = []
     headings = []
     for position, (total, modes) in enumerate(groups):
@@ -37,14 +54,19 @@ def risk(answer: "Risk", *, most: int = 5, ax: Axes | None = None) -> Axes:
         labels.append("not succeeding" if total["invariant"] == "succeeds" else total["invariant"])
         ax.plot(modes["probability"], range(row + 1, row + 1 + len(modes)), "o", color=colour, fillstyle="none")
         labels += modes["cause"].tolist()
-    style.name_ticks(ax.yaxis, [tuple(wrapped(label, 46, 2)) for label in labels], most=48)
+    style.name_ticks(ax.yaxis, [tuple(wrapped(label, 34, 3)) for label in labels], most=36)
     for row in headings:
         ax.get_yticklabels()[row].set_fontweight("bold")
     ax.set_ylim(len(labels) - 0.5, -0.5)
     ax.set_xscale("log")
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: odds_text(value).replace(" in ", " in\n")))
+    ax.xaxis.set_major_locator(LogLocator(numticks=4))
     ax.xaxis.set_minor_locator(NullLocator())
+    ax.grid(True, axis="x", alpha=0.3)
     style.label(
-        ax, "How likely it is to go wrong", "executions", note="A line is the 95% interval. A triangle means at most."
+        ax,
+        "How likely it is to go wrong",
+        "Share of executions (log scale)",
+        note="A line allows for chance (95% confidence) and for what the scenario leaves unstated. A triangle means at most.",
     )
     return ax

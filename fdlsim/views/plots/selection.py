@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from fdlsim.common.errors import did_you_mean
+from fdlsim.common.wording import listed, percent
 from fdlsim.results.record import Array
 from fdlsim.studies.sweep import Sweep
-from fdlsim.views.figures import RATES, setting_text
-from fdlsim.views.text import ViewError, percent, printable
+from fdlsim.views.figures import LATENCIES, RATES, setting_name, setting_text
+from fdlsim.views.text import ViewError, printable
 
 Where = Mapping[str, Any] | None
 
-FAILS_MORE = "fails more, by over 1 point"
+FAILS_MORE = "fails more often than the best, by over 1 point"
 
 
 class Selection:
@@ -44,8 +45,8 @@ class Selection:
             self.check_setting(name)
             values = _distinct(table[name])
             if wanted not in values:
-                listed = ", ".join(map(setting_text, values[:20]))
-                raise ViewError(f"where: {name} was never {wanted!r}, only {listed}")
+                tried = ", ".join(map(setting_text, values[:20]))
+                raise ViewError(f"where: {name} was never {wanted!r}, only {tried}")
             table = table[[each == wanted for each in table[name]]]
         return table
 
@@ -73,15 +74,20 @@ class Selection:
     def note(self, on_intervals: str) -> str:
         """Return the text under a plot's title: what is held fixed, ``on_intervals``, and what to be wary of."""
         table, sentences = self.table, []
-        fixed = [f"{name}={setting_text(table[name].iloc[0])}" for name in self._addresses if name not in self.varying]
+        fixed = [
+            f"{setting_name(name)} at {setting_text(self.values_of(name)[0], name)}"
+            for name in self._addresses
+            if name not in self.varying
+        ]
         if fixed:
-            sentences.append(f"At {printable(', '.join(fixed), 160)}.")
+            sentences.append(f"With {printable(listed(fixed), 160)}.")
         if table[f"{self.figure}_high"].isna().all():
-            sentences.append("There are no intervals.")
+            sentences.append("There are no likely ranges.")
         elif on_intervals:
             sentences.append(on_intervals)
-        if self.figure not in RATES:
-            sentences.append(f"The success rate is as low as {percent(table['success_rate'].min())}.")
+        if self.figure not in RATES and (lowest := table["success_rate"].min()) < 1:
+            only = "Only successes are timed. " if self.figure in LATENCIES else ""
+            sentences.append(f"{only}At worst, {percent(lowest)} succeed.")
         if unstable := int((~table["stable"]).sum()):
             sentences.append(f"{unstable} of {len(table)} do not settle, and may be far worse in a longer run.")
         if unknown := int((~np.isfinite(table[self.figure])).sum()):

@@ -6,31 +6,43 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
+from fdlsim.common.wording import number, stated_percent
 from fdlsim.results.record import Array
 from fdlsim.views import figures
-from fdlsim.views.figures import RATES, setting_text
+from fdlsim.views.figures import LATENCIES, RATES, setting_text
 from fdlsim.views.plots import style
+from fdlsim.views.plots.time_axes import time_ticks
+from fdlsim.views.text import wrapped
 
 # From a value to its place on an axis, and back.
 Scale = tuple[Callable[[Array], Array], Callable[[Array], Array]]
 
-_MOST_NAMES = 16
+_MOST_NAMES = 12
+_LETTERS_ACROSS = 48
+_TIMES = (*LATENCIES, "wasted_work")
 # From the top down: 100%, 99.99999%, 99.99998%, 99.99995%, and so on to 90%, 80%, 50% and 0.
 _ROUND_RATES = (1.0, *(1 - step * 10.0**-power for power in range(7, 0, -1) for step in (1, 2, 5)), 0.0)
 
 
-def name_values(axis: Axis, values: Sequence[Any]) -> None:
+def name_values(axis: Axis, setting: str, values: Sequence[Any]) -> None:
     """Label the places 0, 1, 2 and so on with a setting's values, skipping some if there are many."""
     every = math.ceil(len(values) / _MOST_NAMES)
-    names = [setting_text(each) for each in values[::every]]
-    style.name_ticks(axis, names, range(0, len(values), every))
-    would_overlap = len(names) * max(map(len, names)) > 70
-    if axis is axis.axes.xaxis and would_overlap:
+    names = [setting_text(each, setting) for each in values[::every]]
+    width = _LETTERS_ACROSS // len(names) if axis is axis.axes.xaxis else 20
+    slanted = width < min(15, max(map(len, names)))  # too little room for each to be wrapped
+    lines = [name if slanted else tuple(wrapped(_with_room_to_break(name), width, 4)) for name in names]
+    style.name_ticks(axis, lines, range(0, len(values), every), most=max(width, 36))
+    if slanted:
         for label in axis.get_ticklabels():
             label.set(rotation=20, horizontalalignment="right")
+
+
+def _with_room_to_break(name: str) -> str:
+    return name.replace("(", " (")  # as in a distribution, whose values follow its name
 
 
 def scale_figure(ax: Axes, table: pd.DataFrame, figure: str, target: float | None) -> tuple[Array, Array]:
@@ -62,10 +74,36 @@ def stretched_scale(rates: Array) -> Scale | None:
     return lambda rate: -np.log10(np.maximum(shift - rate, 1e-300)), lambda place: shift - 10.0**-place
 
 
-def figure_ticks(axis: Axis, figure: str, stretch: Scale | None) -> None:
+def figure_ticks(axis: Axis, figure: str, stretch: Scale | None = None) -> None:
     if stretch:
         axis.set_ticks(_spaced_rates(stretch, *axis.get_view_interval()))
-    style.number_ticks(axis, share=figure in RATES)
+    if figure in _TIMES:
+        time_ticks(axis)
+    elif figure == "cost":
+        axis.set_major_formatter(ticker.FuncFormatter(lambda dollars, _: f"{number(1e6 * dollars, 8)} USD"))
+    else:
+        style.number_ticks(axis, share=figure in (*RATES, "misses"))
+
+
+def figure_label(figure: str, within: float | None) -> str:
+    """Name a figure on an axis whose ticks carry the unit."""
+    return "Repeated effects per execution" if figure == "repeated_effects" else figures.label(figure, within)
+
+
+def setting_title(setting: str) -> str:
+    """Name a setting on an axis whose ticks carry the unit."""
+    return figures.capitalised(figures.setting_name(setting))
+
+
+def setting_ticks(axis: Axis, setting: str, values: Sequence[float]) -> None:
+    if figures.is_time(setting):
+        time_ticks(axis)
+        return
+    style.number_ticks(axis)
+    if axis.get_scale() == "linear":
+        whole = all(each % 1 == 0 for each in values)
+        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: setting_text(round(value, 12), setting)))
 
 
 def _spaced_rates(stretch: Scale, low: float, high: float) -> list[float]:
@@ -84,4 +122,4 @@ def _spaced_rates(stretch: Scale, low: float, high: float) -> list[float]:
 
 
 def target_text(figure: str, target: float) -> str:
-    return f"{100 * target:.8g}%" if figure in RATES else figures.written(figure, target)
+    return stated_percent(target) if figure in RATES else figures.written(figure, target)

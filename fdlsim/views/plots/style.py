@@ -12,7 +12,9 @@ from matplotlib import ticker, transforms
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.textpath import text_to_path
 from rich.cells import cell_len
 
 from fdlsim.views.colours import SERIES
@@ -25,6 +27,7 @@ LegendEntry = tuple[Any, str]  # what was drawn, and its name
 WIDTH, HEIGHT = 6.2, 3.8
 _TITLE_SIZE, _TEXT_SIZE, _NOTE_SIZE = 12, 10, 9.5  # in points
 _LINE = 74  # letters of text across a picture
+_SIGN_WIDTH = 3.4 * _TEXT_SIZE  # of what stands beside a name in a key, with the gaps
 _FAINT = "#595959"
 _DASHES = ("-", "--", "-.", ":")
 
@@ -101,7 +104,10 @@ def label(ax: Axes, title: str, x: str = "", y: str = "", note: str = "") -> Non
     heading = ax.set_title(title, loc="left", fontsize=_TITLE_SIZE, **plain(title))
     heading.set_transform(_from_margin(ax, 10 + note_height))
     if note:
-        ax.text(0, 1, note, transform=_from_margin(ax, 6), va="bottom", size=_NOTE_SIZE, color=_FAINT, **plain(note))
+        text = ax.text(
+            0, 1, note, transform=_from_margin(ax, 6), va="bottom", size=_NOTE_SIZE, color=_FAINT, **plain(note)
+        )
+        text.set_in_layout(not isinstance(ax.figure, _Picture))  # where it fits, and would push a colour bar aside
     _make_room(ax, note_height + 1.25 * _TITLE_SIZE * (len(title_lines) - 1))
     x, y = fitted(x, 64), "\n".join(_filled(printable(y, 80), 36))
     ax.set_xlabel(x, **plain(x))
@@ -113,8 +119,8 @@ def legend(ax: Axes, entries: Sequence[LegendEntry], title: str = "") -> None:
     """Put a key beneath the axes, where it can hide no data."""
     if not entries:
         return
-    handles, names = [handle for handle, _ in entries], [fitted(name, _LINE - 6) for _, name in entries]
-    columns = _columns_for(names)
+    handles, names = [handle for handle, _ in entries], [fitted(name, _LINE) for _, name in entries]
+    columns = _columns_for(ax, names)
     tick_lines = max((tick.get_text().count("\n") + 1 for tick in ax.get_xticklabels()), default=1)
     slanted = any(tick.get_rotation() for tick in ax.get_xticklabels())
     key = ax.legend(
@@ -122,10 +128,12 @@ def legend(ax: Axes, entries: Sequence[LegendEntry], title: str = "") -> None:
         [" "] * len(names),
         loc="upper left",
         bbox_to_anchor=(0, 0),
-        bbox_transform=_from_margin(ax, -(26 + 12 * tick_lines + 45 * slanted)),
+        bbox_transform=_from_margin(ax, -(26 + 12 * tick_lines + 60 * slanted)),
         borderaxespad=0,
         ncols=columns,
-        columnspacing=1.4,
+        handlelength=1.8,
+        handletextpad=0.5,
+        columnspacing=1.1,
         frameon=False,
         alignment="left",
         fontsize=_TEXT_SIZE,
@@ -140,13 +148,18 @@ def legend(ax: Axes, entries: Sequence[LegendEntry], title: str = "") -> None:
     _make_room(ax, 1.5 * _TEXT_SIZE * (math.ceil(len(names) / columns) + len(title_lines)))
 
 
-def _columns_for(names: Sequence[str]) -> int:
-    """Return the most columns in which a key fits across a picture. A name's sign is as wide as 7 letters."""
-    for columns in range(min(len(names), 4), 1, -1):
-        parts = np.array_split([cell_len(name) + 7 for name in names], columns)
-        if sum(part.max() for part in parts) <= _LINE:
-            return columns
-    return 1
+def _columns_for(ax: Axes, names: Sequence[str]) -> int:
+    """Return the number of columns, up to 4, that makes a key lowest while it still fits across."""
+    font = FontProperties(family=fonts.families("".join(names)), size=_TEXT_SIZE)
+    widths = [text_to_path.get_text_width_height_descent(name, font, False)[0] + _SIGN_WIDTH for name in names]
+    whole = ax.figure.bbox if isinstance(ax.figure, _Picture) else ax.bbox
+    room = 72 * whole.width / ax.figure.dpi - 15  # in points, as the widths are
+
+    def fits(columns: int) -> bool:
+        return columns == 1 or sum(max(part) for part in np.array_split(widths, columns)) <= room
+
+    choices = filter(fits, range(1, min(len(names), 4) + 1))
+    return min(choices, key=lambda columns: math.ceil(len(names) / columns))
 
 
 def name_ticks(axis: Axis, names: Sequence[object], positions: Sequence[float] | None = None, most: int = 30) -> None:

@@ -1,8 +1,8 @@
 """One execution against time."""
 
 import math
-from collections import defaultdict
-from typing import Any
+from collections import Counter, defaultdict
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,39 +12,52 @@ from matplotlib.patches import Patch
 from fdlsim.results.critical_path import chain, tree_of
 from fdlsim.results.execution import Execution
 from fdlsim.results.nesting import TreeNode
-from fdlsim.results.story import item_text
+from fdlsim.results.story import attempt_ending, item_text
 from fdlsim.runtime.journal import ABORTED, FAILED, RUNNING, SUCCEEDED, TIMED_OUT
-from fdlsim.views.colours import GREY, INK, PALE, PARTS
-from fdlsim.views.diagrams.traffic import ending
+from fdlsim.views.colours import GREEN, GREY, INK, PALE, PARTS, SKY, YELLOW
+from fdlsim.views.diagrams.traffic import ending, status_text
 from fdlsim.views.plots import style
 from fdlsim.views.plots.lanes import Lane, holds_lanes, lanes_of, leaves, pieces
-from fdlsim.views.text import ViewError, printable
+from fdlsim.views.plots.part_names import PART_NAMES
+from fdlsim.views.plots.time_axes import time_ticks
+from fdlsim.views.text import ViewError
 
 _MOST_NAMED = 40
+_LATE_WORK = "work that nobody waited for"
 
 _BARS: dict[str, dict[str, Any]] = {
     "container": {"facecolor": PALE},
-    "late work": {"facecolor": "#F3B58C"},
-    **{"lost attempt" if part == "lost" else part: {"facecolor": colour} for part, colour in PARTS.items()},
+    _LATE_WORK: {"facecolor": "#F3B58C"},
+    **{PART_NAMES[part]: {"facecolor": colour} for part, colour in PARTS.items()},
 }
 _SIGNS: dict[str, dict[str, Any]] = {
     "instant": {"marker": "o", "markersize": 4, "color": GREY},
     "aborted": {"marker": "s", "markersize": 5, "color": INK, "markerfacecolor": "white"},
-    "failed": {"marker": "X", "markersize": 8, "color": INK, "markeredgecolor": "white"},
-    "refused": {"marker": "D", "markersize": 6, "color": INK, "markerfacecolor": PARTS["throttled"]},
+    "failed": {"marker": "X", "markersize": 9, "color": INK},
+    "refused": {"marker": "D", "markersize": 6, "color": INK},
     "the platform retries": {"marker": ">", "markersize": 6, "color": INK, "markerfacecolor": "white"},
-    "deadline": {"marker": "v", "markersize": 8, "color": INK, "markeredgecolor": "white"},
+    "timed out": {"marker": "v", "markersize": 9, "color": INK},
     "took effect anyway": {"marker": "*", "markersize": 11, "color": INK, "markerfacecolor": "white"},
 }
+# Errors of one kind share a sign, and are told apart by its fill. The last is for all that remain.
+_ERROR_FILLS = (YELLOW, "white", INK, SKY, GREEN, GREY)
+
+
+class _Sign(NamedTuple):
+    kind: str  # a key of _SIGNS
+    error: str = ""  # its name in the key, where that says more than the kind
 
 
 class _Sheet:
     """Gathers bars and signs by their look, so that a thousand items cost a few artists."""
 
-    def __init__(self, origin: float) -> None:
+    def __init__(self, execution: Execution, origin: float) -> None:
         self.origin = origin
+        on_swf = execution.flow is None and not execution.visits()
+        lost = (call for call in execution.calls() if call.outcome in (FAILED, TIMED_OUT))
+        self._errors = {(call.state, call.item, call.ended): attempt_ending(call, on_swf) for call in lost}
         self.bars: defaultdict[str, list[tuple[float, float, float, float]]] = defaultdict(list)
-        self.signs: defaultdict[tuple[str, bool], list[tuple[float, float]]] = defaultdict(list)
+        self.signs: defaultdict[_Sign, list[tuple[float, float, bool]]] = defaultdict(list)
         self.rows: dict[TreeNode, tuple[float, float]] = {}
 
     def bar(self, look: str, start: float, end: float, top: float, bottom: float) -> None:
@@ -57,7 +70,7 @@ class _Sheet:
             if holds_lanes(visit):
                 self.bar("container", visit.start, visit.end, middle - height / 10, middle + height / 10)
             for piece in pieces(visit):
-                self.bar("lost attempt" if piece.part == "lost" else piece.part, piece.start, piece.end, above, below)
+                self.bar(PART_NAMES[piece.part], piece.start, piece.end, above, below)
                 self.rows[piece.source] = top, height
             for leaf in leaves(visit):
                 self._late_work(leaf, top, height)
@@ -69,25 +82,35 @@ class _Sheet:
         thin = height < 1
         above, below = (top, top + height) if thin else (top + 0.7, top + 0.98)
         if leaf.work_ended > leaf.end:
-            self.bar("late work", leaf.end, leaf.work_ended, above, below)
+            self.bar(_LATE_WORK, leaf.end, leaf.work_ended, above, below)
         if leaf.kind == "attempt" and leaf.note.took_effect and leaf.note.outcome not in (SUCCEEDED, RUNNING):
             when = leaf.end if math.isnan(leaf.work_ended) else leaf.work_ended
-            self.signs["took effect anyway", thin].append((when - self.origin, (above + below) / 2))
+            self.signs[_Sign("took effect anyway")].append((when - self.origin, (above + below) / 2, thin))
 
     def _platform_retries(self, leaf: TreeNode, thin: bool, level: float) -> None:
         for retry in leaf.requests[1:]:
             if retry.start <= leaf.end or retry.start <= leaf.work_ended:  # late work that never ended has no bar
-                self.signs["the platform retries", thin].append((retry.start - self.origin, level))
+                self.signs[_Sign("the platform retries")].append((retry.start - self.origin, level, thin))
 
     def _endings(self, visit: TreeNode, thin: bool, level: float) -> None:
         own = leaves(visit)
         # A visit's own ending is marked unless its last attempt's already is, in the same place.
         told = own[-1:] == [visit] or any(each.end == visit.end and each.note.outcome != SUCCEEDED for each in own)
         for each in own if told else [*own, visit]:
-            if sign := _sign(each, thin):
-                self.signs[sign, thin].append((each.end - self.origin, level))
+            if kind := _kind_of_ending(each, thin):
+                self.signs[_Sign(kind, self._error_of(each))].append((each.end - self.origin, level, thin))
 
-    def draw(self, ax: Axes) -> list[tuple[Any, str]]:
+    def _error_of(self, node: TreeNode) -> str:
+        """Name a failure as the execution's text does, and give "" for any other ending."""
+        note = node.note
+        if note.outcome not in (FAILED, TIMED_OUT):
+            return ""
+        if node.kind == "attempt" and node.was_throttled:
+            return f"refused with {note.error}"
+        own = self._errors.get((node.label.state, node.label.item, node.end)) if node.kind == "attempt" else None
+        return own or status_text(note.outcome).lower() + (f" with {note.error}" if note.error else "")
+
+    def draw_bars(self, ax: Axes) -> list[style.LegendEntry]:
         entries: list[tuple[Any, str]] = []
         for name, look in _BARS.items():
             if self.bars[name]:
@@ -96,22 +119,37 @@ class _Sheet:
                 look = {"edgecolor": look["facecolor"]} | look
                 widths = np.where(corners[:, 2, 1] - corners[:, 0, 1] < 0.19, 0.4, 0.9)
                 ax.add_collection(PolyCollection(list(corners), linewidths=widths, snap=False, **look))
-                entries += [(Patch(**look), name)] * (name != "container")
-        keys = {}
-        for (name, thin), points in sorted(self.signs.items(), key=lambda item: not item[0][1]):
-            look = _SIGNS[name.partition(":")[0]]
-            look = look | {
-                "markersize": look["markersize"] * (0.6 if thin else 1),
-                "markeredgewidth": 0.3 if thin else 0.7,
-            }
-            keys[name] = ax.plot(*zip(*points, strict=True), linestyle="", zorder=4, clip_on=False, **look)[0]
-        return entries + [(line, name) for name, line in keys.items()]
+                if name != "container":
+                    entries.append((Patch(**look), name))
+        return entries
+
+    def draw_signs(self, ax: Axes) -> list[style.LegendEntry]:
+        keys: dict[str, Any] = {}
+        errors_drawn: Counter[str] = Counter()
+        for (kind, error), points in self.signs.items():
+            name, look = kind, _SIGNS[kind]
+            if error:
+                place = min(errors_drawn[kind], len(_ERROR_FILLS) - 1)
+                errors_drawn[kind] += 1
+                name = f"{kind}, in other ways" if place == len(_ERROR_FILLS) - 1 else error
+                look = look | {"markerfacecolor": _ERROR_FILLS[place]}
+            keys[name] = _draw_points(ax, points, look)
+        return [(line, name) for name, line in keys.items()]
 
 
-def _sign(node: TreeNode, thin: bool) -> str | None:
+def _draw_points(ax: Axes, points: list[tuple[float, float, bool]], look: dict[str, Any]) -> Any:
+    """Draw those of thin rows smaller. Return the largest that were drawn, for the key."""
+    for on_thin_rows, scale in ((True, 0.6), (False, 1)):
+        if places := [(time, level) for time, level, thin in points if thin == on_thin_rows]:
+            scaled: dict[str, Any] = look | {"markersize": scale * look["markersize"], "markeredgewidth": 0.7 * scale}
+            (line,) = ax.plot(*zip(*places, strict=True), linestyle="", zorder=4, clip_on=False, **scaled)
+    return line
+
+
+def _kind_of_ending(node: TreeNode, thin: bool) -> str | None:
     note = node.note
     if note.outcome == TIMED_OUT and node.kind in ("attempt", "decision"):
-        return f"deadline: {note.timeout}" if note.timeout else "deadline"
+        return "timed out"
     if note.outcome == FAILED:
         return "refused" if node.kind == "attempt" and node.was_throttled else "failed"
     if note.outcome == ABORTED and not thin:
@@ -120,10 +158,26 @@ def _sign(node: TreeNode, thin: bool) -> str | None:
 
 
 def timeline(execution: Execution, *, ax: Axes | None = None) -> Axes:
-    """Plot a row for each state of each branch or item: what its time went on, its deadlines and its late work.
+    """Plot one execution against time, with a row for each state of each branch or item.
 
-    The colours are the parts of ``critical_path``, and a black line runs along that path. Past 40 rows, those of Map
-    items become thin, and none is left out.
+    Colours tell what the time went on, and signs tell how each failed attempt ended. A black line follows the critical
+    path, which is what the execution was waiting for. Past 40 rows, those of Map items become thin, and none is left
+    out.
+
+    Args:
+        execution: What ``run`` returned, or one of many, such as ``results.slowest()``.
+        ax: The axes to draw on. A new figure is made if they are left out.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> slow_card = orders.vary({"activities.Charge": [fs.Activity(duration=25), fs.Activity(duration=1)]})
+        >>> ax = fs.plot.timeline(fs.run(slow_card))
+        >>> [text.get_text() for text in ax.get_legend().get_texts() if "timed out" in text.get_text()]
+        ['timed out (20 s) with FnF.TaskTimeout']
     """
     if not isinstance(execution, Execution):
         raise ViewError(f"a timeline is of one Execution, such as results.execution(0), not {execution!r:.80}")
@@ -133,25 +187,25 @@ def timeline(execution: Execution, *, ax: Axes | None = None) -> Axes:
     tops = np.append(0, np.cumsum(heights))
     ax = style.axes(ax, max(2.6, 1.2 + 0.29 * tops[-1]))
 
-    style.label(ax, f"Execution {execution.number}: {ending(execution)}", "time since its start (s)")
+    style.label(ax, f"Execution {execution.number}: {ending(execution)}", "Time since it started")
     if not lanes:
         return style.say(ax, "No state is on record.")
-    sheet = _Sheet(root.start)
+    sheet = _Sheet(execution, root.start)
     for lane, top, height in zip(lanes, tops.tolist(), heights, strict=False):
         sheet.lane(lane, top, height)
-    entries = sheet.draw(ax)
+    entries = sheet.draw_bars(ax) + sheet.draw_signs(ax)
     if execution.flow is None or any(lane.depth for lane in lanes):
         entries += _critical_line(ax, root, sheet)
     duration = root.end - root.start
     if root.note.outcome not in (SUCCEEDED, FAILED):
-        words = {TIMED_OUT: "the flow's deadline", RUNNING: "last seen"}
+        words = {TIMED_OUT: "the flow's timeout", RUNNING: "last seen"}
         entries.append((style.mark_target(ax, duration), words.get(root.note.outcome, root.note.outcome.lower())))
-    right = max([duration, *(end for _, end, _, _ in sheet.bars["late work"])]) or 1.0
+    right = max([duration, *(end for _, end, _, _ in sheet.bars[_LATE_WORK])]) or 1.0
     ax.set(xlim=(-0.015 * right, 1.015 * right), ylim=(tops[-1] + 0.1, -0.1))
     places = [(tops[row] + tops[row + 1]) / 2 for row, _ in names]
-    style.name_ticks(ax.yaxis, [name for _, name in names], places, most=48)
+    style.name_ticks(ax.yaxis, [name for _, name in names], places, most=34)
     ax.grid(True, axis="x", alpha=0.3)
-    style.number_ticks(ax.xaxis)
+    time_ticks(ax.xaxis)
     style.legend(ax, entries)
     return ax
 
@@ -197,4 +251,4 @@ def _layout(lanes: list[Lane]) -> tuple[list[float], list[tuple[int, str]]]:
 
 
 def _name(lane: Lane) -> str:
-    return printable(lane.state, 30) + item_text(lane.item)
+    return style.fitted(lane.state, 24) + item_text(lane.item)

@@ -5,23 +5,42 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from fdlsim.common.addresses import parse_address
+from fdlsim.common.wording import counted, percent, succeed
 from fdlsim.studies.sensitivity import CLEAR, NOISE, OVERLOADS, UNSTATED, Sensitivity
 from fdlsim.views import figures
 from fdlsim.views.colours import BLUE, GREY, INK, ORANGE, PALE, VERMILION
 from fdlsim.views.plots import style
-from fdlsim.views.text import ViewError, counted, percent
+from fdlsim.views.text import ViewError
 
 _COLOURS = {CLEAR: BLUE, OVERLOADS: VERMILION, UNSTATED: ORANGE, NOISE: PALE}
 
 
 def tornado(result: Sensitivity, *, most: int = 12, ax: Axes | None = None) -> Axes:
-    """Plot a bar for each of the ``most`` largest effects that ``sensitivity`` found, with its interval."""
+    """Plot which of a scenario's guesses matter most, with the largest effect on top.
+
+    Args:
+        result: What ``fs.sensitivity`` returned.
+        most: How many guesses to show.
+        ax: The axes to draw on. A new figure is made if they are left out.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> ax = fs.plot.tornado(fs.sensitivity(orders, 500, within=4), most=1)
+        >>> print(ax.get_yticklabels()[0].get_text())
+        Charge's duration
+        25% longer
+    """
     if not isinstance(result, Sensitivity):
         raise ViewError(f"this plot takes what fs.sensitivity returns, not {type(result).__name__}")
     if not isinstance(most, int) or most < 1:
         raise ViewError(f"`most=` must be a whole number, 1 or more, not {most!r:.60}")
     rows = result.head(most)
-    ax = style.axes(ax, height=max(style.HEIGHT, 2.1 + 0.4 * len(rows)))
+    ax = style.axes(ax, height=max(2.4, 1.2 + 0.42 * len(rows)))
     _label(ax, result, left_out=len(result) - len(rows))
     if not rows["difference"].notna().any():
         return style.say(ax, "There is nothing to rank.")
@@ -30,28 +49,35 @@ def tornado(result: Sensitivity, *, most: int = 12, ax: Axes | None = None) -> A
     if result.other_end is not None:
         there = 100 * result.other_end["difference"][rows.index]
         (marks,) = ax.plot(there, range(len(rows)), "D", color=INK, markerfacecolor="white", markersize=5)
-        entries.append((marks, "at the other end"))
+        entries.append((marks, "if what is unstated goes the other way"))
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.set_ylim(len(rows) - 0.4, -0.6)
-    ax.locator_params(axis="x", nbins=5)
-    style.name_ticks(ax.yaxis, list(zip(rows["setting"], rows["change"], strict=True)), most=52)
+    ax.locator_params(axis="x", nbins=4)
+    names = map(_guess_name, rows["setting"])
+    style.name_ticks(ax.yaxis, list(zip(names, rows["change"], strict=True)), most=42)
     style.legend(ax, entries)
     return ax
 
 
+def _guess_name(setting: str) -> str:
+    match parse_address(setting):
+        case ("activities", task, "scale"):
+            return f"{task}'s duration"
+        case ("activities", task, "errors", error):
+            return f"{task} fails with {error}"
+    return figures.capitalised(figures.setting_name(setting))
+
+
 def _label(ax: Axes, result: Sensitivity, left_out: int) -> None:
     lines = [
-        f"The {figures.axis_label('on_time', result.within)}" if result.within is not None else "The share succeeding"
+        f"As guessed, {percent(result.rate)} {succeed(result.within)}.",
+        "Lines are likely ranges (95% confidence).",
     ]
-    lines[0] += f" is {percent(result.rate)} as guessed."
-    lines.append(
-        "Lines are 95% intervals." + (f" Left out: {counted(left_out, 'smaller effect')}." if left_out else "")
-    )
-    if result.other_end is not None:
-        lines.append("Diamonds are at the other end of what is left unstated.")
+    if left_out:
+        lines.append(f"Left out: {counted(left_out, 'smaller effect')}.")
     if not result.has_verdict:
         lines.append("This rests on placeholders, or on a fit that failed its back-test.")
-    style.label(ax, "Which guesses matter most", x="change in that share (percentage points)", note="\n".join(lines))
+    style.label(ax, "Which guesses matter most", x="Change (percentage points)", note="\n".join(lines))
 
 
 def _draw_bars(ax: Axes, rows: pd.DataFrame, readings: list[str]) -> list[style.LegendEntry]:
