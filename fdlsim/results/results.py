@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fdlsim.scenario.evidence import is_placeholder
 from fdlsim.common.errors import did_you_mean
 from fdlsim.common.guesses import Guess, guess_notes
 from fdlsim.common.wording import counted, listed, number, percent
@@ -28,6 +27,7 @@ from fdlsim.results.premises import Premises, premises_of
 from fdlsim.results.record import Array, Part, Record
 from fdlsim.runtime.journal import SUCCEEDED
 from fdlsim.scenario.distributions import optional_seconds
+from fdlsim.scenario.evidence import is_placeholder
 from fdlsim.scenario.run_length import unmet
 from fdlsim.scenario.schema import ScenarioError
 

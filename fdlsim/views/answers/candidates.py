@@ -14,7 +14,7 @@ from fdlsim.studies.sweep import Sweep
 from fdlsim.studies.tune import Recommendation
 from fdlsim.views.answers.answer import Answer, folded, sentences
 from fdlsim.views.answers.changes import Change, in_words
-from fdlsim.views.answers.runs import EVERY_FIGURE, without_minor, MAIN_ROWS, figures_table, in_reading_order, key_to
+from fdlsim.views.answers.runs import EVERY_FIGURE, MAIN_ROWS, figures_table, in_reading_order, key_to, without_minor
 from fdlsim.views.answers.tables import Column, is_nan, left_out, records, table_of
 from fdlsim.views.answers.verdicts import unstated_section
 from fdlsim.views.figures import RATES, capitalised, interval, label, setting_name, setting_text, written

@@ -7,7 +7,7 @@ from fdlsim.common.wording import counted, duration, listed, percent, succeed
 from fdlsim.studies.compare import Comparison
 from fdlsim.views.answers.answer import Answer, folded
 from fdlsim.views.answers.changes import MOST_NAMED, Change, changes_between, changes_table, in_words
-from fdlsim.views.answers.runs import EVERY_FIGURE, without_minor, MAIN_ROWS, in_reading_order, key_to
+from fdlsim.views.answers.runs import EVERY_FIGURE, MAIN_ROWS, in_reading_order, key_to, without_minor
 from fdlsim.views.answers.tables import left_out, records
 from fdlsim.views.figures import RATES, capitalised, label, span, written, written_change
 from fdlsim.views.rendering.parts import Part, Section, Table
