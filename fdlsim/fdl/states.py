@@ -282,7 +282,7 @@ def _retry_rule(rule: Fields) -> model.RetryRule:
 
 
 def _handed_on(rule: Fields) -> Formula:
-    guess = rule.site("Next").guess("with no OutputConstructor, it receives the failed state's input")
+    guess = rule.site("Next").guess("a Catch with no OutputConstructor hands on the failed state's input")
 
     def evaluate(frame: Frame) -> Json:
         frame.guessed(guess)

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from fdlsim.common.visits import CallRecord, Visit
 from fdlsim.common.wording import duration
+from fdlsim.runtime.attempts import HEARTBEAT, SCHEDULE_TO_START, START_TO_CLOSE
 from fdlsim.runtime.journal import SUCCEEDED, TIMED_OUT
 
-_LIMITS = {"SCHEDULE_TO_START": "{} in the queue", "START_TO_CLOSE": "{} of work", "HEARTBEAT": "no heartbeat"}
+_LIMITS = {SCHEDULE_TO_START: "{} in the queue", START_TO_CLOSE: "{} of work", HEARTBEAT: "no heartbeat"}
 
 
 def item_text(item: tuple[int, ...]) -> str:
@@ -64,7 +65,7 @@ def attempt_ending(call: CallRecord, on_swf: bool) -> str:
         return _ending(call.outcome, call.error)
     if on_swf:
         return f"timed out ({call.timeout})"
-    since = call.started if call.timeout == "START_TO_CLOSE" else call.scheduled
+    since = call.started if call.timeout == START_TO_CLOSE else call.scheduled
     limit = _LIMITS.get(call.timeout, "{}").format(duration(call.ended - since, 4))
     return f"timed out ({limit}){f' with {call.error}' if call.error else ''}"
 

@@ -23,6 +23,12 @@ SCHEDULE_TO_START: Final = "SCHEDULE_TO_START"
 SCHEDULE_TO_CLOSE: Final = "SCHEDULE_TO_CLOSE"
 START_TO_CLOSE: Final = "START_TO_CLOSE"
 HEARTBEAT: Final = "HEARTBEAT"
+_CAUSES: Final = {
+    SCHEDULE_TO_START: "the task timed out while it waited for a worker",
+    SCHEDULE_TO_CLOSE: "the task timed out",
+    START_TO_CLOSE: "the task timed out at work",
+    HEARTBEAT: "the task missed a heartbeat",
+}
 
 UNBUILT: Final = object()  # in place of parameters that nobody has asked for yet
 UNMEASURED: Final = 2**60  # in place of a result's size
@@ -293,7 +299,7 @@ class Attempt(Alarm):
 
     def time_out(self, timeout: str) -> None:
         self.timeout = timeout
-        self.close(TIMED_OUT, self.performer.timeout_error, f"the task's {timeout} timeout expired")
+        self.close(TIMED_OUT, self.performer.timeout_error, _CAUSES[timeout])
         self._tell(Error(self.error or "", self.cause))
 
     def abandon(self, outcome: str) -> None:

@@ -102,7 +102,7 @@ def setting_name(address: str) -> str:
         case ("states", state, "Retry" | "retry", 0, "MaxAttempts" | "maxAttempts"):
             return f"{state}'s retries"
         case ("workers", pool) | ("workers", pool, "count"):
-            return f"the workers of {pool}"
+            return f"the number of {pool} workers"
         case ("arrivals", "rate"):
             return "the arrival rate"
         case ("activities", task, "scale") if task != "*":
@@ -121,7 +121,7 @@ def setting_label(address: str) -> str:
 def setting_text(value: object, address: str = "") -> str:
     """Write a setting's value, with its unit if the address is given."""
     if value is None:
-        return "none"
+        return "unlimited" if address.startswith("workers.") else "none"
     if isinstance(value, bool) or not isinstance(value, int | float):
         return printable(value, 120)
     if math.isnan(value):

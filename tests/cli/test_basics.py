@@ -33,8 +33,9 @@ def test_run_tells_the_story_and_a_failed_execution_is_still_a_result(tmp_path):
     file = written(tmp_path, flow(task("Pay", Timeout=2)), activities={"Pay": {"duration": 3}})
     result = cli("run", file)
     assert result.exit_code == 0
-    assert "Pay: timed out (SCHEDULE_TO_CLOSE), but took effect at 3.000" in result.stdout
-    assert "Failed after 2 s" in result.stdout
+    assert "Pay: timed out (2 s) with FnF.TaskTimeout, but took effect at 3.000" in result.stdout
+    assert result.stdout.startswith("Failed with FnF.TaskTimeout after 2 s, at Pay.\n")
+    assert "SCHEDULE_TO_CLOSE" not in result.stdout
     assert json.loads(cli("run", file, "--json", "--set", "states.Pay.Timeout=3").stdout)["status"] == "Succeeded"
 
 

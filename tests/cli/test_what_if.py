@@ -47,7 +47,7 @@ def test_compare_takes_a_change_or_another_version(fdlsim, tmp_path):
     versions = json.loads(fdlsim("compare s.yaml new.yaml -n 1000 --json").stdout)
     assert (changed["comparison"], changed["changed"]) == (versions["comparison"], versions["changed"])
     assert changed["comparison"]["success_rate"]["difference"] == pytest.approx(0.117, abs=0.04)
-    assert "The first that changed" in fdlsim("compare s.yaml new.yaml -n 100").stdout
+    assert fdlsim("compare s.yaml new.yaml -n 100").stdout.startswith("Work's timeout from 1 s to 2 s is better")
 
 
 def test_sweep_reads_lists_and_ranges_and_writes_its_table(fdlsim):

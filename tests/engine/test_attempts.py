@@ -59,7 +59,7 @@ def test_an_outage_that_opens_while_an_attempt_is_queued_strikes_it():
 def test_a_timeout_for_all_attempts_is_a_guess_even_if_no_attempt_times_out(timeout, told):
     script = [{"duration": 2, "error": "Busy"}, {"duration": 2}]  # with the backoff, five seconds
     results = simulate(fs.Scenario(flow(task("A", Timeout=timeout, Retry=retry(1))), activities={"A": script}), MANY)
-    assert any("for each attempt" in note for note in results.notes) is told
+    assert any("applies to each attempt" in note for note in results.notes) is told
 
 
 @pytest.mark.parametrize(
@@ -121,4 +121,4 @@ def test_a_timeout_that_could_not_be_computed_is_no_guess():
     definition = flow(task("A", **computed), task("B", **computed, Retry=retry(1, 5)))
     results = simulate(fs.Scenario(definition, input={"seconds": 1}, activities={"*": {}}), 1)
     assert rows(results.executions, "end_state error") == [("B", "Sim.ExpressionError")]
-    assert not any("for each attempt" in note for note in results.notes)
+    assert not any("applies to each attempt" in note for note in results.notes)

@@ -373,7 +373,7 @@ def test_the_summary_says_when_a_backlog_grows_or_a_list_has_no_workers():
         )
 
     assert "backlog" not in notes(10)
-    assert "The backlog of task list 'Work' grows without bound" in notes(7)
+    assert "The backlog of the pool 'Work' grows without bound" in notes(7)
     assert "'Work' has no workers" in notes(0)
 
 
@@ -433,7 +433,7 @@ def test_a_child_that_is_given_up_on_is_waste_and_its_retry_repeats_its_effects(
     results = simulate(fs.Scenario(flow(start), input={"n": 1}, activities=mocks), 2)
     assert results.summary().loc[["wasted_work", "repeated_effects"], "estimate"].tolist() == [wasted, repeated]
     assert results.task_lists.loc["Work", "wasted_share"] == bool(wasted)
-    assert any("second child under one name" in note for note in results.notes) == bool(repeated)
+    assert any("second child can be started" in note for note in results.notes) == bool(repeated)
 
 
 def test_a_mock_can_fail_the_task_whose_token_it_was_handed():

@@ -267,13 +267,12 @@ def test_a_mock_that_answers_differently_is_noticed_on_a_rebuild():
         results.execution(1)
 
 
-def test_a_guess_is_told_once_for_a_flow_and_only_if_a_run_depends_on_it():
+def test_a_guess_is_in_the_notes_only_if_a_run_depends_on_it_and_is_no_warning():
     scenario = fs.Scenario(flow(state("Pass", "Read", OutputConstructor={"x.$": "$Input.x"})), input={"x": 1})
-    with warnings.catch_warnings(record=True, action="always") as told:
-        simulate(scenario, 50)
-        assert not told
-        results = [simulate(scenario.replace(input={}), 50) for _ in range(2)]
-    assert [each.notes for each in results] == [(str(warning.message),) for warning in told] * 2
+    note = "Assumes that $Input.x is missing, and is taken as null (state 'Read', OutputConstructor.x)."
+    with warnings.catch_warnings(action="error"):
+        assert simulate(scenario, 50).notes == ()
+        assert simulate(scenario.replace(input={}), 50).notes == fs.run(scenario, input={}).notes == (note,)
 
 
 def test_a_raw_result_of_none_is_null_only_where_nothing_else_is_given():

@@ -51,7 +51,7 @@ def test_deterministic_latencies_differ_exactly():
 def test_a_side_with_no_answer_gives_no_difference_and_is_named():
     comparison = paired(sample_of(DURATION), sample_of([]))
     assert all(math.isnan(row.difference) and math.isnan(row.low) for row in comparison.rows.values())
-    assert comparison.notes == ("b: There are no executions to estimate from.",)
+    assert comparison.notes == ("Proposed: There are no executions to estimate from.",)
 
 
 def test_running_executions_leave_the_difference_open():

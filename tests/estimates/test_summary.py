@@ -49,7 +49,7 @@ def test_the_median_of_100_lies_between_the_40th_and_the_61st():
 def test_a_p999_needs_enough_runs_to_have_been_exceeded(n, known):
     summary = summarize(sample_of(np.arange(n)))
     assert math.isnan(summary["p99.9"].estimate) != known
-    assert says(summary, "Too few runs for p99.9: it needs 3,688") != known
+    assert says(summary, "Too few executions for p99.9: it needs 3,688") != known
 
 
 def test_on_time_takes_the_deadline_itself_and_counts_failures_against():
@@ -154,7 +154,7 @@ def test_one_replication_of_an_outage_has_figures_but_no_interval():
     summary = summarize(sample)
     assert summary["mean"].estimate == pytest.approx(sample.duration.mean())
     assert all(math.isnan(row.low) and math.isnan(row.high) for row in summary.rows.values())
-    assert says(summary, "no honest interval")
+    assert says(summary, "have no likely range")
 
 
 def test_replications_of_an_outage_are_the_observations():

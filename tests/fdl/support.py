@@ -19,7 +19,7 @@ class Frame(SimpleNamespace):
         return int.from_bytes(hashlib.sha256(purpose.encode()).digest()[:16])
 
     def guessed(self, guess):
-        self.guesses.append(guess.message)
+        self.guesses.append(guess.claim)
 
 
 def scope(*states):

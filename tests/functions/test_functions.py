@@ -258,7 +258,7 @@ def test_the_worlds_cold_beginning_is_left_out():
     scenario = one_function({"cold_start": 10, "idle_timeout": 20}, {"duration": 0.3}, fs.constant(rate=20), fields)
     summary = simulate(scenario, 2000).summary(within=5)
     assert summary.loc["on_time", "estimate"] == 1
-    assert "The first 30 s are a warm-up, and are left out." in summary.notes
+    assert "Arrivals in the first 30 s are a warm-up, and are left out." in summary.notes
     assert "had got over starting cold" in simulate(scenario, 1000).unmet[0]
 
 

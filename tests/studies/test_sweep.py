@@ -73,7 +73,7 @@ def test_notes_are_said_once_and_name_a_setting_without_effect():
         assert sum("priority has no effect" in note for note in said) == 1
         assert sum("made no difference" in note for note in said) == 1
     assert "input.unread made no difference to any figure." in sweep.notes
-    assert sum("Too few runs for p99:" in note for note in sweep.notes) == 1
+    assert sum("Too few executions for p99:" in note for note in sweep.notes) == 1
     assert sweep.table[TIMEOUT].tolist() == [1, 1, 2, 2, None, None]
 
 

@@ -98,7 +98,7 @@ def test_an_impossible_target_gives_the_closest_and_says_so():
     best = fs.tune(exponential_work(), values, 4000, within=3, target=0.99, minimize=TIMEOUT)
     highest = max(on_time(*pair, 3) for pair in itertools.product(*values.values()))
     assert (best.verdict, on_time(*best.settings.values(), 3)) == ("not met", highest)
-    assert repr(best).startswith("Nothing was shown to meet the target")
+    assert repr(best).startswith("Nothing that was tried is shown to meet the target")
 
 
 def test_no_failures_in_too_few_runs_is_undecided():

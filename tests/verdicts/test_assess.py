@@ -25,7 +25,7 @@ def test_undecided_shows_both_figures_and_names_the_setting():
     (row,) = answer.assumptions.itertuples()
     assert (row.setting, row.rate) == ("activities.Charge.persistence", pytest.approx(1 - beyond(3) ** 4, abs=3e-4))
     assert near(row.other_rate, 1 - beyond(3), 0.28, 20_000)
-    assert f"as few as {row.other_rate:.2%}" in answer.statement
+    assert f"as few as {row.other_rate:.1%}" in answer.statement
     assert answer.statement.endswith("To decide, state activities.Charge.persistence.")
 
 
@@ -105,7 +105,7 @@ def test_the_other_end_of_a_summary_is_the_whole_run_at_that_end(scenario):
     assert stated.other_end is None
     assert summary.other_end["estimate"].tolist() == pytest.approx(stated["estimate"].tolist(), nan_ok=True)
     assert list(summary.columns) == ["estimate", "low", "high"]
-    assert "other_end" in repr(summary)
+    assert "Other end" in repr(summary)
 
 
 def test_the_other_end_is_the_same_on_two_jobs_and_after_pickling():

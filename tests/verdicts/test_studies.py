@@ -8,7 +8,6 @@ from verdicts.worlds import SLOW, TIMEOUT, beyond, cancelling, charge
 
 import fdlsim as fs
 from fdlsim.scenario.settings import setting_at
-from fdlsim.views.pages.study_cards import comparison_card
 
 pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.FlowWarning")
 
@@ -27,7 +26,7 @@ def test_compare_calls_nothing_better_that_an_assumption_reverses():
     comparison = fs.compare(hanging(), {TIMEOUT: 2}, 4000, within=10)
     low, high = comparison.loc["on_time", ["low", "high"]]
     assert (comparison.better, low < -0.02, high > 0.08) == (None, True, True)
-    assert "better" not in comparison_card(comparison)
+    assert "may be better or worse, depending on" in fs.answer(comparison).headline
 
 
 def test_compare_does_not_take_cancelling_for_speed():

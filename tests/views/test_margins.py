@@ -29,7 +29,7 @@ def test_the_cards_lead_with_the_answer_and_keep_names_as_text():
     page = fs.sensitivity(SCENARIO, 100, progress=False)._repr_html_()
     assert "<b>Go and measure how long A takes.</b>" in page
     assert NAME not in page
-    assert "<b>Headroom:</b>" in fs.headroom(SCENARIO, "activities.A.scale", progress=False)._repr_html_()
+    assert "<b>Headroom: " in fs.headroom(SCENARIO, "activities.A.scale", progress=False)._repr_html_()
 
 
 def test_a_report_does_not_give_away_a_payload(tmp_path):

@@ -50,9 +50,9 @@ def test_a_view_keeps_names_and_payloads_as_text(make):
     assert "mathjax_ignore" in page
 
 
-def test_results_show_units_and_intervals():
+def test_results_show_units():
     page = fs.simulate(scenario(flow(task("A")), {"A": 2}), 1000)._repr_html_()
-    assert re.search(r"p99 +2 s +2 s to 2 s", text_of(page))
+    assert re.search(r"p99 duration +2 s", text_of(page))
 
 
 def test_a_large_execution_shows_each_state_and_what_failed_in_a_small_page():
@@ -94,8 +94,8 @@ def test_a_report_holds_no_parameters_and_no_payloads(make, tmp_path):
     ("arguments", "expected"),
     [
         (["simulate", "--good", "Shipped"], "Success means ending at Shipped."),
-        (["compare", "--change", "states.Charge.Timeout=3", "--good", "Shipped"], r"states.Charge.Timeout +20 +3"),
-        (["sweep", "--vary", "states.Charge.Timeout=3,8"], "2 configurations"),
+        (["compare", "--change", "states.Charge.Timeout=3", "--good", "Shipped"], "Charge's timeout from 20 s to 3 s"),
+        (["sweep", "--vary", "states.Charge.Timeout=3,8"], "2 combinations"),
     ],
     ids=["simulate", "compare", "sweep"],
 )

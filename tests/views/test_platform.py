@@ -112,10 +112,10 @@ def test_a_report_shows_the_limits_and_the_background_but_none_of_its_payloads(b
     fs.write_report(simulate(busy), tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     text = text_of(page)
-    assert "fn 2 0 5 0.4 0 0 0.7273 2 1.091" in text  # busy for 8 s and alive for 12 s, of 11 s
-    assert f"{API} 0.5 4 0 0" in text
+    assert "fn 5 40% 0% 0% 2 2 1.09" in text  # alive for 12 s, of 11 s
+    assert f"{API} 0.5 4 0% 0%" in text
     assert "fn none 2 0 s 2 s 0 1 3" in text
-    assert f"rate limit {API}: " in text
+    assert f"Rate limit {API}: " in text
     assert "In the background: nightly" in text
     assert "Batch 6 s" in text
     assert 'alt="Instances of fn over time"' in page
@@ -163,5 +163,5 @@ def test_the_commands_print_the_tables_and_the_delays(tmp_path):
     fields = json.loads(printed("simulate", "--json"))
     assert fields["functions"]["fn"]["throttled_share"] == fields["rate_limits"]["api"]["refused_share"] == 0.5
     assert "task_lists" not in fields
-    assert {"cold_share", "refused_share"} <= set(printed("simulate").split())
+    assert {"Throttled", "Refused"} <= set(printed("simulate").split())
     assert json.loads(printed("run", "--json"))["attempts"][0]["cold_start"] == 3

@@ -64,12 +64,12 @@ def _sweep_headline(sweep: Sweep, best: Any) -> str:
         return f"No answer: of {tried}, none has a load that settles and executions to judge."
     (top,) = records(data.loc[[best]])
     share = f"{percent(top[rate])} {succeed(sweep.within)}"
-    settings = listed(f"{setting_name(name)} at {setting_text(top[name], name)}" for name in sweep.addresses)
+    settings = listed(f"{setting_name(name)} to {setting_text(top[name], name)}" for name in sweep.addresses)
     if len(data) == 1:
-        return f"With {settings}, {share}."
+        return f"Setting {settings}, {share}."
     if data["stable"].all() and (data[rate] == top[rate]).all():
         return sentences(f"With each of {tried}, {share}.", _on_other_end(data, top, rate))
-    lead = f"The best of {tried} has {settings}: {share}, against {percent(data[rate].min(), top[rate])} at worst."
+    lead = f"The best of {tried} sets {settings}: {share}, against {percent(data[rate].min(), top[rate])} at worst."
     close = int((data["stable"] & (data[f"{rate}_high"] >= top[rate])).sum()) - 1
     return sentences(
         lead,

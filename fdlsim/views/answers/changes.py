@@ -107,13 +107,14 @@ def _opened(value: Any, other: Any) -> Any:
     """Return a value's own settings, if it can be compared with the other one setting at a time."""
     if isinstance(value, Scenario) and isinstance(other, Scenario):
         return _settings(value)
-    if isinstance(value, Workers | ErrorRate) and all(_is_bare(each) for each in (value, other) if each is not None):
+    if _is_one_number(value) and (other is None or _is_one_number(other)):
         return getattr(value, value.positional[0])
     if isinstance(value, Spec) and (type(value) is type(other) or (other is None and value.tag is None)):
         return value.given()
     is_table = isinstance(other, Mapping) or (isinstance(other, Spec) and other.tag is None)
-    return {} if value is None and is_table else value
+    return {} if value is None and is_table and not _is_one_number(other) else value
 
 
-def _is_bare(value: Any) -> bool:
-    return isinstance(value, Spec) and value.given().keys() == {value.positional[0]}
+def _is_one_number(value: Any) -> bool:
+    """Tell whether it was, or could have been, written as a bare count or probability."""
+    return isinstance(value, Workers | ErrorRate) and value.given().keys() == {value.positional[0]}

@@ -48,6 +48,7 @@ _LOADS: dict[str, tuple[str, dict[str, Column]]] = {
             "killed_share": ("Timed out", percent),
             "max_busy": ("Most busy at once", number),
             "limit": ("Limit", number),
+            "mean_alive": ("Mean instances", number),
         },
     ),
     "rate_limits": (
