@@ -50,14 +50,27 @@ class Piece(NamedTuple):
 
 
 def critical_path(execution: Execution) -> CriticalPath:
-    """Return the seconds that each state added to an execution. The table adds up to its duration.
+    """Return the seconds that each state added to one execution. They add up to its duration.
 
-    Of branches or items that ran side by side, only the one that the flow was waiting for counts. The columns are:
-    ``queue``, waiting for a worker; ``work``, of attempts that succeeded; ``backoff``, between tries; ``wait``, in a
-    Wait state or for a callback that came; ``lost``, from the start of an attempt that failed, timed out or was
-    aborted; ``overhead``, for deciders, the account's quota and gaps that nothing explains; ``cold start``, waiting
-    for an instance of a function to start; ``throttled``, waiting for a rate limit, or to try again after one or a
-    function had no room; and their ``total``.
+    Of branches or items that ran side by side, only the one that the flow was waiting for counts.
+
+    Args:
+        execution: One execution, such as ``results.slowest()``.
+
+    Returns:
+        A DataFrame with a row for each state, and these columns in seconds: ``queue``, waiting for a worker; ``work``,
+        of attempts that succeeded; ``backoff``, between attempts; ``wait``, in a Wait state or for a callback that
+        came; ``lost``, in an attempt that failed, timed out or was aborted; ``overhead``, for the service, the
+        account's quota and gaps that nothing explains; ``cold start``, waiting for an instance of a function to
+        start; ``throttled``, waiting for a rate limit, or to try again after one or a function had no room; and
+        their ``total``.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> path = fs.critical_path(fs.run(orders.vary({"activities.Charge.duration": 7})))
+        >>> round(path["work"]["Charge"].item(), 3)
+        7.0
     """
     if not isinstance(execution, Execution):
         raise ScenarioError(f"critical_path takes one Execution, not {execution!r:.60}. For Results, use why_slow.")
@@ -75,10 +88,23 @@ def critical_path(execution: Execution) -> CriticalPath:
 
 
 def why_slow(results: Results, *, slowest: float = 0.01) -> WhySlow:
-    """Return the mean critical path of the slowest executions, beside that of as many around the median.
+    """Say where the slowest executions spend more time than typical ones.
 
-    There is a row for each state and part, the largest ``difference`` first. ``median`` and ``slowest`` each add up to
-    their group's mean duration. Every finished arrival after the warm-up is ranked, since failures may be the slowest.
+    Every finished arrival after the warm-up is ranked, since failures may be the slowest.
+
+    Args:
+        results: What ``simulate`` or ``read_history`` returned.
+        slowest: The share of executions that count as slow, up to 0.5. As many around the median count as typical.
+
+    Returns:
+        A DataFrame with a row for each state and each column of ``critical_path``, the largest ``difference`` first.
+        ``median`` and ``slowest`` are mean seconds, and each adds up to its group's mean duration.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> fs.why_slow(fs.simulate(orders, 1000)).index[0]
+        ('Charge', 'work')
     """
     if not isinstance(results, Results):
         raise ScenarioError(f"why_slow takes Results, not {results!r:.60}. For one Execution, use critical_path.")

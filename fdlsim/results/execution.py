@@ -73,15 +73,25 @@ class Tables(Shown):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Execution(Tables):
-    """What one execution did. Its late work has finished. Payloads are handed out as copies.
+    """What one execution did, as ``run`` and ``Results.execution`` return it. It prints as a timeline.
+
+    Work that went on after a timeout has finished. Payloads are handed out as copies, and times are in seconds.
 
     Attributes:
+        status: ``"Succeeded"``, ``"Failed"``, ``"TimedOut"``, ``"Stopped"`` or ``"Running"``.
         error: The code, unless it succeeded.
         ended: NaN if it was still running, or if its history has no times.
         store: What its mocks left in ``call.store``.
         retries: The state and the position of the Retry rule, for each retry.
         children: The executions that it started.
         notes: From ``run``, the guesses that it depended on, and the settings that had no effect.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> execution = fs.run(orders.vary({"states.Charge.Timeout": 1}))  # the first attempt takes 1.14 s
+        >>> [call.outcome for call in execution.calls("Charge")], execution.effects("Charge")
+        (['TimedOut', 'Succeeded'], 2)
     """
 
     number: int
@@ -113,6 +123,7 @@ class Execution(Tables):
 
     @cached_property
     def input(self) -> Json:
+        """What it was started with."""
         return values.copy(self._input)
 
     @cached_property
@@ -122,6 +133,7 @@ class Execution(Tables):
 
     @property
     def duration(self) -> float:
+        """Seconds from its start to its end. NaN if it was still running."""
         return self.ended - self.started
 
     @property
@@ -130,6 +142,7 @@ class Execution(Tables):
 
     @property
     def succeeded(self) -> bool:
+        """Whether its status is Succeeded, whichever state it ended in."""
         return self.status == SUCCEEDED
 
     @property
@@ -139,6 +152,7 @@ class Execution(Tables):
 
     @property
     def end_state(self) -> str | None:
+        """The last top-level state that it entered."""
         return next((visit.state for visit in reversed(self._visits) if visit.top_level), None)
 
     @property

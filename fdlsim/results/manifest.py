@@ -47,7 +47,7 @@ class Repeat(NamedTuple):
 
 
 class ExportedRun(BaseModel):
-    """The ``run`` of a manifest. docs/results.md describes each member."""
+    """The ``run`` of a manifest. docs/reference/tables.md describes each member."""
 
     start: datetime | None
     shared: bool

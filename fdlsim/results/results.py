@@ -49,12 +49,22 @@ ROWS = ("success_rate", "on_time", "mean", *QUANTILES, "attempts", "wasted_work"
 
 
 class Results(Tables):
-    """What a simulation, or a real history, holds. Tables are pandas DataFrames, built on first use.
+    """Many executions, as ``simulate`` returns them. They print as the share that succeed, and how quickly.
+
+    The tables are pandas DataFrames, built on first use. Their times are in seconds.
 
     Attributes:
-        shared: Whether the executions of a replication shared a world.
-        guesses: Where the run depended on something that CloudFlow does not document.
+        scenario: What was simulated.
+        shared: Whether the executions of a replication shared workers and faults, as they do given arrivals.
+        guesses: Where the run depended on something that CloudFlow does not document. ``notes`` has them in words.
         cautions: A sentence for each setting that had no effect, and the like.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> results = fs.simulate(orders, 1000)
+        >>> len(results.executions), results.execution(7).number
+        (1000, 7)
     """
 
     def __init__(
@@ -166,7 +176,16 @@ class Results(Tables):
         return pd.DataFrame(rows, columns=list(dtypes)).astype(dtypes)
 
     def execution(self, number: int, replication: int = 0) -> Execution:
-        """Return one execution in full. Its payloads are recomputed, and an error is raised if it then differs."""
+        """Return one execution in full. Its payloads are recomputed, by running it again.
+
+        Args:
+            number: As in the ``execution`` column of the tables, from 0.
+            replication: As in the ``replication`` column, from 0.
+
+        Raises:
+            IndexError: If there is no such execution.
+            RebuildError: If it comes out differently this time.
+        """
         number, replication = operator.index(number), operator.index(replication)
         numbers = [part.executions["execution"] for part in self.all_rows.parts if part.replication == replication]
         if not any((each == number).any() for each in numbers):
@@ -197,17 +216,27 @@ class Results(Tables):
     def summary(
         self, within: float | None = None, *, good: Good = None, prices: Prices | None = None
     ) -> "SummaryTable":
-        """Return the rates, latency, work and cost, each with its 95% interval, and notes on what they cannot say.
+        """Return the share that succeed, durations, work and cost, each with its likely range.
 
-        Where the figures lean on something that the scenario does not state, the executions that it touched are run
-        again at the other end of that assumption. Those figures are the summary's ``other_end``, and show beside it.
+        The range is a 95% confidence interval. Where the figures lean on something that the scenario does not state,
+        the executions that it touched are run again with the opposite assumed. Those figures are the summary's
+        ``other_end``, and show beside it.
 
         Args:
-            within: Adds ``on_time``, the share of all arrivals that succeeded within so many seconds. The default
-                is that of the scenario's ``slo``, if it has one.
-            good: Redefines success: the end states that count, or a predicate on the ``executions`` table. The
-                default is the scenario's own ``good``.
-            prices: For ``cost``, which is in USD for each arrival.
+            within: Seconds. Adds ``on_time``, the share of all arrivals that succeeded within that time. Left out,
+                those of the scenario's ``slo``, if it has one.
+            good: The end states that count as success, or a function of the ``executions`` table that gives True or
+                False for each row. Left out, the scenario's own ``good``, or else any success.
+            prices: For ``cost``, which is in USD for each arrival. Left out, the published ones.
+
+        Returns:
+            A DataFrame with the columns ``estimate``, ``low`` and ``high``. Shares are fractions, and times seconds.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+            >>> fs.simulate(orders, 1000).summary(within=10)["estimate"]["on_time"].item() > 0.98
+            True
         """
         return self.summary_at(Ends(self, good, prices), stated_within(self.scenario, within))
 
@@ -335,12 +364,21 @@ class Results(Tables):
         *,
         overwrite: bool = False,
     ) -> list[Path]:
-        """Write tables into a folder, as ``"csv"`` or ``"parquet"``, and return their paths.
+        """Write tables into a folder, and return their paths.
 
         An earlier export there is replaced whole or not at all, and other files are left alone.
 
         Args:
+            folder: Where to write. It is made if need be.
+            format: ``"csv"`` or ``"parquet"``.
+            tables: The names of those to write.
             overwrite: Also replace a file of the same name that fdlsim did not write, or that has been edited.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+            >>> [path.name for path in fs.simulate(orders, 10).export("tables", tables=["attempts"])]
+            ['attempts.csv']
         """
         from fdlsim.results.export import write_tables
 

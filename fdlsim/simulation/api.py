@@ -40,8 +40,25 @@ Chosen = Mapping[int, Sequence[int]]  # the numbers of some executions, by repli
 def run(scenario: Scenario | Flow, *, seed: int = 0, **fields: Any) -> Execution:
     """Run one execution, alone and from second 0, and return it with its payloads.
 
-    A Flow may stand for a scenario, and any of a scenario's fields may be given too, as in ``run(flow, input={...})``.
     Without arrivals, this is execution 0 of ``simulate`` with the same seed.
+
+    Args:
+        scenario: The flow with its mocks, or a bare Flow.
+        seed: The same seed gives the same durations and errors.
+        **fields: Any of a Scenario's fields, in place of its own, as in ``run(flow, input={...}, activities={...})``.
+
+    Returns:
+        An Execution. One that fails is a result like any other, and raises nothing.
+
+    Raises:
+        ScenarioError: If a task has no mock, or a field cannot be used.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> execution = fs.run(orders)
+        >>> execution.status, execution.path
+        ('Succeeded', ['Reserve', 'Prepare', 'Ship', 'Shipped'])
     """
     scenario = as_scenario(scenario, **fields)
     simulator = Simulator(scenario, whole_number("seed", seed, 0))
@@ -68,19 +85,36 @@ def simulate(
     good: Good = None,
     cap: int = 1_000_000,
 ) -> Results:
-    """Run ``n`` executions in each replication.
+    """Run many executions in virtual time, and return their tables and figures.
 
     Args:
-        n: May be left out where ``until`` is given, or where the arrivals end by themselves.
-        until: The horizon in seconds. Executions that are unfinished then are ``Running``.
+        scenario: The flow with its mocks. A Flow that has no tasks may stand for one.
+        n: Executions in each replication. May be left out where ``until`` is given, or where the arrivals end.
+        seed: The same seed gives the same results.
+        replications: How many times to repeat the whole run on other draws. Where conditions change during a run, as
+            with a scheduled outage, 10 or more are needed for the figures to have a likely range.
+        until: The second at which the run stops. Executions that are unfinished then are ``Running``.
         warmup: Seconds of arrivals to leave out of estimates, never out of the tables. Chosen for you if left out.
-        jobs: Processes to use, as joblib counts them; -1 is every core. The results are the same for any number.
-            A world with arrivals cannot be split, so there each replication is one piece of work.
+        jobs: Processes to use; -1 is every core, and the default is one. The results are the same for any number.
+            Executions that share arrivals cannot be split, so there each replication is one piece of work.
         progress: Whether to show a bar once the work has taken two seconds.
-        precision: Run more, from ``n`` on, until an interval reaches no further than this from its estimate. A number
-            is for ``success_rate``, or ``on_time`` given ``within``; ``{"p99": 0.1}`` names rows of the summary.
-        within, good: As in ``summary``, for ``precision`` to go by.
+        precision: Run more, from ``n`` on, until a likely range reaches no further than this from its estimate. A
+            number is for ``success_rate``, or ``on_time`` given ``within``; ``{"p99": 0.1}`` names other rows.
+        within, good: As in ``Results.summary``, for ``precision`` to go by.
         cap: The most executions that ``precision`` may ask for. A note says if they were not enough.
+
+    Returns:
+        Results, which print as the share that succeed and how quickly.
+
+    Raises:
+        ScenarioError: If a task has no mock, or an argument cannot be used.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> results = fs.simulate(orders, 10_000)
+        >>> (results.executions["end_state"] == "SoldOut").mean().round(2).item()  # 2% are out of stock
+        0.02
     """
     scenario = as_scenario(scenario)
     if n is None and precision is None and usual_n(scenario, until):

@@ -28,7 +28,22 @@ _CHECKED_TOGETHER = 100  # arrivals
 
 
 class RebuildError(FdlsimError, RuntimeError):
-    """An execution came out differently when it was run again."""
+    """An execution came out differently when it was run again, so its payloads cannot be shown.
+
+    ``simulate`` keeps no payloads, and runs an execution again when you ask for it. So a mock's functions must depend
+    on their ``call`` alone: draw from ``call.rng``, and keep what they remember in ``call.store``.
+
+    Example:
+        >>> import random
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> unseeded = orders.vary({"activities.Charge.duration": lambda call: random.random()})
+        >>> try:
+        ...     fs.simulate(unseeded, 10).execution(3)
+        ... except fs.RebuildError as error:
+        ...     print("'Charge'" in str(error))
+        True
+    """
 
 
 @dataclass(frozen=True)

@@ -66,11 +66,34 @@ def advise_timeout(
     jobs: int | None = None,
     progress: bool = True,
 ) -> Advice:
-    """Try candidate timeouts on a task, or on each task in turn with the others left as they are.
+    """Show what each candidate timeout of a task would do: the attempts that it cuts off, and the flow's figures.
 
     A healthy attempt is one that succeeds when there are no faults and neither the task nor the flow has a timeout.
-    Its time counts from scheduling, as a timeout does. Without ``timeouts``, the candidates span the slowest tenth
-    of those times. The present timeout is always among them. The rest is as in ``sweep``.
+    Its time counts from when it was scheduled, as a timeout does.
+
+    Args:
+        scenario: The flow with its mocks. A Flow that has no tasks may stand for one.
+        task: The task's name. Left out, each task is tried in turn, with the others as they are.
+        timeouts: The candidates in seconds. Left out, they span the slowest tenth of healthy attempts. Today's
+            timeout is always among them.
+        n: Executions for each candidate. Left out, 10,000, unless something else ends the arrivals.
+        within: The seconds in which an execution must succeed to be on time. Left out, those of the scenario's ``slo``.
+        good: The end states that count as success. Left out, the scenario's own ``good``, or else any success.
+        prices: CloudFlow's prices, for the cost. Left out, the published ones.
+        seed, replications, until, warmup, jobs, progress: As in ``simulate``.
+
+    Returns:
+        An Advice, whose ``table`` has a row for each task and timeout.
+
+    Raises:
+        ScenarioError: If the flow has no such task, or an argument cannot be used.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> advice = fs.advise_timeout(orders, "Charge", [1], 1000)  # Charge's median is 1 s
+        >>> advice.table[["timeout", "cut_off"]].round(1).to_numpy().tolist()
+        [[1.0, 0.5], [20.0, 0.0]]
     """
     scenario = as_scenario(scenario)
     question = Question(stated_within(scenario, within), good, prices)

@@ -85,26 +85,33 @@ def assess(
     jobs: int | None = None,
     progress: bool = True,
 ) -> Assessment:
-    """Say whether a scenario meets a target, whatever it leaves unstated.
+    """Say whether a scenario meets a target: "met", "not met" or "undecided".
 
-    The verdict holds at both ends of every unstated assumption that the run touched, or else it is undecided and names
-    the setting that would decide it. Placeholder mocks, and a fit that failed its back-test, earn no verdict.
+    A verdict never rests on something that the scenario leaves unstated, such as whether a retry is as slow as its
+    first attempt. If the answer depends on that, it is undecided and names the setting that would decide it.
+    Placeholder mocks, and a fit that failed its back-test, earn no verdict.
 
     Args:
-        n: The size of the run. Left out, it doubles until it can decide. A world that changes by plan or has a horizon
-            grows by replications, so there ``n`` is the length of one and ``replications`` the size.
-        target: The least share of arrivals that must succeed, such as 0.99. The default is the scenario's ``slo``.
-        within: The seconds in which they must do so. The default is that of the ``slo``, or else no limit.
-        good: The end states that count as success, as in ``summary``.
-        recovery: Under load, each limited pool must also recover from a short stall. False waives that.
+        scenario: The flow with its mocks. A Flow that has no tasks may stand for one.
+        n: Executions to run. Left out, the run doubles until it can decide. Where conditions change by plan, or there
+            is an ``until``, it grows by replications instead: ``n`` is then the length of one.
+        target: The least share of executions that must be on time, such as 0.99. Left out, that of the ``slo``.
+        within: The seconds in which an execution must succeed to be on time. Left out, those of the scenario's ``slo``.
+        good: The end states that count as success. Left out, the scenario's own ``good``, or else any success.
+        recovery: Under load, each limited pool of workers must also recover from a short stall. False waives that.
         cap: The most executions in one run. The default is 200,000, or more for targets above 0.999.
+        seed, replications, until, warmup, jobs, progress: As in ``simulate``.
+
+    Returns:
+        An Assessment, which is true only if the target is met.
 
     Raises:
         ScenarioError: If there is no target, or an argument cannot be used.
 
     Example:
         >>> import fdlsim as fs
-        >>> fs.assess(fs.load_scenario("flows/order.scenario.yaml"), within=30, target=0.99).verdict
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> fs.assess(orders, within=30, target=0.99).verdict
         'met'
     """
     scenario = as_scenario(scenario)

@@ -78,10 +78,29 @@ def compare(
     jobs: int | None = None,
     progress: bool = True,
 ) -> Comparison:
-    """Run two scenarios on the same draws, and return their paired differences.
+    """Say whether a change is better or worse, by running today's scenario and the proposed one on the same draws.
 
-    ``b`` may be settings to change in ``a``. A bare flow on one side runs in the other side's world.
-    ``n`` is 10,000 unless something else ends the arrivals. The rest is as in ``simulate`` and ``summary``.
+    Args:
+        a: Today's scenario. A bare Flow on either side runs with the other side's mocks and load.
+        b: The proposal: another scenario or flow, or settings to change in ``a``, such as ``{"workers.payments": 20}``.
+        n: Executions on each side. Left out, 10,000, unless something else ends the arrivals.
+        within: The seconds in which an execution must succeed to be on time. Left out, those of the scenario's ``slo``.
+        good: The end states that count as success. Left out, the scenario's own ``good``, or else any success.
+        prices: CloudFlow's prices, for the cost. Left out, the published ones.
+        seed, replications, until, warmup, jobs, progress: As in ``simulate``.
+
+    Returns:
+        A Comparison: a DataFrame with a row for each figure, which prints as a sentence and today's figures beside the
+        proposed ones.
+
+    Raises:
+        ScenarioError: If a setting or an argument cannot be used.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> print(fs.compare(orders, {"states.Charge.Timeout": 3}, 2000, within=10))
+        Charge's timeout from 20 s to 3 s is worse: on time falls from ...
     """
     if isinstance(b, Mapping):
         b = as_scenario(a).vary(b)

@@ -87,13 +87,21 @@ def headroom(
 ) -> Headroom:
     """Find how far one numeric setting can move before the target stops being met.
 
-    Each value is put to ``assess``, with all the arguments but ``setting`` and ``to``. An undecided value is never
-    counted as headroom.
+    Each value is put to ``assess``. One that is undecided never counts as headroom.
 
     Args:
+        scenario: The flow with its mocks. A Flow that has no tasks may stand for one.
         setting: Its address, such as ``"arrivals.rate"``, ``"workers.payments"`` or ``"activities.Charge.scale"``.
+        n, recovery, cap: As in ``assess``.
+        target: The least share of executions that must be on time, such as 0.99. Left out, that of the ``slo``.
+        within: The seconds in which an execution must succeed to be on time. Left out, those of the scenario's ``slo``.
+        good: The end states that count as success. Left out, the scenario's own ``good``, or else any success.
         to: The furthest value to try, which tells the way if the target is met today. Left out, the search goes
             as far as 100 times today's value, or a hundredth of it.
+        seed, replications, until, warmup, jobs, progress: As in ``simulate``.
+
+    Returns:
+        A Headroom, whose ``value`` is the last at which the target is met.
 
     Raises:
         ScenarioError: If there is no target, the setting has no number today, or an argument cannot be used.
@@ -101,7 +109,7 @@ def headroom(
     Example:
         >>> import fdlsim as fs
         >>> orders = fs.load_scenario("flows/order.scenario.yaml")
-        >>> fs.headroom(orders, "activities.Charge.scale", within=10, target=0.99).value > 1
+        >>> 1 < fs.headroom(orders, "activities.Charge.scale", 1000, within=10, target=0.9).value < 4
         True
     """
     scenario = as_scenario(scenario)

@@ -84,24 +84,30 @@ def sensitivity(
     jobs: int | None = None,
     progress: bool = True,
 ) -> Sensitivity:
-    """Rank a scenario's guesses by how much the answer hangs on each, to learn which must be measured.
+    """Rank the figures that you guessed by how much the answer hangs on each, to learn which must be measured.
 
     Each duration, error rate, limit and arrival rate in turn is made worse by the same factor, and compared with the
     scenario as it is on the same draws.
 
     Args:
-        n: Executions in each replication. Left out, there are 20,000 in all for each guess, or as many more as a world
-            that changes by plan needs.
-        within: The seconds in which an execution must succeed. The default is that of the ``slo``, or else no limit.
-        good: The end states that count as success, as in ``summary``.
+        scenario: The flow with its mocks. A Flow that has no tasks may stand for one.
+        n: Executions in each replication. Left out, there are 20,000 in all for each guess, or as many more as
+            conditions that change by plan need.
+        within: The seconds in which an execution must succeed to be on time. Left out, those of the scenario's ``slo``.
+        good: The end states that count as success. Left out, the scenario's own ``good``, or else any success.
         factor: Times, error rates and arrivals are multiplied by it, and limits divided. Below 1, all get better.
+        seed, replications, until, warmup, jobs, progress: As in ``simulate``.
+
+    Returns:
+        A Sensitivity: a DataFrame with a row for each guess, the largest effect first.
 
     Raises:
         ScenarioError: If an argument cannot be used.
 
     Example:
         >>> import fdlsim as fs
-        >>> fs.sensitivity(fs.load_scenario("flows/order.scenario.yaml"), within=10)["setting"][0]
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> fs.sensitivity(orders, 2000, within=5)["setting"][0]
         'activities.Charge.scale'
     """
     scenario = as_scenario(scenario)

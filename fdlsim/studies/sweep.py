@@ -58,10 +58,30 @@ def sweep(
     jobs: int | None = None,
     progress: bool = True,
 ) -> Sweep:
-    """Run every combination of ``values``, such as ``{"states.Charge.Timeout": [2, 5, 8]}``, on the same draws.
+    """Run every combination of some settings on the same draws. An interrupt returns the rows that were finished.
 
-    Up to 10,000 combinations are taken, and all are checked before any is run. Ctrl-C returns the finished rows.
-    ``n`` is 10,000 unless something else ends the arrivals. The rest is as in ``simulate`` and ``summary``.
+    Args:
+        scenario: The flow with its mocks. A Flow that has no tasks may stand for one.
+        values: What to try for each setting, such as ``{"states.Charge.Timeout": [2, 5, 8]}``. There may be up to
+            10,000 combinations, and all are checked before any is run.
+        n: Executions for each combination. Left out, 10,000, unless something else ends the arrivals.
+        within: The seconds in which an execution must succeed to be on time. Left out, those of the scenario's ``slo``.
+        good: The end states that count as success. Left out, the scenario's own ``good``, or else any success.
+        prices: CloudFlow's prices, for the cost. Left out, the published ones.
+        seed, replications, until, warmup, jobs, progress: As in ``simulate``.
+
+    Returns:
+        A Sweep, whose ``table`` has a row for each combination.
+
+    Raises:
+        ScenarioError: If a setting or an argument cannot be used, or there are too many combinations.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> swept = fs.sweep(orders, {"states.Charge.Timeout": [1, 20]}, 500, within=10)
+        >>> swept.table.sort_values("on_time")["states.Charge.Timeout"].tolist()
+        [1, 20]
     """
     scenario = as_scenario(scenario)
     question = Question(stated_within(scenario, within), good, prices)

@@ -104,18 +104,37 @@ def tune(
     jobs: int | None = None,
     progress: bool = True,
 ) -> Recommendation:
-    """Find the combination of ``values`` that meets the target and minimises something. Today's always competes.
+    """Recommend the settings that meet a target best, and do no more harm than today's. Today's always compete.
 
     A candidate is passed over if it repeats a task's effect measurably more often than today, unless the task is
     ``idempotent``; or if it sends measurably more executions through a Catch to a Succeed that is not ``good``.
+    The winner is confirmed on fresh draws.
 
     Args:
+        scenario: The flow with its mocks. A Flow that has no tasks may stand for one.
         values: What to try for each setting, as in ``sweep``. Beyond 256 combinations, only some are considered.
+        n, recovery, cap: As in ``assess``.
+        target: The least share of executions that must be on time, such as 0.99. Left out, that of the ``slo``.
+        within: The seconds in which an execution must succeed to be on time. Left out, those of the scenario's ``slo``.
         minimize: ``"misses"``, ``"workers"``, ``"cost"`` for each good execution, a setting's address, a column such
-            as ``"p99"``, or a function of a row. Ties go to the higher on-time share, then the higher success rate,
+            as ``"p99"``, or a function of a row. Ties go to the higher share on time, then the higher success rate,
             then to today's settings.
+        good: The end states that count as success. Left out, the scenario's own ``good``, or else any success.
+        prices: CloudFlow's prices, for the cost. Left out, the published ones.
+        seed, replications, until, warmup, jobs, progress: As in ``simulate``.
 
-    The other arguments are those of ``assess``, and ``prices`` is that of ``summary``.
+    Returns:
+        A Recommendation, with the ``settings`` and the ``diff`` that makes them in the flow's file.
+
+    Raises:
+        ScenarioError: If there is no target, or a setting or an argument cannot be used.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> hasty = orders.vary({"states.Charge.Timeout": 1})
+        >>> fs.tune(hasty, {"states.Charge.Timeout": [2, 15]}, 1000, within=10, target=0.98).settings
+        {'states.Charge.Timeout': 15}
     """
     scenario = as_scenario(scenario)
     target, within = target_of(scenario, target, within)

@@ -52,7 +52,7 @@ def test_the_front_rings_the_recommendation(ax):
     fs.plot.front(best, ax=ax)
     drawn = dict(zip((text.get_text() for text in ax.get_legend().get_texts()), ax.lines, strict=True))
     assert [drawn[name].get_xydata().tolist() for name in ("recommended", "target not met")] == [[[4, 1]], [[2, 0]]]
-    assert f"{TIMEOUT} = 4" in best._repr_html_()
+    assert "A's timeout from 5 s to 4 s" in fs.answer(best).headline
 
 
 @pytest.mark.parametrize(
