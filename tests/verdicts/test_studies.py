@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 from building import catch, distributed, each, flow, items, retry, simulate, state, task, wait
+from fdlsim.views.pages.study_cards import comparison_card
 from verdicts.worlds import SLOW, TIMEOUT, beyond, cancelling, charge
 
 import fdlsim as fs
