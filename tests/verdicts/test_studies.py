@@ -4,7 +4,6 @@ import uuid
 
 import pytest
 from building import catch, distributed, each, flow, items, retry, simulate, state, task, wait
-from fdlsim.views.pages.study_cards import comparison_card
 from verdicts.worlds import SLOW, TIMEOUT, beyond, cancelling, charge
 
 import fdlsim as fs
