@@ -67,7 +67,7 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("package", ["fdlsim", "fdlsim.plot", "fdlsim.swf", "fdlsim.testing"])
 def test_the_reference_has_every_public_name(package):
     reference = "".join(page.read_text("utf-8") for page in (ROOT / "docs/reference/api").glob("*.md"))
-    documented = re.findall(r"^\.\. auto\w+:: (\S+)", reference, re.MULTILINE)
+    documented = re.findall(r"^\.\. auto\w+:: ([\w.]+)", reference, re.MULTILINE)
     module = importlib.import_module(package)
     public = [f"{package}.{name}" for name in module.__all__ if not inspect.ismodule(getattr(module, name))]
     assert [name for name in public if name not in documented] == []
