@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from fdlsim.checks.model import Finding
-from fdlsim.checks.survey import Survey, listed
+from fdlsim.checks.survey import Survey
 from fdlsim.common.errors import Place
+from fdlsim.common.wording import listed
 from fdlsim.fdl.model import ANY_ERROR, FLOW_TIMEOUT, TASK_TIMEOUT, Fail, Rule, State, Task
 
 THROTTLES = ("FC.ResourceThrottled", "FC.ResourceExhausted")

@@ -16,12 +16,21 @@ __all__ = ["Finding", "Findings", "Severity", "check", "worst_first"]
 def check(
     flow: Flow, *, function_timeouts: Mapping[str, float | None] | None = None, event_quota: int = USUAL_QUOTA
 ) -> Findings:
-    """Return the findings in file order. They include the warnings of loading, and one on the flow's duration.
+    """Find what is wrong or doubtful in a flow, without running it.
 
     Args:
-        flow: What to check.
-        function_timeouts: Seconds, by the name of the function. They replace those of the flow's template.
-        event_quota: The most events in a history, if you have had that raised.
+        flow: The flow, from ``load`` or ``loads``.
+        function_timeouts: The seconds after which each function is stopped, by its name. Left out, they are those of
+            the flow's template, if it has one.
+        event_quota: The most events in an execution's history, if you have had that quota raised.
+
+    Returns:
+        A list of findings in file order. It includes the warnings of loading, and one on how long the flow can take.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> [(each.line, each.code) for each in fs.check(fs.load("flows/order.yaml")) if each.severity == "warning"]
+        [(80, 'no-throttle-retry')]
     """
     if not isinstance(flow, Flow):
         raise TypeError(f"check takes a Flow, such as fdlsim.load(path) or scenario.flow, not {flow!r:.60}")

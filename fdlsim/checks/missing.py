@@ -1,6 +1,6 @@
 """What a state needs and does not get: a field that it reads, a parameter, or a token for its callback."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from fdlsim.checks.model import Finding, Severity
@@ -62,7 +62,9 @@ def _holds_token(node: tree.Node, state_input: tree.Node) -> bool:
     return node == tree.TOKEN or any(_holds_token(child, state_input) for child in tree.children(node))
 
 
-def _fields(survey: Survey) -> Iterator[Finding]:
+def _fields(survey: Survey) -> Iterable[Finding]:
+    """A state often reads a field to hand it on, and then reads it again. That is one mistake."""
+    found: dict[tuple[str | None, _Lack], Finding] = {}
     for formula, state, _ in formulas(survey.flow, survey.tracer):
         for node in tree.walk(formula.tree):
             if not isinstance(node, tree.Path) or node.place is None:
@@ -71,7 +73,9 @@ def _fields(survey: Survey) -> Iterator[Finding]:
             if lack := _why_missing(survey.flow, trace):
                 message = f"{survey.called(state) if state else 'the flow'} reads {node.text()}, but {lack.reason}"
                 name = state.name if state else None
-                yield Finding(node.place, "missing-field", lack.severity, message, name, lack.fix)
+                finding = Finding(node.place, "missing-field", lack.severity, message, name, lack.fix)
+                found[name, lack] = min(finding, found.get((name, lack), finding))
+    return found.values()
 
 
 def _why_missing(flow: Flow, trace: Trace) -> _Lack | None:

@@ -46,14 +46,8 @@ class Finding:
         return f"{self.place}: {self.severity}: {self.message}{advice} [{self.code}]"
 
 
-class Findings(list[Finding], Shown):
-    """A list that shows as a line for each finding."""
-
-    def __str__(self) -> str:
-        return repr(self)
-
-    def __repr__(self) -> str:
-        return "\n".join(map(str, self))
+class Findings(Shown, list[Finding]):
+    """A list of findings, which shows as how many errors and warnings it has, and then a line for each."""
 
 
 def worst_first(findings: Iterable[Finding]) -> Findings:

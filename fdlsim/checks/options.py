@@ -6,8 +6,9 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from fdlsim.checks.model import Finding
-from fdlsim.checks.survey import Survey, listed
+from fdlsim.checks.survey import Survey
 from fdlsim.common.values import Json, is_number, kind
+from fdlsim.common.wording import listed
 from fdlsim.expressions import tree
 from fdlsim.expressions.tree import Call, Literal, Node, Operation, Path, Variable
 from fdlsim.fdl.model import Choice, Option

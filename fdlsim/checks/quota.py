@@ -10,8 +10,9 @@ from fdlsim.checks.counters import rounds_allowed
 from fdlsim.checks.events import EXECUTION_EVENTS, Counts, Way
 from fdlsim.checks.loops import loops_among
 from fdlsim.checks.model import Finding, Severity
-from fdlsim.checks.survey import Reached, Survey, seconds
+from fdlsim.checks.survey import Reached, Survey
 from fdlsim.common.values import is_number
+from fdlsim.common.wording import duration, stated_duration
 from fdlsim.fdl.model import Choice, Map, Scope, Wait
 
 
@@ -39,7 +40,7 @@ class Loop:
     @property
     def extent(self) -> str:
         rounds = f"{self.rounds:,} rounds"
-        return f"about {seconds(self.waited)} of waiting ({rounds})" if self.waited else f"at most {rounds}"
+        return f"about {duration(self.waited)} of waiting ({rounds})" if self.waited else f"at most {rounds}"
 
 
 class Quota:
@@ -136,7 +137,9 @@ class Quota:
         )
         if loop.outlasts(timeout):
             code, fix = "unbounded-loop", f"{advice}."
-            ending = f"so it can go on until the flow times out after {seconds(timeout)}, which no rule can catch"
+            ending = (
+                f"so it can go on until the flow times out after {stated_duration(timeout)}, which no rule can catch"
+            )
         else:
             if loop.allowed is not None:
                 limit, advice = f"counts to about {loop.allowed:,.0f}", "Lower the limit"

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from fdlsim.checks import durations
 from fdlsim.checks.codes import PERMANENT, THROTTLES, TRANSIENT
 from fdlsim.checks.model import Finding
-from fdlsim.checks.survey import Reached, Survey, catches, listed, retries_of, rule_for, seconds
+from fdlsim.checks.survey import Reached, Survey, catches, retries_of, rule_for
+from fdlsim.common.wording import duration, listed
 from fdlsim.expressions import tree
 from fdlsim.expressions.formula import Formula
 from fdlsim.fdl.model import ANY_ERROR, TASK_TIMEOUT, RetryRule, State, Task
@@ -36,8 +37,8 @@ def _too_long(survey: Survey, reached: Reached) -> Iterator[Finding]:
             needed, how = needed + (rule.max_retries + 1) * timeout, "attempts that time out and their delays take"
         if rule.max_retries and needed > left:
             message = (
-                f"the {rule.max_retries} retries of {survey.called(state)} cannot all fit: {how} {seconds(needed)}, "
-                f"and the flow has at most {seconds(max(left, 0))} left by then."
+                f"the {rule.max_retries} retries of {survey.called(state)} cannot all fit: {how} {duration(needed)}, "
+                f"and the flow has at most {duration(max(left, 0))} left by then."
             )
             fix = "Retry less often or sooner, or give the flow a longer timeout."
             yield Finding(rule.place, "retries-exceed-timeout", "warning", message, state.name, fix)

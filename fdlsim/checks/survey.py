@@ -1,13 +1,14 @@
 """What all the checks need to know of a flow: which states can run, within what, and what to call them."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from fdlsim.checks import durations
 from fdlsim.checks.tracing import Tracer
 from fdlsim.common.errors import Place
+from fdlsim.common.wording import listed
 from fdlsim.fdl import graph
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.model import RetryRule, Scope, State, Task
@@ -84,14 +85,6 @@ def _reach(flow: Flow, scope: Scope, outer: Reached | None) -> Iterator[Reached]
             yield (reached := Reached(state, scope, outer, (outer.earliest if outer else 0) + entered.get(name, 0.0)))
             for inner in state.scopes:
                 yield from _reach(flow, inner, reached)
-
-
-def listed(words: Sequence[str]) -> str:
-    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else words[0]
-
-
-def seconds(value: float) -> str:
-    return f"{value:,.10g} s"
 
 
 def rule_for(state: State, code: str) -> RetryRule | None:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from fdlsim.checks import durations
 from fdlsim.checks.codes import FUNCTION_FAILED
 from fdlsim.checks.model import Finding, Severity
-from fdlsim.checks.survey import Survey, seconds
+from fdlsim.checks.survey import Survey
+from fdlsim.common.wording import stated_duration
 from fdlsim.fdl.model import TASK_TIMEOUT, Rule, Task
 
 _ASYNC_RETRIES = 3  # Function Compute's default
@@ -38,7 +39,7 @@ def _callback(survey: Survey, task: Task) -> Iterator[Finding]:
 
 
 def _span(limit: float) -> str:
-    return "a year" if limit == 365 * 86400 else seconds(limit)
+    return "a year" if limit == 365 * 86400 else stated_duration(limit)
 
 
 def _untimed(survey: Survey) -> Iterator[Finding]:
@@ -63,8 +64,8 @@ def _flow_ends_first(survey: Survey, task: Task) -> Iterator[Finding]:
     if flow.timeout < timeout < math.inf:
         key = flow.dialect.timeout_key
         message = (
-            f"the {key} of {survey.called(task)}, {seconds(timeout)}, never fires: "
-            f"the flow ends after {seconds(flow.timeout)}."
+            f"the {key} of {survey.called(task)}, {stated_duration(timeout)}, never fires: "
+            f"the flow ends after {stated_duration(flow.timeout)}."
         )
         fix = "Shorten the task's timeout, or lengthen the flow's."
         yield Finding(flow.place((*task.path, key)), "timeout-never-fires", "warning", message, task.name, fix)
@@ -90,11 +91,11 @@ def _function_ends_first(survey: Survey, task: Task) -> Iterator[Finding]:
     severity: Severity = "warning" if misleads or (timeout >= 2 * longest and not call.is_async) else "info"
     key = flow.dialect.timeout_key
     delay = "cold starts and throttling add" if call.is_async else "a cold start adds"
-    repeats = f", or {seconds(longest)} with the platform's retries" if retries else ""
+    repeats = f", or {stated_duration(longest)} with the platform's retries" if retries else ""
     message = (
-        f"function {call.function!r} is stopped with {FUNCTION_FAILED} after {seconds(limit)}{repeats}, "
-        f"so the {key} of {survey.called(task)}, {seconds(timeout)}, fires only if "
-        f"{delay} over {seconds(timeout - longest)}."
+        f"function {call.function!r} is stopped with {FUNCTION_FAILED} after {stated_duration(limit)}{repeats}, "
+        f"so the {key} of {survey.called(task)}, {stated_duration(timeout)}, fires only if "
+        f"{delay} over {stated_duration(timeout - longest)}."
     )
     fix = f"Raise the function's timeout, or shorten the task's and handle {FUNCTION_FAILED} as you do {TASK_TIMEOUT}."
     yield Finding(flow.place((*task.path, key)), "function-timeout-first", severity, message, task.name, fix)

@@ -20,6 +20,17 @@ class Remarks:
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
         self._places: dict[str, list[str]] = {}
+        self._guesses: set[str] = set()
+
+    def guess(self, remark: str, place: str) -> None:
+        """Add a remark on what such a history never tells, where nothing was lost or may have been misread."""
+        self._guesses.add(remark)
+        self.add(remark, place)
+
+    @property
+    def troubles(self) -> list[str]:
+        """The remarks that are not guesses."""
+        return [text for remark, text in zip(self._counts, self, strict=True) if remark not in self._guesses]
 
     def add(self, remark: str, place: str) -> None:
         self._counts[remark] += 1

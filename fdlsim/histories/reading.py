@@ -36,7 +36,10 @@ def read_history(
     unit: str | None = None,
     encoding: str | None = None,
 ) -> History:
-    """Read real executions as Results. docs/histories.md lists the formats, and the shapes that are assumed.
+    """Read real executions into the same kind of results that a simulation gives.
+
+    docs/reference/history-formats.md lists the formats. Whatever was left out, or may have been misread, is given as a
+    ``FlowWarning``, and kept in ``notes``.
 
     Args:
         source: A file, a folder, a glob pattern, a DataFrame of attempts, a reply already parsed, or a list of those.
@@ -48,9 +51,19 @@ def read_history(
             default), ``"min"``, ``"h"``, or a spreadsheet's ``"days"``.
         encoding: Of CSV and JSON files that are not UTF-8, such as ``"gb18030"``. It is never guessed.
 
+    Returns:
+        A ``History``, which has the tables and the summary of any Results.
+
     Raises:
-        HistoryError: If a file cannot be read. What cannot be matched up is given as ``FlowWarning``, and kept in
-            ``notes``.
+        HistoryError: If a file cannot be read, or there is no execution.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> files = fs.write_history(fs.simulate(orders, 20), "orders.jsonl", overwrite=True)
+        >>> history = fs.read_history("orders.jsonl", orders.flow)
+        >>> len(history), history.execution(0).end_state
+        (20, 'Shipped')
     """
     layout, remarks = Layout(columns or {}, time_format, unit), Remarks()
     if flow is not None and not isinstance(flow, Flow):
@@ -77,7 +90,7 @@ def read_history(
             where = os.fspath(source) if isinstance(source, str | os.PathLike) else "this history"
             raise HistoryError(" ".join([f"there is no execution in {where}.", *remarks]))
         history = History(read, flow or _flow_in(read, remarks), origin, remarks, run)
-    for note in history.notes:
+    for note in remarks.troubles:
         warnings.warn(note, FlowWarning, stacklevel=2)
     return history
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from fdlsim.common.errors import FlowWarning, HistoryError
 from fdlsim.common.guesses import guess_notes
+from fdlsim.estimates.sample import Sample
 from fdlsim.fdl.flow import Flow
 from fdlsim.histories.decider_runs import DeciderRecord, require_no_children, with_recorded_timeouts
 from fdlsim.histories.fitting.fit import fitted
@@ -21,14 +22,16 @@ from fdlsim.histories.replayer import Replayer
 from fdlsim.results.arrivals import arrival_counts, each_arrival
 from fdlsim.results.attempts import Attempts
 from fdlsim.results.execution import Execution
+from fdlsim.results.figures import Figures
 from fdlsim.results.record import Record
-from fdlsim.results.results import Results
+from fdlsim.results.results import Good, Results, stated_good
 from fdlsim.results.tables import attempts_table
 from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED
 from fdlsim.runtime.world import World
 from fdlsim.scenario.activities import Activity, Script, as_script
 from fdlsim.scenario.capacity import DECIDERS, Deciders
 from fdlsim.scenario.faults import Disturbance, Stop, Windowed
+from fdlsim.scenario.idle import idle_settings
 from fdlsim.scenario.scenario import ANY_TASK, Scenario
 from fdlsim.simulation.api import cautions_on, whole_number
 from fdlsim.simulation.rebuilding import Rebuilder
@@ -41,9 +44,15 @@ _ROUTING = ("task_list", "priority", "heartbeat_every", "timeouts", "rate_limit"
 
 
 class Replay(Results):
-    """The Results of a replay. Executions are numbered as they are in ``history``."""
+    """The Results of a replay, which show beside the record. Executions are numbered as they are there.
+
+    Attributes:
+        history: What was replayed.
+        unchanged: Its ``scenario``, before the changes.
+    """
 
     history: Results
+    unchanged: Scenario
     _sources: Mapping[tuple[Any, ...], str]  # by _KEY, where the tables cannot tell
     _decider: DeciderRecord | None
 
@@ -93,6 +102,22 @@ class Replay(Results):
         guessed = self.attempts["execution"][self.attempts["source"] != "recorded"]
         return then.join(now, how="right").assign(drawn=now.index.isin(guessed)).reset_index()
 
+    def good_ends(self, good: Good) -> Good:
+        """Return what counts as success on both sides. An export remembers what did when it was run."""
+        stated = stated_good(self.scenario, good)
+        return self.history._premises.good if stated is None else stated
+
+    def endings(self, good: Good) -> tuple[Sample, Sample]:
+        """Return how the arrivals that had ended in the record did so there, and how they do in the replay."""
+        ended = ~Figures(self.history.record).running
+
+        def sample(results: Results) -> Sample:
+            own = Figures(results.record)
+            columns = own.replication, own.started, own.duration, results._good(own, good) & ~own.running, own.running
+            return Sample(*(column[ended] for column in columns))
+
+        return sample(self.history), sample(self)
+
 
 def _followed(record: Record, decider: DeciderRecord | None = None) -> pd.DataFrame:
     """Return the attempts with how long each was followed, in a form that can be merged with another's."""
@@ -104,16 +129,32 @@ def _followed(record: Record, decider: DeciderRecord | None = None) -> pd.DataFr
 
 
 def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | None = None, *, seed: int = 0) -> Replay:
-    """Run a history's arrivals, payloads, durations and errors again. Under the flow that ran, this gives the record.
+    """Run a history's own executions again under a changed flow, to see whether the change would have helped.
 
-    An attempt is matched by execution, state, item, visit and number. What the record lacks is drawn, and is marked
-    in ``attempts["source"]``: further attempts, and the rest of those that were cut off.
+    Each has its recorded arrival and input, and each attempt its recorded duration, result or error. So the flow that
+    ran gives the record back. What the record lacks is drawn, and is marked in ``attempts["source"]``: further
+    attempts, and the rest of those that were cut off.
 
     Args:
         flow: A Flow or an ``swf.Decider``, which is fitted to the history first; or a Scenario to draw from, such as
             one that ``fit`` gave.
         history: Results, or anything that ``read_history`` takes.
-        changes: Settings, as ``Scenario.vary`` takes them.
+        changes: Settings, as ``Scenario.vary`` takes them. Left out, ``flow`` is run as it is.
+        seed: The same seed draws the same.
+
+    Returns:
+        A ``Replay``, which is Results, and shows beside the record. Its ``notes`` say what it rests on.
+
+    Raises:
+        HistoryError: If the history cannot be read, has several replications, or is of another flow.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> slow = orders.vary({"activities.Ship.duration": 12})  # past Ship's timeout of 10 s
+        >>> replayed = fs.replay(slow, fs.simulate(slow, 10), {"states.Ship.Timeout": 30})
+        >>> set(replayed.changes["recorded_status"]), set(replayed.changes["status"])
+        ({'Failed'}, {'Succeeded'})
     """
     if isinstance(flow, Results) or not hasattr(flow, "requests"):
         raise HistoryError(f"replay takes a Flow, a Decider or a Scenario, and then a history, not {flow!r:.60}.")
@@ -149,8 +190,8 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
     cautions = [*_cautions(replayed, executions, director), *_not_about(fdl.requests.keys() - drawn, on_mocks)]
     if any(address.startswith("activities") for address in changes or ()):
         cautions.append("A changed mock alters only what is drawn: recorded attempts keep their durations and errors.")
-    replayed.notes = (_account_of(replayed), *cautions, *history.notes)
-    for note in cautions:
+    replayed.notes, replayed.unchanged = (_account_of(replayed), *cautions, *history.notes), unchanged
+    for note in idle_settings(scenario):  # the rest are doubts, which the answer shows
         warnings.warn(note, FlowWarning, stacklevel=2)
     return replayed
 
@@ -284,7 +325,7 @@ def _account_of(replayed: Replay) -> str:
     return (
         f"Of {counts.sum():,} attempts, {counts['recorded']:,} are as recorded, {counts['extended']:,} go on past "
         f"where the record cut them off, and {counts['drawn']:,} are drawn. "
-        f"{unused:,} of the record's were not reached. Intervals treat what is drawn as observed."
+        f"{unused:,} of the record's were not reached. What is drawn depends on the seed."
     )
 
 

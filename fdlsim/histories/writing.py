@@ -28,14 +28,28 @@ _START = datetime(2025, 1, 1, tzinfo=UTC)
 
 
 def write_history(source: Results | Execution, path: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
-    """Write executions in CloudFlow's format, with times to the millisecond, and return the files.
+    """Write executions as CloudFlow's GetExecutionHistory would give them, with times to the millisecond.
 
-    A ``.json`` path takes one reply for an Execution, or a list of them. A ``.jsonl`` path takes one a line. Any other
-    path is a folder, with a file for each execution. Child executions are other flows' histories, and are not written.
+    Child executions are other flows' histories, and are not written.
 
     Args:
+        source: Results, or one Execution.
+        path: A ``.json`` file, which takes one reply for an Execution or else a list of them; a ``.jsonl`` file, which
+            takes one a line; or a folder, which takes a file for each execution.
         overwrite: Replace the file, or write into a folder that is not empty. The executions that were written there
             before are replaced whole or not at all, and other files are left alone.
+
+    Returns:
+        The files that were written.
+
+    Raises:
+        HistoryError: If the path is taken, or the executions ran on SWF.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> [file.name for file in fs.write_history(fs.simulate(orders, 2), "two-orders")]
+        ['execution-0.json', 'execution-1.json']
     """
     target = Path(path)
     suffix = target.suffix.lower()

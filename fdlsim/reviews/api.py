@@ -18,7 +18,7 @@ from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.api import as_scenario
 from fdlsim.simulation.extent import whole_number
 from fdlsim.simulation.starter.search import starter
-from fdlsim.testing.explaining import callers_names, name_in
+from fdlsim.testing.pasting import callers_names, python_for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,35 +36,36 @@ class Review(Shown):
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.findings)
 
-    def __str__(self) -> str:
-        return repr(self)
-
-    def __repr__(self) -> str:
-        return "\n".join([*map(str, self.findings), *self.notes])
-
 
 def review(subject: Flow | Scenario, *, seed: int = 0, source: str | None = None) -> Review:
-    """List every distinct weakness of a flow, the worst first. docs/findings.md describes each kind.
+    """List every distinct weakness of a flow, the worst first.
 
     It joins ``check``, the fault search of ``explore``, ``risk`` and ``assess``. A task with no mock gets a made-up
     one, and the findings then have no probabilities. A comment in the flow can silence a finding.
+    docs/reference/findings.md describes each kind.
 
     Args:
         subject: A flow, or a scenario, which lets it find more: ``undoes`` marks a saga, and ``slo`` a target.
-        source: The Python that gives the subject, for the tests that it writes. By default, the caller's name for it.
+        seed: The same seed repeats the review.
+        source: The Python that gives the scenario, for the tests that it writes. Left out, they read the scenario's
+            file if that is beside its flow's, or else use your name for it.
+
+    Returns:
+        A ``Review``, which iterates over its findings.
 
     Raises:
         ScenarioError: If the subject is neither, or its mocks cannot be run.
 
     Example:
         >>> import fdlsim as fs
-        >>> "repeated-effect" in [finding.code for finding in fs.review(fs.load("flows/order.yaml"))]
-        True
+        >>> [finding.code for finding in fs.review(fs.load("flows/storm.yaml")) if finding.test]
+        ['repeated-effect']
     """
-    source, seed = source or name_in(callers_names(), subject), whole_number("seed", seed, 0)
+    names, seed = callers_names(), whole_number("seed", seed, 0)
     if source and isinstance(subject, Flow) and not source.startswith("fdlsim.Scenario("):
         source = f"fdlsim.Scenario({source})"
     given = as_scenario(subject)
+    source = source or python_for(given, names)
     made_up, notes = _made_up(given)
     scenario = given.replace(**made_up)
     if source and made_up:
@@ -72,7 +73,7 @@ def review(subject: Flow | Scenario, *, seed: int = 0, source: str | None = None
         changes = {format_address(("activities", task)): mock for task, mock in new_mocks.items()}
         source += f".vary({changes | {key: made_up[key] for key in made_up.keys() & {'input'}}!r})"
 
-    search = FaultSearch(scenario, source, seed)
+    search = FaultSearch(scenario, source, names, seed)
     with muted(FlowWarning):  # a flow's own doubts are among the findings
         findings = [*_static(scenario), *child_findings(scenario), *search.findings(), *size_findings(scenario)]
         findings += [*stall_findings(scenario, seed), *slo_findings(scenario, seed)]

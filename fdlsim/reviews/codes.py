@@ -1,4 +1,4 @@
-"""The codes of findings. docs/findings.md has an entry for each."""
+"""The codes of findings. docs/reference/findings.md has an entry for each."""
 
 from collections.abc import Collection
 

@@ -1,5 +1,6 @@
 """Weaknesses that only a run shows: work that is done twice, and work that is not undone."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -7,16 +8,20 @@ from typing import NamedTuple
 from fdlsim.checks.findings import Finding, Severity
 from fdlsim.common.errors import Place
 from fdlsim.common.wording import listed
+from fdlsim.fdl.model import Request
 from fdlsim.interpreter.requests import written_parameters
 from fdlsim.results.execution import Execution, family_of
 from fdlsim.runtime.journal import FAILED, SUCCEEDED, TIMED_OUT
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.testing.directing import DirectedExecution
+from fdlsim.testing.explaining import in_brief
 from fdlsim.testing.invariants import at_most_once, compensated
-from fdlsim.testing.risk.unpriced import told
 from fdlsim.testing.verdicts import Invariant, holds
 
 _MOST_NAMED = 6
+_READING_ACTION = re.compile(r"\w+:(?i:get|list|describe|head|query)[A-Z]\w*")  # an API of Alibaba Cloud
+# A task's name says less: getTicket may well issue one, and listAndDelete does more than list.
+_READING_NAME = re.compile(r"(?i:(?:list|describe|get|head)[-_ ]?(?:object|file|bucket|status)s?)")
 
 
 @dataclass
@@ -57,9 +62,8 @@ class Repeats:
         self.found: dict[str | None, Weakness] = {}
 
     def _may_do_harm(self, task: str) -> bool:
-        request, stated = self._scenario.requests[task], {mock.idempotent for mock in self._scenario.script(task)}
-        method = getattr(given := (written_parameters(request) or {}).get("method"), "value", given)
-        return False in stated or (None in stated and str(method).upper() not in ("GET", "HEAD"))
+        stated = {mock.idempotent for mock in self._scenario.script(task)}
+        return False in stated or (None in stated and not _only_reads(task, self._scenario.requests[task]))
 
     def see(self, execution: DirectedExecution) -> None:
         for task in self._repeated_in(execution):
@@ -89,6 +93,14 @@ class Repeats:
         message = f"{weakness.named} can take effect twice, as when {_because(weakness.example)}."
         fix = "If that does no harm, say `idempotent: true` in the scenario; if it does, retry only refusals."
         return Finding(place_of(self._scenario, task), "repeated-effect", "warning", message, task, fix)
+
+
+def _only_reads(task: str, request: Request) -> bool:
+    """Tell whether a task plainly changes nothing: by its HTTP method, the API that it calls, or its own name."""
+    method = getattr(given := (written_parameters(request) or {}).get("method"), "value", given)
+    if method is not None:
+        return str(method).upper() in ("GET", "HEAD")
+    return bool(_READING_ACTION.fullmatch(request.action) or _READING_NAME.fullmatch(task))
 
 
 def _tried_again(execution: Execution) -> Iterator[str]:
@@ -224,8 +236,8 @@ def _culprit(execution: Execution) -> str | None:
 def _because(execution: DirectedExecution) -> str:
     faults = execution.faults
     if len(faults) > 2:  # one fault, which outlasts its retries
-        return f"{told(faults[0])} again and again"
-    return listed([*map(told, faults)]) or "it is tried again"
+        return f"{in_brief(faults[0])} again and again"
+    return listed(map(in_brief, faults)) or "it is tried again"
 
 
 def place_of(scenario: Scenario, state: str | None = None) -> Place:

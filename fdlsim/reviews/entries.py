@@ -10,7 +10,9 @@ from fdlsim.checks.findings import Finding, Severity
 
 Item = TypeVar("Item")
 _MORE = re.compile(r" (?:and|or) (\d[\d,]*) more\b")
-_FIGURE = re.compile(r"'[^'\s]*'|(?P<figure>(?<![\w.])\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?%?)")
+_FIGURE = re.compile(
+    r"'[^'\s]*'|(?P<figure>(?<![\w.])\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?(?:%| (?:ms|s|min|hours|days)\b)?)"
+)
 
 
 class Group(NamedTuple):

@@ -14,7 +14,8 @@ from fdlsim.reviews.api import review
 from fdlsim.reviews.discovery import Subject, invalid, tidy
 from fdlsim.reviews.entries import Entry, Group, distinct
 from fdlsim.reviews.silencing import lines_of
-from fdlsim.testing.explaining import scenario_source, story
+from fdlsim.testing.explaining import story
+from fdlsim.testing.pasting import scenario_source
 
 if TYPE_CHECKING:
     from fdlsim.reviews.changes import Changes
@@ -93,14 +94,14 @@ def _review(subject: Subject, seed: int) -> tuple[list[tuple[Finding, str]], lis
         with muted(FlowWarning):
             found = review(subject.loaded, seed=seed, source=scenario_source(subject.file, {}, subject.options))
             kept = (each for each in found if not (each.code == "slo" and subject.slo_silenced))
-            told = [(replace(each, example=None), _story_of(each)) for each in kept]
+            told = [(replace(each, example=None), story_of(each)) for each in kept]
     except FdlsimError as error:  # a scenario may load, and yet be refused when it is run
         return [(fault, "") for fault in invalid([Problem(Place(subject.file, 1, 1), str(error))])], []
     title = f"{subject.file} ({subject.options['name']})" if subject.options else subject.file
     return told, [f"{title}: {note}" for note in found.notes]
 
 
-def _story_of(finding: Finding) -> str:
+def story_of(finding: Finding) -> str:
     return "" if finding.example is None else story(finding.example)
 
 

@@ -12,9 +12,9 @@ from fdlsim.runtime.attempts import Attempt
 from fdlsim.scenario.evidence import is_placeholder
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.testing.directing import DirectedExecution, Twists
-from fdlsim.testing.explaining import assertion_of, pasteable_test
 from fdlsim.testing.exploring import combinations
 from fdlsim.testing.fault_menu import Faults
+from fdlsim.testing.pasting import Names, assertion_of, pasteable_test
 from fdlsim.testing.risk.studies import rough_probability
 from fdlsim.testing.space import Space
 from fdlsim.testing.twists import Fails, Twist
@@ -26,14 +26,14 @@ _RUNS_FOR_PROBABILITIES = 9000
 
 
 class FaultSearch:
-    """``source`` is the Python that gives the scenario, for tests.
+    """``source`` is the Python that gives the scenario, for tests, and may use the caller's ``names``.
 
     Attributes:
         notes: A sentence if it was cut short.
     """
 
-    def __init__(self, scenario: Scenario, source: str | None, seed: int) -> None:
-        self._scenario, self._source, self._seed = scenario, source, seed
+    def __init__(self, scenario: Scenario, source: str | None, names: Names, seed: int) -> None:
+        self._scenario, self._source, self._names, self._seed = scenario, source, names, seed
         self._repeats, self._sagas = Repeats(scenario), Sagas(scenario)
         self._space, self._further = (Space(scenario, faults=_FAULTS) for _ in range(2))
         self._undoings: Counter[str] = Counter()  # how often each compensation has been made to fail
@@ -85,7 +85,8 @@ class FaultSearch:
 
     def _finding(self, weakness: Weakness, most_runs: int) -> Finding:
         scenario, finding = self._scenario, weakness.describe(weakness)
-        test = pasteable_test(weakness.example, self._source, assertion_of(weakness.invariant, {}), finding.code)
+        assertion = assertion_of(weakness.invariant, {})
+        test = pasteable_test(weakness.example, self._source, assertion, finding.code, self._names)
         is_made_up = any(is_placeholder(scenario, task) for task in scenario.requests)
         probability = None if is_made_up else rough_probability(scenario, weakness.shows, self._seed, most_runs)
         return replace(finding, example=weakness.example, test=test, probability=probability)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from fdlsim.checks import durations
 from fdlsim.checks.findings import Finding, Severity
+from fdlsim.common.wording import duration, stated_duration
 from fdlsim.fdl.model import Task
 from fdlsim.reviews.effects import place_of
 from fdlsim.scenario.run_length import arrivals_to_cover
@@ -56,8 +57,8 @@ def child_findings(scenario: Scenario) -> Iterator[Finding]:
             longest = min(durations.duration_bounds(child).worst, child.timeout)
             if longest > timeout:
                 message = (
-                    f"{task.name} stops waiting after {timeout:.10g} s, but its child flow {child.name!r} can run "
-                    f"for {longest:,.10g} s, and goes on without it."
+                    f"{task.name} stops waiting after {stated_duration(timeout)}, but its child flow {child.name!r} "
+                    f"can run for {duration(longest, 4)}, and goes on without it."
                 )
                 fix = f"Give the child a {child.dialect.timeout_key} of less than {timeout:.10g} s, or wait longer."
                 yield Finding(task.place, "child-outlasts-task", "warning", message, task.name, fix)

@@ -72,11 +72,23 @@ class _Counts:
 
 
 class Coverage(Shown):
-    """What an Execution, Results, or any number of either reached.
+    """Which states, Choice branches, Retry and Catch rules and timeouts some executions reached.
+
+    Args:
+        source: An Execution, Results, or any number of either. Left out, it starts empty, for ``add``.
+        flow: The flow that they ran. Left out, it is that of the first.
 
     Attributes:
-        flow: Taken from the first execution unless given. None for a Python decider, of which only attempts count.
+        flow: None for a Python decider, of which only tasks count.
         runs: How many executions were added, not counting their children.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import Coverage, reproduce
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> coverage = Coverage(reproduce(orders))
+        >>> [target.state for target in coverage.missed if target.kind == "state"]
+        ['Refund', 'Release', 'SoldOut', 'Cancelled']
     """
 
     def __init__(self, source: Source = (), flow: Flow | None = None) -> None:
@@ -86,7 +98,23 @@ class Coverage(Shown):
         self.add(source)
 
     def add(self, source: Source) -> None:
-        """Count more executions of the same flow."""
+        """Count more executions of the same flow.
+
+        Args:
+            source: An Execution, Results, or any number of either.
+
+        Raises:
+            ValueError: If they are of another flow.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> from fdlsim.testing import Coverage, Fails, reproduce
+            >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+            >>> coverage = Coverage(reproduce(orders))
+            >>> coverage.add(reproduce(orders, Fails("Ship", "NoCourier")))
+            >>> [target.state for target in coverage.missed if target.kind == "state"]
+            ['SoldOut']
+        """
         if isinstance(source, Execution):
             self._adopt(source)
             self._count_execution(source)
@@ -196,14 +224,6 @@ class Coverage(Shown):
             for mock in scenario.script(task.name) or [Activity()]
         )
 
-    def __str__(self) -> str:
-        return repr(self)
-
-    def __repr__(self) -> str:
-        subject = f" of {self.flow.name!r}" if self.flow else ""
-        noun = "execution" if self.runs == 1 else "executions"
-        return describe(f"Coverage{subject} over {self.runs:,} {noun}", self.targets)
-
 
 def _nested_visits(state: State, position: int, hits: Counter[tuple[str, str, int]]) -> int:
     """Count the visits to an option's first nested step: a Choice whose steps fail does not say which it took."""
@@ -218,12 +238,6 @@ def share_reached(targets: list[Target]) -> float:
 def percent(share: float) -> str:
     """Round down, so that nothing short of a threshold reads as meeting it."""
     return f"{math.floor(share * 1000 + 1e-9) / 10:g}%"
-
-
-def describe(title: str, targets: list[Target]) -> str:
-    missed = [f"  never reached: {target}" for target in targets if not target.hits]
-    figures = f"{len(targets) - len(missed)} of {len(targets)} reached ({percent(share_reached(targets))})"
-    return "\n".join([f"{title}: {figures}", *missed])
 
 
 def _parts_of(state: State) -> Iterator[tuple[str, int, str, Place]]:

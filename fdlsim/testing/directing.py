@@ -237,10 +237,29 @@ def checked_input(value: object) -> Json:
 
 
 def reproduce(scenario: Scenario | Flow, *twists: Twist, input: Json = None, number: int = 0) -> DirectedExecution:
-    """Run once with these twists and no others: durations are medians, and no random error or fault strikes.
+    """Run one execution in which you choose what happens.
 
-    ``input`` defaults to the scenario's first. ``number`` is the execution's, which fixes what functions and
-    ``randomInt`` draw. A twist that the run never comes to is an error, as its test would prove nothing.
+    Apart from the twists, every task takes its median time, and nothing goes wrong by chance.
+
+    Args:
+        scenario: The scenario to run, or a flow, whose tasks then have no mocks.
+        *twists: What happens, such as ``Fails("Charge", "Busy")``.
+        input: The execution's input. Left out, it is the scenario's first.
+        number: The execution's number, which fixes what mocks' functions and ``randomInt`` draw.
+
+    Returns:
+        The Execution, with its ``twists``.
+
+    Raises:
+        ScenarioError: If the run never comes to a twist, as a test of it would then prove nothing.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import Fails, reproduce
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> execution = reproduce(orders, Fails("Ship", "NoCourier"))
+        >>> execution.end_state, execution.effects("Refund")
+        ('Cancelled', 1)
     """
     director = FaultDirector(scenario)
     by_spot: dict[CallKey, Twist] = {}

@@ -18,9 +18,10 @@ from fdlsim.scenario.scenario import Scenario, as_input
 from fdlsim.scenario.schema import Count, Name, Path, ScenarioError, Seconds, Spec
 from fdlsim.simulation.simulator import Simulator
 from fdlsim.testing.expect_keys import resembles_expect
-from fdlsim.testing.explaining import scenario_source, story
+from fdlsim.testing.explaining import story
 from fdlsim.testing.exploring import explore
 from fdlsim.testing.invariants import ready
+from fdlsim.testing.pasting import scenario_source
 from fdlsim.testing.sampled import ORDINARY_RUNS
 
 _OUTCOMES = ("status", "output", "error", "duration", "path", "end_state", "attempts", "effects")
@@ -104,7 +105,8 @@ class Case(Spec):
             for number in range(input_count):
                 self._check_outcomes(simulator.run(number))
         if self.explore:
-            self.explore.check(scenario, source=scenario_source(file, self.set or {}))
+            changes = ({} if self.input is None else {"input": self.input}) | (self.set or {})
+            self.explore.check(scenario, source=scenario_source(file, changes))
 
     def _check_outcomes(self, execution: Execution) -> None:
         if differences := list(self._differences(execution)):

@@ -1,27 +1,28 @@
 """Trying every combination of a few faults, and the report of any search for a counterexample."""
 
 import math
-import warnings
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 from fdlsim.common.display import Shown
-from fdlsim.common.errors import FlowWarning
 from fdlsim.common.values import Json
+from fdlsim.common.wording import counted
 from fdlsim.fdl.flow import Flow
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.api import whole_number
 from fdlsim.testing.coverage import Coverage
 from fdlsim.testing.directing import MOST_NUMBER, DirectedExecution, Twists
-from fdlsim.testing.explaining import assertion_of, callers_names, name_in, pasteable_test, story
+from fdlsim.testing.explaining import story
+from fdlsim.testing.fault_menu import FaultsArgument
 from fdlsim.testing.ordering import ALL_ORDERS_UP_TO
+from fdlsim.testing.pasting import Names, assertion_of, callers_names, name_in, pasteable_test, python_for
 from fdlsim.testing.sampled import ORDINARY_RUNS, try_ordinary_runs
-from fdlsim.testing.space import FAULT, Opening, Options, Space, further_edits
+from fdlsim.testing.space import FAULT, Opening, Space, Values, further_edits
 from fdlsim.testing.twists import InOrder, Interleaved, Twist
-from fdlsim.testing.verdicts import Invariant, require_invariants, source_of, verify
+from fdlsim.testing.verdicts import Invariant, breach_of, require_invariants, source_of, verify
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -29,10 +30,23 @@ class Exploration(Shown):
     """What ``explore`` or ``search`` found. It is true only if the search finished and found nothing.
 
     Attributes:
-        complete: False if the budget ran out before there was a verdict.
+        counterexample: The execution that broke an invariant, or None.
+        runs: How many executions were run.
+        complete: False if ``max_runs`` ran out before there was a verdict.
         covered: Sentences that say what was tried.
-        failure: Why the counterexample is one.
-        test: A pytest test that reproduces the counterexample.
+        coverage: Which parts of the flow the runs reached.
+        failure: The message of the invariant that broke.
+        test: A pytest test that reproduces the counterexample, to paste into a file of its own.
+        checked: The invariants, as they are written in Python.
+        breach: What went wrong, in a clause.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import at_most_once, explore
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> found = explore(orders, at_most_once("Charge"))
+        >>> bool(found), found.failure
+        (False, "'Charge' took effect 2 times")
     """
 
     counterexample: DirectedExecution | None
@@ -42,33 +56,35 @@ class Exploration(Shown):
     coverage: Coverage
     failure: str = ""
     test: str = ""
+    checked: Sequence[str] = ()
+    breach: str = ""
 
     def __bool__(self) -> bool:
         return self.complete and self.counterexample is None
 
     def assert_holds(self) -> None:
-        """Raise AssertionError, with this whole report, on a counterexample or an incomplete search."""
+        """Fail a test unless the search finished and found nothing.
+
+        Raises:
+            AssertionError: With the whole answer, on a counterexample or a search that was cut short.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> from fdlsim.testing import at_most_once, explore
+            >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+            >>> explore(orders, at_most_once("Ship"), max_faults=0, ordinary_runs=0).assert_holds()
+        """
         __tracebackhide__ = True
         if not self:
-            raise AssertionError(repr(self))
-
-    def __str__(self) -> str:
-        return repr(self)
-
-    def __repr__(self) -> str:
-        runs = f"{self.runs:,} run{'s' * (self.runs != 1)}"
-        if self.counterexample is not None:
-            return f"Counterexample after {runs}: {self.failure}\n\n{story(self.counterexample)}\n\n{self.test}"
-        verdict = f"No counterexample in {runs}." if self.complete else f"INCOMPLETE: stopped after {runs}."
-        return "\n".join([verdict, *self.covered, repr(self.coverage)])
+            raise AssertionError(self._answer().text(verbose=True))
 
 
 class InvariantCheck:
     """Asks the invariants about each run, and keeps what a report needs."""
 
-    def __init__(self, space: Space, invariants: Sequence[Invariant], names: Mapping[str, Any]) -> None:
+    def __init__(self, space: Space, invariants: Sequence[Invariant], names: Names, source: str | None = None) -> None:
         self._invariants, self._names = require_invariants(invariants), names
-        self.scenario_source = name_in(names, space.scenario)
+        self._scenario, self._source = space.scenario, source
         self.coverage = Coverage()
         self._broken: tuple[DirectedExecution, Invariant, str] | None = None
 
@@ -91,11 +107,13 @@ class InvariantCheck:
 
     def report(self, covered: Sequence[str], complete: bool = True) -> Exploration:
         """Report on the last run that broke an invariant, if any did."""
-        execution, failure, test = None, "", ""
+        execution, failure, test, breach = None, "", "", ""
         if self._broken is not None:
             execution, invariant, failure = self._broken
             assertion, name = assertion_of(invariant, self._names), getattr(invariant, "__name__", "")
-            test = pasteable_test(execution, self.scenario_source, assertion, name)
+            source = self._source or python_for(self._scenario, self._names)
+            test = pasteable_test(execution, source, assertion, name, self._names)
+            breach = breach_of(invariant, name_in(self._names, invariant) or source_of(invariant))
         return Exploration(
             counterexample=execution,
             runs=self.coverage.runs,
@@ -104,6 +122,8 @@ class InvariantCheck:
             coverage=self.coverage,
             failure=failure,
             test=test,
+            checked=[*map(source_of, self._invariants)],
+            breach=breach,
         )
 
 
@@ -116,24 +136,56 @@ def explore(
     draws: int = 10,
     ordinary_runs: int = ORDINARY_RUNS,
     source: str | None = None,
-    **options: Unpack[Options],
+    faults: FaultsArgument = True,
+    inputs: Values = True,
+    results: "bool | Mapping[str, Values]" = True,
+    long_array: int = 10,
+    max_results: int = 20,
 ) -> Exploration:
-    """Try every combination of a few faults, fewest first, and then ordinary runs, until an invariant breaks.
+    """Try every combination of a few faults, the fewest first, until an invariant breaks.
+
+    A fault is one thing that goes wrong with one attempt, such as an error or a timeout. Ordinary runs follow.
 
     Args:
-        max_faults: The most in any one run. Left out, combinations have up to two, and ordinary runs any number.
+        scenario: The scenario to search, or a flow, whose tasks then have no mocks.
+        *invariants: What must hold of every execution. Each is a function of one that asserts, or returns True or
+            False.
+        max_faults: The most faults in one run. Left out, combinations have up to two, and ordinary runs any number.
         max_variations: How many changes to the input, to a result or to an order may come on top of the faults.
-        max_runs: The budget for combinations. If it runs out, the report is incomplete, and a warning says so.
-        draws: How many sets of random draws to try it all with, if a function or ``randomInt`` draws any.
-        ordinary_runs: How many to try with the scenario's own random durations and outcomes.
-        source: The Python that gives the scenario, for the printed test. By default, the caller's name for it.
+        max_runs: The most combinations to run. If there are more, the result says that it has no verdict.
+        draws: How many sets of random values to try it all with, if a mock's function or ``randomInt`` draws any.
+        ordinary_runs: How many executions to try afterwards with the scenario's own random durations and outcomes.
+        source: The Python that gives the scenario, for the tests that it writes. Left out, they read the scenario's
+            file if that is beside its flow's, or else use your name for it.
+        faults: What may go wrong: one ``Faults`` for every state, or a mapping from a state's name or ``"*"`` to a
+            ``Faults``, or to False for none. Left out, everything that could go wrong is tried.
+        inputs: The inputs to try: a list of JSON objects.
+            Left out, the scenario's own are tried, with variations of them. False tries them with none.
+        results: The same for what tasks return, by the name of the task. False varies no task's result.
+        long_array: How many items a made-up long array has.
+        max_results: How many of one mock's ``raw_results`` are tried at most.
+
+    Returns:
+        An ``Exploration``, which is true only if the search finished and found nothing.
+
+    Raises:
+        ScenarioError: If there is no invariant, or an argument cannot be used.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import at_most_once, explore
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> found = explore(orders, at_most_once("Charge"))
+        >>> found.counterexample.faults
+        [Fails('Charge', 'FC.InternalServerError', took_effect=True)]
     """
-    space = Space(scenario, **options)
+    space = Space(
+        scenario, faults=faults, inputs=inputs, results=results, long_array=long_array, max_results=max_results
+    )
     for task in space.sources:
         what = "inputs" if task is None else f"results.{task}"
         raise ScenarioError(f"{what}: explore cannot enumerate a strategy or a schema. Give a list of values.")
-    judge = InvariantCheck(space, invariants, callers_names())
-    judge.scenario_source = source or judge.scenario_source
+    judge = InvariantCheck(space, invariants, callers_names(), source)
     most = math.inf if max_faults is None else whole_number("max_faults", max_faults, 0)
     depths = 2 if max_faults is None else int(most), whole_number("max_variations", max_variations, 0)
     walk = _Walk(space, *depths, whole_number("draws", draws, 1, MOST_NUMBER + 1))
@@ -146,10 +198,7 @@ def explore(
         if not judge.holds(space.director.run(*run)):
             return judge.report(walk.covered(finished=False))
     covered = [*walk.covered(finished), *try_ordinary_runs(space, ordinary_runs, most, judge.holds)]
-    report = judge.report(covered, complete=finished or judge.has_counterexample)
-    if not report.complete:
-        warnings.warn(f"explore is incomplete. {covered[0]} Raise `max_runs=`.", FlowWarning, stacklevel=2)
-    return report
+    return judge.report(covered, complete=finished or judge.has_counterexample)
 
 
 def combinations(space: Space, max_faults: int, max_variations: int = 0) -> Iterator[tuple[Json, Twists, int]]:
@@ -226,20 +275,20 @@ class _Walk:
 
     def covered(self, finished: bool) -> list[str]:
         done = self._max_faults if finished else self._faults - 1
-        variations = _counted(self._max_variations, "variation")
-        extent = f"Covered every combination of up to {_counted(done, 'fault')} and {variations}"
+        variations = counted(self._max_variations, "variation")
+        extent = f"Covered every combination of up to {counted(done, 'fault')} and {variations}"
         extent = extent if done >= 0 else "Covered no number of faults in full"
         if not finished:
-            extent += f", and only some with {_counted(self._faults, 'fault')}"
+            extent += f", and only some with {counted(self._faults, 'fault')}"
         tried: dict[str, dict[str, None]] = {}
         for twist in (twist for options in self._tried.values() for twist in options):
             tried.setdefault(twist.state, {})[_summary(twist)] = None
-        lines = [f"{extent}, from {_counted(self._inputs, 'input')}."]
+        lines = [f"{extent}, from {counted(self._inputs, 'input')}."]
         lines += [
             f"  {state}: {'; '.join(list(kinds)[:20])}{'; ...' * (len(kinds) > 20)}" for state, kinds in tried.items()
         ]
         if self._is_random:
-            sets = _counted(self._draws, "set")
+            sets = counted(self._draws, "set")
             lines.append(
                 f"Limited to {sets} of random draws for each of those, which may miss a rare one. Raise `draws=`."
             )
@@ -257,7 +306,3 @@ def _summary(twist: Twist) -> str:
         return twist.told()
     count = len(twist.order)
     return f"every order of {count}" if count <= ALL_ORDERS_UP_TO else f"the rotations and the reverse of {count}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,7 +1,7 @@
 """What may go wrong with an attempt: what the flow and the scenario suggest, as the user narrows or widens it."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from fdlsim.fdl.model import TASK_TIMEOUT
 from fdlsim.runtime.attempts import Attempt
@@ -10,7 +10,7 @@ from fdlsim.scenario.activities import Activity, ErrorRate, never_ran
 from fdlsim.scenario.faults import Fault, Outage, WorkerLoss
 from fdlsim.scenario.platform import FUNCTION_TIMED_OUT
 from fdlsim.scenario.scenario import ANY_TASK, Scenario
-from fdlsim.scenario.schema import Count, Name, ScenarioError, Seconds, Spec, within
+from fdlsim.scenario.schema import Count, Name, ScenarioError, Seconds, Spec, constructor, within
 from fdlsim.testing.deadlines import Reach, platform_of
 from fdlsim.testing.outline import Outline, require_name
 from fdlsim.testing.platform import Platform
@@ -21,9 +21,9 @@ _UNSAID = ErrorRate(0)  # for a code of which the scenario says nothing
 
 
 class Faults(Spec):
-    """What a test may do to a task, or with ``orders`` to a Parallel or Map.
+    """What a search may do to a task, or with ``orders`` to a Parallel or Map.
 
-    Attributes:
+    Args:
         errors: Only these codes, in place of those that the scenario and the rules name and the unexpected one.
         also: More codes.
         unexpected: Whether to try a code that nothing names. By default, unless ``errors`` is given.
@@ -35,8 +35,16 @@ class Faults(Spec):
         stuck: Whether a task in a loop may give one answer for ever, as a poll of a job that never ends does.
         no_effect: The codes, ``FnF.TaskTimeout`` among them, with which the work never took effect. True is all.
         late: Seconds after the deadline at which late work lands, unless it is killed first. 0 is no late work.
-        most: The most faults of this task in one execution.
+        most: The most faults of this task in one execution. Left out, there is no limit.
         orders: Whether a container's branches or items may finish in any order.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import Faults, at_most_once, explore
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> refusals = {"*": False, "Charge": Faults(errors=["FC.ResourceThrottled"], timeouts=False)}
+        >>> bool(explore(orders, at_most_once("Charge"), faults=refusals, ordinary_runs=0))
+        True
     """
 
     errors: list[Name] | None = None
@@ -52,6 +60,25 @@ class Faults(Spec):
     late: Seconds = 86400  # the longest that a function can run
     most: Count | None = None
     orders: bool = True
+
+    @constructor
+    def __init__(
+        self,
+        *,
+        errors: "Sequence[str] | None" = None,
+        also: "Sequence[str] | None" = None,
+        unexpected: bool | None = None,
+        timeouts: bool = True,
+        outlasts: bool | None = None,
+        slow: bool = True,
+        crashes: bool | None = None,
+        lost: bool | None = None,
+        stuck: bool = True,
+        no_effect: "bool | Sequence[str]" = False,
+        late: float | str = 86400,
+        most: int | None = None,
+        orders: bool = True,
+    ) -> None: ...
 
 
 FaultsArgument = Faults | bool | Mapping[str, Faults | bool | Mapping[str, object]]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from fdlsim.common.visits import CallRecord
+from fdlsim.common.wording import stated_duration
 from fdlsim.fdl.model import Fail
 from fdlsim.results.execution import Execution, family_of, key_of
 from fdlsim.results.results import Results
@@ -28,23 +29,42 @@ _SIZE_QUOTA = re.compile(r"the .* is ([\d,]+ bytes, over the quota of [\d,]+|nes
 _RESOLUTION = 1e-3  # seconds; putting lanes in order may add microseconds
 
 
-def _of_results_too(check: Callable[[Execution], None]) -> Check:
-    """Let a check be asked of a simulation's Results, or of a real history, as well as of one execution."""
+def _ready(breach: str) -> Callable[[Callable[[Execution], None]], Check]:
+    """Let a check be asked of Results as well as of one execution. ``breach`` says in a clause that it breaks."""
 
-    @functools.wraps(check)
-    def either(execution: Execution | Results) -> None:
-        __tracebackhide__ = True
-        if isinstance(execution, Results):
-            verify(execution, check)
-        else:
-            check(execution)
+    def decorate(check: Callable[[Execution], None]) -> Check:
+        @functools.wraps(check)
+        def either(execution: Execution | Results) -> None:
+            __tracebackhide__ = True
+            if isinstance(execution, Results):
+                verify(execution, check)
+            else:
+                check(execution)
 
-    return either
+        vars(either)["breach"] = breach
+        return either
+
+    return decorate
 
 
-@_of_results_too
+@_ready("an execution does not succeed")
 def succeeds(execution: Execution) -> None:
-    """It succeeds: at one of its scenario's ``good`` ends, if that names any."""
+    """Check that an execution succeeds: at one of its scenario's ``good`` ends, if that names any.
+
+    Args:
+        execution: An Execution, or Results, of which every execution is then checked.
+
+    Raises:
+        AssertionError: With what went wrong, if it does not hold.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import Fails, reproduce, succeeds
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> succeeds(reproduce(orders, Fails("Ship", "NoCourier")))
+        Traceback (most recent call last):
+        AssertionError: the execution ended as Failed with OrderCancelled, at 'Cancelled'
+    """
     good = execution.scenario.good if execution.scenario else None
     if good is None:
         is_good = execution.succeeded
@@ -79,18 +99,49 @@ def ignores_effects(invariant: object) -> bool:
     return is_ours and getattr(invariant, "__name__", "") in ("succeeds", "ends_within", *GENERAL)
 
 
-@_of_results_too
+@_ready("an execution does not end by itself")
 def always_ends(execution: Execution) -> None:
-    """It comes to an end by itself: neither the flow's timeout nor the event quota has to stop it."""
+    """Check that an execution ends by itself: neither the flow's timeout nor the quota on events has to stop it.
+
+    Args:
+        execution: An Execution, or Results, of which every execution is then checked.
+
+    Raises:
+        AssertionError: With what went wrong, if it does not hold.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import always_ends, reproduce
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> always_ends(reproduce(orders.vary({"flow.Timeout": 1})))
+        Traceback (most recent call last):
+        AssertionError: the execution never came to an end: ...
+    """
     for each in family_of(execution):
         if each.status in (TIMED_OUT, RUNNING) or _EVENT_QUOTA.fullmatch(each.cause or ""):
             subject = "the execution" if each is execution else "a child execution"
             raise AssertionError(f"{subject} never came to an end: {each.cause or 'it is still running'}")
 
 
-@_of_results_too
+@_ready("an error goes unhandled")
 def no_unhandled_error(execution: Execution) -> None:
-    """If it fails, that is by a Fail state, not by an error that nothing caught."""
+    """Check that an execution fails only by reaching a Fail state, and not by an error that nothing caught.
+
+    Args:
+        execution: An Execution, or Results, of which every execution is then checked.
+
+    Raises:
+        AssertionError: With what went wrong, if it does not hold.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import Fails, no_unhandled_error, reproduce
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> uncaught = orders.vary({"states.Ship.Catch": None})
+        >>> no_unhandled_error(reproduce(uncaught, Fails("Ship", "NoCourier")))
+        Traceback (most recent call last):
+        AssertionError: nothing handled NoCourier in 'Ship': injected by the test
+    """
     if execution.status != FAILED:
         return
     if execution.flow is None:  # code that fails with a code of its own means to
@@ -106,9 +157,24 @@ def no_unhandled_error(execution: Execution) -> None:
         raise AssertionError(f"nothing handled {execution.error}{where}: {execution.cause}")
 
 
-@_of_results_too
+@_ready("an expression fails")
 def no_expression_error(execution: Execution) -> None:
-    """No expression, path or mapping fails, even if a Catch then hides that."""
+    """Check that no expression, path or mapping fails, even if a Catch then hides that.
+
+    Args:
+        execution: An Execution, or Results, of which every execution is then checked.
+
+    Raises:
+        AssertionError: With what went wrong, if it does not hold.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import no_expression_error, reproduce
+        >>> approval = fs.load_scenario("flows/approval.scenario.yaml")
+        >>> no_expression_error(reproduce(approval, input={"amount": None}))
+        Traceback (most recent call last):
+        AssertionError: an expression failed: ...
+    """
     for each in family_of(execution):
         for error, cause in [*((v.error, v.cause) for v in each._visits if v.error), (each.error, each.cause or "")]:
             if error in _EXPRESSION_ERRORS and not (_EVENT_QUOTA.fullmatch(cause) or is_size_quota(cause)):
@@ -116,21 +182,53 @@ def no_expression_error(execution: Execution) -> None:
 
 
 def ends_within(seconds: float) -> Check:
-    """It ends, well or badly, within so many seconds, to the millisecond."""
+    """Return the invariant that an execution ends, well or badly, within a time.
+
+    Args:
+        seconds: The limit, which is judged to the millisecond.
+
+    Returns:
+        The invariant, which takes an Execution or Results.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import TimesOut, ends_within, reproduce, verify
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> verify(reproduce(orders, TimesOut("Charge")), ends_within(10))
+        Traceback (most recent call last):
+        AssertionError: the execution took 23.7 s, which is more than 10 s
+    """
     limit = named_seconds("ends_within", seconds)
 
     def check(execution: Execution) -> None:
         if not execution.duration < limit + _RESOLUTION:
-            raise AssertionError(f"the execution took {execution.duration:.10g} s, which is more than {limit:.10g} s")
+            raise AssertionError(f"the execution took {execution.duration:,.10g} s, which is more than {limit:,.10g} s")
 
-    return _named(check, "ends_within", seconds)
+    return _named(check, f"an execution takes longer than {stated_duration(limit)}", "ends_within", seconds)
 
 
 def at_most_once(task: str, *, key: Key = None, idempotency_key: Key = None) -> Check:
-    """A task takes effect at most once for each Map item or, if ``key`` is given, for each key.
+    """Return the invariant that a task's work is done at most once, whatever the flow saw of it.
 
-    Attempts with the same ``idempotency_key`` count as one, since the service ignores the repeats. Either key is a
-    field of the task's input, such as ``"order.id"``, or a function of the call.
+    Args:
+        task: The task's name.
+        key: What tells one piece of work from another: a field of the task's input, such as ``"order.id"``, or a
+            function of the call. Left out, it is the item of any enclosing Map.
+        idempotency_key: Given as ``key`` is. Attempts that send the same value count as one, since the service
+            ignores the repeats. Left out, every attempt that takes effect counts.
+
+    Returns:
+        The invariant, which takes an Execution or Results.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import TimesOut, at_most_once, reproduce, verify
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> execution = reproduce(orders, TimesOut("Charge", took_effect=True))
+        >>> verify(execution, at_most_once("Charge", idempotency_key="order"))
+        >>> verify(execution, at_most_once("Charge"))
+        Traceback (most recent call last):
+        AssertionError: 'Charge' took effect 2 times
     """
 
     def check(execution: Execution) -> None:
@@ -144,14 +242,35 @@ def at_most_once(task: str, *, key: Key = None, idempotency_key: Key = None) -> 
                 took = "took" if all(e.is_sure for e in found if e.subject == subject) else "may have taken"
                 raise AssertionError(f"{task!r} {took} effect {len(effects)} times{_for(subject, key)}")
 
-    return _named(check, "at_most_once", _text(task), key=key, idempotency_key=idempotency_key)
+    breach = f"{task} takes effect more than once"
+    return _named(check, breach, "at_most_once", _text(task), key=key, idempotency_key=idempotency_key)
 
 
 def compensated(task: str, by: str, *, key: Key = None, good: str | Collection[str] | None = None) -> Check:
-    """Unless the execution succeeds, whatever ``task`` did is undone: ``by`` takes effect after its last effect.
+    """Return the invariant that a task's work is undone unless the execution succeeds.
 
-    That is judged for each ``key``, or else for each Map item if both tasks are in a Map. Late work counts.
-    ``good`` names the end states at which the work may stand, for flows that also succeed after undoing.
+    ``by`` must take effect after the last effect of ``task``, even one that came after a timeout.
+
+    Args:
+        task: The task whose work must be undone.
+        by: The task that undoes it.
+        key: What tells one piece of work from another: a field of the task's input, such as ``"order.id"``, or a
+            function of the call. Left out, it is the item of any enclosing Map.
+        good: The end states at which the work may stand, for a flow that also succeeds after undoing it. Left out,
+            it may stand in any execution that succeeds.
+
+    Returns:
+        The invariant, which takes an Execution or Results.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import Fails, compensated, reproduce, verify
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> cancelled = reproduce(orders, Fails("Ship", "NoCourier"))
+        >>> verify(cancelled, compensated("Charge", by="Refund"))
+        >>> verify(cancelled, compensated("Label", by="Reserve"))
+        Traceback (most recent call last):
+        AssertionError: 'Label' took effect at 0.8 s, but 'Reserve' last did before that, at 0.2 s
     """
     ends = None if good is None else [good] if isinstance(good, str) else list(good)
 
@@ -165,11 +284,30 @@ def compensated(task: str, by: str, *, key: Key = None, good: str | Collection[s
         for work in done:
             _assert_undone(work, undone, by, key)
 
-    return _named(check, "compensated", _text(task), _text(by), key=key, good=ends)
+    return _named(check, f"{by} does not undo {task}", "compensated", _text(task), _text(by), key=key, good=ends)
 
 
 def before(first: str, then: str, *, key: Key = None) -> Check:
-    """The task ``then`` never takes effect unless ``first`` already has, for the same ``key`` or Map item."""
+    """Return the invariant that one task never takes effect unless another already has.
+
+    Args:
+        first: The task that must come first.
+        then: The task that must wait for it.
+        key: What tells one piece of work from another: a field of the task's input, such as ``"order.id"``, or a
+            function of the call. Left out, it is the item of any enclosing Map.
+
+    Returns:
+        The invariant, which takes an Execution or Results.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import before, reproduce, verify
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> verify(reproduce(orders), before("Charge", "Ship"))
+        >>> verify(reproduce(orders), before("Charge", "Label"))
+        Traceback (most recent call last):
+        AssertionError: 'Label' took effect at 0.8 s, before 'Charge' had
+    """
 
     def check(execution: Execution) -> None:
         earlier = _effects(execution, first, key)
@@ -177,7 +315,7 @@ def before(first: str, then: str, *, key: Key = None) -> Check:
             if not any(_related(later, each, key) and each < later for each in earlier):
                 raise AssertionError(f"{_landed(later, key)}, before {first!r} had")
 
-    return _named(check, "before", _text(first), _text(then), key=key)
+    return _named(check, f"{then} takes effect before {first}", "before", _text(first), _text(then), key=key)
 
 
 def _calls(execution: Execution, item: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], CallRecord]]:
@@ -266,12 +404,12 @@ def _for(subject: Any, key: Key) -> str:
     return f" for the key {subject!r}" if key is not None else f" for item {item_text(subject)}" if subject else ""
 
 
-def _named(check: Callable[[Execution], None], name: str, *arguments: object, **settings: object) -> Check:
+def _named(check: Callable[[Execution], None], breach: str, name: str, *arguments: object, **settings: object) -> Check:
     """Give a check the call that made it, for the test that is printed."""
     given = [*map(_source, arguments), *(f"{k}={_source(v)}" for k, v in settings.items() if v is not None)]
     check.__name__ = check.__qualname__ = name
     vars(check)["source"] = f"{name}({', '.join(given)})"
-    return _of_results_too(check)
+    return _ready(breach)(check)
 
 
 def _source(value: object) -> str:

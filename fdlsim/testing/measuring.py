@@ -17,7 +17,7 @@ from fdlsim.fdl.loading import load
 from fdlsim.results.execution import Execution
 from fdlsim.results.results import Results
 from fdlsim.simulation.simulator import Simulator
-from fdlsim.testing.coverage import Coverage, Target, describe, percent, share_reached
+from fdlsim.testing.coverage import Coverage, Target, percent, share_reached
 from fdlsim.testing.flow_files import choices_in, content_of, files_under, holds_flows
 
 # Plain values, as xdist's workers must send: a flow's title, a Target without its place, and the place.
@@ -88,7 +88,7 @@ class Measurement:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.section("flow coverage")
         for title, targets in sorted(self._flows.items()):
-            terminalreporter.line(describe(title, list(targets.values())))
+            terminalreporter.line(_described(title, list(targets.values())))
         for title in self._never_run():
             terminalreporter.line(f"{title}: no test ran it")
         terminalreporter.line(self._verdict, red=self._verdict.startswith("FAILED"))
@@ -100,6 +100,12 @@ class Measurement:
         return sorted(
             {_title(flow) for flow in flows if not any(_real(each.place) in seen for each in flow.root.walk())}
         )
+
+
+def _described(title: str, targets: list[Target]) -> str:
+    missed = [f"  never reached: {target}" for target in targets if not target.hits]
+    figures = f"{len(targets) - len(missed)} of {len(targets)} reached ({percent(share_reached(targets))})"
+    return "\n".join([f"{title}: {figures}", *missed])
 
 
 def _flows_under(folder: Path) -> Iterator[Flow]:

@@ -23,7 +23,7 @@ def sections_for(failure: BaseException) -> list[tuple[str, str]]:
         # Pytest keeps the parts of a failed assertion under names such as @py_assert1, so these are found too.
         for name, value in list(frame.f_locals.items()):
             if len(sections) < _MOST and isinstance(value, Execution | Exploration):
-                text = story(value) if isinstance(value, Execution) else repr(value)
+                text = story(value) if isinstance(value, Execution) else value._answer().text(verbose=True)
                 if text not in told:
                     sections.setdefault(text, f"fdlsim: {name if name.isidentifier() else 'in the assertion'}")
     # Pytest starts each line of an error with an E, so a test that was printed there is given again, bare.

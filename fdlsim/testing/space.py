@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from fdlsim.checks.reads import Read, reads
 from fdlsim.common import values
@@ -25,17 +25,13 @@ from fdlsim.testing.ordering import interleavings, orders_of, tasks_by_lane
 from fdlsim.testing.outline import require_name
 from fdlsim.testing.twists import CallKey, InOrder, Interleaved, JobEnds, Returns, Stuck, Twist
 
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
 FAULT, RESULT, ORDER = range(3)
 
-
-class Options(TypedDict, total=False):
-    """What ``executions``, ``search`` and ``explore`` all take. docs/testing.md describes each."""
-
-    faults: FaultsArgument
-    inputs: Any
-    results: Any
-    long_array: int
-    max_results: int
+# Whether to make up variations; or else a list of values, a JSON Schema, or a Hypothesis strategy.
+Values: TypeAlias = "bool | Sequence[Json] | Mapping[str, Any] | SearchStrategy[Any]"
 
 
 class Opening(NamedTuple):

@@ -14,7 +14,7 @@ import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar, Unpack
+from typing import Any, TypeVar
 
 import hypothesis
 from hypothesis import strategies as st
@@ -28,12 +28,14 @@ from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.api import whole_number
 from fdlsim.testing.directing import MOST_NUMBER, DirectedExecution, Twists, checked_input
 from fdlsim.testing.edits import ABSENT, edited
-from fdlsim.testing.explaining import assertion_of, callers_names, name_in, pasteable_test, story
+from fdlsim.testing.explaining import story
 from fdlsim.testing.exploring import Exploration, InvariantCheck
+from fdlsim.testing.fault_menu import FaultsArgument
 from fdlsim.testing.ordering import ALL_ORDERS_UP_TO
 from fdlsim.testing.ordinary import Ordinary, untimed
+from fdlsim.testing.pasting import assertion_of, callers_names, name_in, pasteable_test, python_for
 from fdlsim.testing.sampled import ORDINARY_RUNS, try_ordinary_runs
-from fdlsim.testing.space import FAULT, ORDER, Opening, Options, Space
+from fdlsim.testing.space import FAULT, ORDER, Opening, Space, Values
 from fdlsim.testing.twists import Fails, InOrder, JustInTime, Outlasts, Returns, Stuck, Twist
 from fdlsim.testing.verdicts import Invariant
 
@@ -49,15 +51,49 @@ _MOST_REPEATS = 2000  # more than the event quota allows
 
 
 def executions(
-    scenario: Scenario | Flow, *, max_faults: int | None = None, **options: Unpack[Options]
+    scenario: Scenario | Flow,
+    *,
+    max_faults: int | None = None,
+    faults: FaultsArgument = True,
+    inputs: Values = True,
+    results: "bool | Mapping[str, Values]" = True,
+    long_array: int = 10,
+    max_results: int = 20,
 ) -> st.SearchStrategy[DirectedExecution]:
-    """Return a strategy of finished executions, each with its own input, results, orders and a few faults.
+    """Return a Hypothesis strategy of finished executions, each with its own input, results, orders and a few faults.
 
-    Some are ordinary runs instead, with the scenario's own random durations and outcomes.
+    Some are ordinary runs instead, with the scenario's own random durations and outcomes. A test that fails on one
+    prints its timeline, and a test that reproduces it without Hypothesis.
 
-    A test that fails on one prints its timeline, and a test that reproduces it without Hypothesis.
+    Args:
+        scenario: The scenario to search, or a flow, whose tasks then have no mocks.
+        max_faults: The most faults in one run. Left out, there is no limit.
+        faults: What may go wrong: one ``Faults`` for every state, or a mapping from a state's name or ``"*"`` to a
+            ``Faults``, or to False for none. Left out, everything that could go wrong is tried.
+        inputs: The inputs to try: a list, a Hypothesis strategy or a JSON Schema.
+            Left out, the scenario's own are tried, with variations of them. False tries them with none.
+        results: The same for what tasks return, by the name of the task. False varies no task's result.
+        long_array: How many items a made-up long array has.
+        max_results: How many of one mock's ``raw_results`` are tried at most.
+
+    Returns:
+        A strategy for ``@given``.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import executions
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> from hypothesis import given, settings
+        >>> @settings(max_examples=5, deadline=None, database=None)
+        ... @given(executions(orders))
+        ... def test_ships_at_most_once(execution):
+        ...     assert execution.effects("Ship") <= 1
+        >>> test_ships_at_most_once()
     """
-    sampler, names = _Sampler(Space(scenario, **options), max_faults, with_ordinary=True), callers_names()
+    space = Space(
+        scenario, faults=faults, inputs=inputs, results=results, long_array=long_array, max_results=max_results
+    )
+    sampler, names = _Sampler(space, max_faults, with_ordinary=True), callers_names()
     # Or the first example to ask for a table would pay for pandas, and miss Hypothesis's deadline.
     importlib.import_module("fdlsim.results.tables")
 
@@ -77,13 +113,46 @@ def search(
     seed: int = 0,
     max_faults: int | None = None,
     ordinary_runs: int = ORDINARY_RUNS,
-    **options: Unpack[Options],
+    faults: FaultsArgument = True,
+    inputs: Values = True,
+    results: "bool | Mapping[str, Values]" = True,
+    long_array: int = 10,
+    max_results: int = 20,
 ) -> Exploration:
-    """Have Hypothesis look for a counterexample among so many ``examples``, and shrink it. A seed repeats a search.
+    """Have Hypothesis look for a counterexample among random executions, and shrink it to what matters.
 
-    If it finds none, ``ordinary_runs`` follow, as in ``explore``.
+    It reaches further than ``explore``, to retries that run out and to several variations at once, but may miss some.
+
+    Args:
+        scenario: The scenario to search, or a flow, whose tasks then have no mocks.
+        *invariants: What must hold of every execution. Each is a function of one that asserts, or returns True or
+            False.
+        examples: How many random executions to try.
+        seed: The same seed repeats the search.
+        max_faults: The most faults in one run. Left out, there is no limit.
+        ordinary_runs: How many executions to try afterwards with the scenario's own random durations and outcomes.
+        faults: What may go wrong: one ``Faults`` for every state, or a mapping from a state's name or ``"*"`` to a
+            ``Faults``, or to False for none. Left out, everything that could go wrong is tried.
+        inputs: The inputs to try: a list, a Hypothesis strategy or a JSON Schema.
+            Left out, the scenario's own are tried, with variations of them. False tries them with none.
+        results: The same for what tasks return, by the name of the task. False varies no task's result.
+        long_array: How many items a made-up long array has.
+        max_results: How many of one mock's ``raw_results`` are tried at most.
+
+    Returns:
+        An ``Exploration``, which is true if nothing was found.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import no_expression_error, search
+        >>> approval = fs.load_scenario("flows/approval.scenario.yaml")
+        >>> inputs = [{"amount": 10}, {"amount": None}]
+        >>> search(approval, no_expression_error, inputs=inputs, max_faults=0).counterexample.input
+        {'amount': None}
     """
-    space = Space(scenario, **options)
+    space = Space(
+        scenario, faults=faults, inputs=inputs, results=results, long_array=long_array, max_results=max_results
+    )
     # Only Hypothesis can draw from a strategy for the input, so the ordinary runs are then among its examples.
     among_examples = None in space.sources
     sampler, judge = _Sampler(space, max_faults, among_examples), InvariantCheck(space, invariants, callers_names())
@@ -267,5 +336,6 @@ class _Explanation:
                 assertion = f"{name}.hypothesis.inner_test(execution)"
             else:
                 assertion = assertion_of(inner, names)
-        test = pasteable_test(execution, name_in(names, execution.scenario), assertion, name)
+        source = python_for(execution.scenario, names) if execution.scenario else None
+        test = pasteable_test(execution, source, assertion, name, names)
         return f"\n{story(execution)}\n\n{test}\n"

@@ -126,7 +126,22 @@ def _late_end(attempt: Attempt, deadline: float, late: float) -> float:
 
 @dataclass(frozen=True, repr=False)
 class Takes(Twist):
-    """The work takes so many ``seconds``, or its usual time if that is None."""
+    """An attempt's work takes a given time. This is no fault.
+
+    Args:
+        state: The task's name.
+        seconds: How long it takes, or None for the mock's median.
+        call: Which of the task's attempts, from 1, counting on through retries and visits.
+        item: The index in each enclosing Map, as in ``[3]``.
+        callback_delay, cold_start: The seconds of those waits. Left out, each is its median.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import Takes, reproduce
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> round(reproduce(orders, Takes("Charge", 8)).duration, 1)
+        8.7
+    """
 
     is_fault: ClassVar[bool] = False
 
@@ -141,7 +156,22 @@ class Takes(Twist):
 
 @dataclass(frozen=True, repr=False)
 class Overruns(Takes):
-    """As ``Takes``, where that is past the task's timeout or the limit on its work, and so counts as a fault."""
+    """An attempt's work takes longer than its timeout. This is ``Takes``, counted as a fault.
+
+    Args:
+        state: The task's name.
+        seconds: How long it takes.
+        call: Which of the task's attempts, from 1, counting on through retries and visits.
+        item: The index in each enclosing Map, as in ``[3]``.
+        callback_delay, cold_start: The seconds of those waits. Left out, each is its median.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import Overruns, reproduce
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> [call.outcome for call in reproduce(orders, Overruns("Charge", 25)).calls("Charge")]
+        ['TimedOut', 'Succeeded']
+    """
 
     is_fault: ClassVar[bool] = True
 
@@ -151,7 +181,25 @@ class Overruns(Takes):
 
 @dataclass(frozen=True, repr=False)
 class Fails(Twist):
-    """The attempt fails with ``error``, after its usual duration or ``at_once``."""
+    """An attempt fails with an error.
+
+    Args:
+        state: The task's name.
+        error: The error's code.
+        took_effect: Whether the work was done all the same.
+        at_once: Whether it fails with no delay. Left out, it takes its usual time.
+        call: Which of the task's attempts, from 1, counting on through retries and visits.
+        item: The index in each enclosing Map, as in ``[3]``.
+        seconds: How long the work takes. Left out, it is the mock's median.
+        callback_delay, cold_start: The seconds of those waits. Left out, each is its median.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import Fails, reproduce
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> reproduce(orders, Fails("Reserve", "OutOfStock")).end_state
+        'SoldOut'
+    """
 
     error: str
     took_effect: bool = field(default=False, kw_only=True)
@@ -177,9 +225,24 @@ class Fails(Twist):
 
 @dataclass(frozen=True, repr=False)
 class TimesOut(Twist):
-    """No answer comes by the deadline. Work that takes effect does so in time, or else ``late`` seconds after it.
+    """No answer comes by the task's timeout.
 
-    The function's timeout and the activity's ``killed_after`` bound how late that can be.
+    Args:
+        state: The task's name.
+        took_effect: Whether the work was done all the same.
+        late: How many seconds after the timeout the work takes effect, as far as its function's own timeout and
+            its mock's ``killed_after`` allow. Left out, it does so in time.
+        call: Which of the task's attempts, from 1, counting on through retries and visits.
+        item: The index in each enclosing Map, as in ``[3]``.
+        seconds: How long the work takes. Left out, it is the mock's median.
+        callback_delay, cold_start: The seconds of those waits. Left out, each is its median.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import TimesOut, reproduce
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> reproduce(orders, TimesOut("Charge", took_effect=True)).effects("Charge")
+        2
     """
 
     took_effect: bool = field(default=False, kw_only=True)
@@ -198,7 +261,26 @@ class TimesOut(Twist):
 
 @dataclass(frozen=True, repr=False)
 class Outlasts(Twist):
-    """No answer comes by the flow's deadline. Work that takes effect does so by then, or ``late`` seconds after."""
+    """No answer comes by the whole flow's timeout.
+
+    Args:
+        state: The task's name.
+        took_effect: Whether the work was done all the same.
+        late: How many seconds after the timeout the work takes effect, as far as its function's own timeout and
+            its mock's ``killed_after`` allow. Left out, it does so in time.
+        call: Which of the task's attempts, from 1, counting on through retries and visits.
+        item: The index in each enclosing Map, as in ``[3]``.
+        seconds: How long the work takes. Left out, it is the mock's median.
+        callback_delay, cold_start: The seconds of those waits. Left out, each is its median.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import Outlasts, reproduce
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> execution = reproduce(orders.vary({"flow.Timeout": 15}), Outlasts("Charge"))
+        >>> execution.status, execution.duration
+        ('TimedOut', 15.0)
+    """
 
     took_effect: bool = field(default=False, kw_only=True)
     late: float = field(default=0, kw_only=True)
@@ -222,7 +304,23 @@ class Outlasts(Twist):
 
 @dataclass(frozen=True, repr=False)
 class JustInTime(Twist):
-    """The answer comes exactly at the first of the task's deadline, the flow's, and the limit on its work."""
+    """The answer comes at the last moment that the task's, the flow's and the function's timeouts allow.
+
+    Args:
+        state: The task's name.
+        call: Which of the task's attempts, from 1, counting on through retries and visits.
+        item: The index in each enclosing Map, as in ``[3]``.
+        seconds: How long the work takes. Left out, it is the mock's median.
+        callback_delay, cold_start: The seconds of those waits. Left out, each is its median.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import JustInTime, reproduce
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> execution = reproduce(orders, JustInTime("Charge"))
+        >>> execution.end_state, round(execution.duration, 1)
+        ('Shipped', 20.7)
+    """
 
     def plan(self, attempt: Attempt, plain: Plan) -> Plan:
         left = time_left(attempt)
@@ -238,7 +336,23 @@ class JustInTime(Twist):
 
 @dataclass(frozen=True, repr=False)
 class Crashes(Twist):
-    """The worker dies, and never answers."""
+    """The worker dies, and never answers.
+
+    Args:
+        state: The task's name.
+        took_effect: Whether the work was done all the same.
+        call: Which of the task's attempts, from 1, counting on through retries and visits.
+        item: The index in each enclosing Map, as in ``[3]``.
+        seconds: How long the work takes. Left out, it is the mock's median.
+        callback_delay, cold_start: The seconds of those waits. Left out, each is its median.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import Crashes, reproduce
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> [call.outcome for call in reproduce(orders, Crashes("Charge")).calls("Charge")]
+        ['TimedOut', 'Succeeded']
+    """
 
     took_effect: bool = field(default=False, kw_only=True)
 
@@ -251,7 +365,22 @@ class Crashes(Twist):
 
 @dataclass(frozen=True, repr=False)
 class LosesAnswer(Twist):
-    """The work is done, but its answer or callback never arrives."""
+    """The work is done, but its answer or callback never arrives.
+
+    Args:
+        state: The task's name.
+        call: Which of the task's attempts, from 1, counting on through retries and visits.
+        item: The index in each enclosing Map, as in ``[3]``.
+        seconds: How long the work takes. Left out, it is the mock's median.
+        callback_delay, cold_start: The seconds of those waits. Left out, each is its median.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import LosesAnswer, reproduce
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> reproduce(orders, LosesAnswer("Charge")).effects("Charge")
+        2
+    """
 
     def plan(self, attempt: Attempt, plain: Plan) -> Plan:
         return plain._replace(lost=True)
@@ -262,7 +391,25 @@ class LosesAnswer(Twist):
 
 @dataclass(frozen=True, repr=False)
 class Returns(Twist):
-    """The attempt gives ``value``, as an Activity's ``returns`` or, if ``raw``, as its ``raw_result``."""
+    """An attempt gives a particular result. This is no fault.
+
+    Args:
+        state: The task's name.
+        value: The JSON value, as a mock's ``returns`` would give it.
+        raw: Whether it is given as a mock's ``raw_result`` is, with nothing wrapped round it.
+        edits: Set by a search, for its own use.
+        call: Which of the task's attempts, from 1, counting on through retries and visits.
+        item: The index in each enclosing Map, as in ``[3]``.
+        seconds: How long the work takes. Left out, it is the mock's median.
+        callback_delay, cold_start: The seconds of those waits. Left out, each is its median.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import Returns, reproduce
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> reproduce(orders, Returns("Ship", {"parcel": "P-9"})).output
+        {'shipped': True, 'parcel': 'P-9'}
+    """
 
     is_fault: ClassVar[bool] = False
 
@@ -289,7 +436,25 @@ class Returns(Twist):
 
 @dataclass(frozen=True, repr=False)
 class Stuck(Returns):
-    """The attempt gives ``value``, and so does every later call: a poll whose answer never changes."""
+    """An attempt gives a result, and so does every later one, like a poll whose answer never changes.
+
+    Args:
+        state: The task's name.
+        value: The JSON value, as a mock's ``returns`` would give it.
+        raw: Whether it is given as a mock's ``raw_result`` is, with nothing wrapped round it.
+        edits: Set by a search, for its own use.
+        call: Which of the task's attempts, from 1, counting on through retries and visits.
+        item: The index in each enclosing Map, as in ``[3]``.
+        seconds: How long the work takes. Left out, it is the mock's median.
+        callback_delay, cold_start: The seconds of those waits. Left out, each is its median.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import Stuck, reproduce
+        >>> export = fs.load_scenario("flows/export.scenario.yaml")
+        >>> reproduce(export, Stuck("Poll", {"status": "running"})).status
+        'TimedOut'
+    """
 
     is_fault: ClassVar[bool] = True
 
@@ -299,7 +464,22 @@ class Stuck(Returns):
 
 @dataclass(frozen=True, repr=False)
 class JobEnds(Twist):
-    """The job that the task polls ends ``after`` so many seconds, or its usual time, and has ``failed`` or not."""
+    """The job that a task polls ends at a given time, well or badly. This is no fault.
+
+    Args:
+        state: The name of the task that polls, whose mock has a ``job``.
+        after: The seconds that the job takes. Left out, it is its median.
+        failed: Whether the job fails.
+        item: The index in each enclosing Map, as in ``[3]``.
+        call, seconds, callback_delay, cold_start: Not used by this twist.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import JobEnds, reproduce
+        >>> export = fs.load_scenario("flows/export.scenario.yaml")
+        >>> reproduce(export, JobEnds("Poll", failed=True)).status
+        'Failed'
+    """
 
     is_fault: ClassVar[bool] = False
 
@@ -317,9 +497,21 @@ class JobEnds(Twist):
 
 @dataclass(frozen=True, repr=False)
 class InOrder(Twist):
-    """The branches or first items of the container ``state`` start and finish in ``order``, at every visit.
+    """The branches of a Parallel, or the first items of a Map, start and finish in a given order. This is no fault.
 
-    The tasks of all but the last are hurried. Waits and retries take their usual time.
+    The tasks of all but the last are hurried, at every visit. Waits and retries take their usual time.
+
+    Args:
+        state: The name of the Parallel or Map.
+        order: Each of the positions 0, 1, ... once.
+        call, item, seconds, callback_delay, cold_start: Not used by this twist.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import InOrder, before, reproduce, verify
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> verify(reproduce(orders, InOrder("Prepare", [0, 1])), before("Charge", "Label"))
+        >>> verify(reproduce(orders, InOrder("Prepare", [1, 0])), before("Label", "Charge"))
     """
 
     is_fault: ClassVar[bool] = False
@@ -338,9 +530,20 @@ class InOrder(Twist):
 
 @dataclass(frozen=True, repr=False)
 class Interleaved(Twist):
-    """The tasks of the container ``state`` finish in ``turns``: the nth mention of a branch or item is its nth task.
+    """The tasks of a Parallel's branches, or of a Map's items, finish in given turns. This is no fault.
 
     Those tasks are hurried. Waits and retries take their usual time.
+
+    Args:
+        state: The name of the Parallel or Map.
+        turns: ``[0, 1, 0]`` is a task of branch 0, then one of branch 1, then the next of branch 0.
+        call, item, seconds, callback_delay, cold_start: Not used by this twist.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import Interleaved, before, reproduce, verify
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> verify(reproduce(orders, Interleaved("Prepare", [0, 1])), before("Charge", "Label"))
     """
 
     is_fault: ClassVar[bool] = False

@@ -22,10 +22,29 @@ def source_of(function: object) -> str:
     return str(name)
 
 
-def verify(execution: Execution | Results, *invariants: Invariant) -> None:
-    """Raise AssertionError unless each invariant holds. One may assert, or return True or False.
+def breach_of(invariant: object, name: str) -> str:
+    """Return a clause that says that an invariant breaks: in plain words for a ready one, or else by ``name``."""
+    return str(getattr(invariant, "breach", f"{name} breaks"))
 
-    Given Results, each must hold of every arrival.
+
+def verify(execution: Execution | Results, *invariants: Invariant) -> None:
+    """Check that each invariant holds of an execution, or of every execution of some results.
+
+    Args:
+        execution: An Execution, or the Results of a simulation or a real history.
+        *invariants: Functions of an execution that assert, or return True or False.
+
+    Raises:
+        AssertionError: With what went wrong, if one does not hold.
+        TypeError: If one returns anything else.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> from fdlsim.testing import TimesOut, at_most_once, reproduce, verify
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> verify(reproduce(orders, TimesOut("Charge", took_effect=True)), at_most_once("Charge"))
+        Traceback (most recent call last):
+        AssertionError: 'Charge' took effect 2 times
     """
     __tracebackhide__ = True
     if isinstance(execution, Results):
@@ -52,7 +71,8 @@ def _verify_all(results: Results, invariants: Sequence[Invariant]) -> None:
             where = f"{execution.number}, {execution.replication}" if execution.replication else execution.number
             first, count = first or f"In execution({where}), {failure or 'an assertion failed'}", count + 1
     if count:
-        raise AssertionError(f"{count:,} of {len(results):,} executions break it. {first}")
+        broken = " or ".join(map(source_of, invariants))
+        raise AssertionError(f"{count:,} of {len(results):,} executions break {broken}. {first}")
 
 
 def holds(execution: Execution, invariant: Invariant) -> bool:

@@ -24,12 +24,13 @@ _ANSWERS = {
     "Sweep": "candidates.sweep_answer",
     "Advice": "candidates.advice_answer",
     "Recommendation": "candidates.recommendation_answer",
-    "NotedTable": "tables.noted_answer",
     "Findings": "findings.findings_answer",
-    "Review": "findings.review_answer",
-    "Coverage": "testing.printed_answer",
-    "Exploration": "testing.printed_answer",
-    "Risk": "testing.printed_answer",
+    "Review": "reviews.review_answer",
+    "Coverage": "testing.coverage_answer",
+    "Exploration": "testing.exploration_answer",
+    "Risk": "testing.risk_answer",
+    "History": "histories.history_answer",
+    "Replay": "histories.replay_answer",
 }
 
 

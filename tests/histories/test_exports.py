@@ -27,7 +27,7 @@ def assert_reads_back(results, folder, format="csv", flow=None):
         history = fs.read_history(folder, flow)
     ours, theirs = history.summary(within=4), results.summary(within=4)
     pd.testing.assert_frame_equal(pd.DataFrame(ours), pd.DataFrame(theirs), rtol=1e-9)
-    assert list(ours.notes) == [note for note in theirs.notes if not note.startswith("If ")]  # on other_end
+    assert list(ours.notes) == [note for note in theirs.notes if not note.startswith("The other end: ")]
     for name in ("executions", "states", "attempts", "events", "spans"):
         assert in_any_order(getattr(history, name)) == in_any_order(getattr(results.own, name))
     return history

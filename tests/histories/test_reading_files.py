@@ -126,7 +126,7 @@ def test_another_encoding_is_named_and_never_guessed():
 
 def test_the_command_line_takes_an_encoding(tmp_path):
     files = [str(FILES / "charge.yaml"), str(FILES / "gbk.csv"), "-o", str(tmp_path / "fitted.yaml")]
-    assert "Read 60 executions" in CliRunner().invoke(main, ["fit", *files, "--encoding", "gb18030"]).output
+    assert "history of 60 executions" in CliRunner().invoke(main, ["fit", *files, "--encoding", "gb18030"]).output
 
 
 def test_an_open_quote_is_refused_with_its_line():

@@ -63,7 +63,11 @@ def test_the_commands(tmp_path, monkeypatch):
     def call(*arguments):
         return CliRunner().invoke(main, arguments, catch_exceptions=False)
 
-    assert "Work: 50 first attempts" in call("fit", "one.json", "incident").stdout
+    fitted = call("fit", "one.json", "incident")
+    assert fitted.stdout.startswith("The fit passes its back-test: it reproduces its history of 50 executions.\n")
+    assert ("too few retries" in fitted.stdout, fitted.stderr) == (True, "")
+    replayed = call("replay", "one.fitted.scenario.yaml", "incident", "--set", "states.Work.Timeout=600").stdout
+    assert replayed.startswith("Changing Work's timeout from 1 s to 600 s is better in this replay: 50 of 50")
     result = call("replay", "one.fitted.scenario.yaml", "incident/*.json", "--set", "states.Work.Timeout=600", "--json")
     rate = json.loads(result.stdout)["summary"]["success_rate"]
     assert rate["recorded"] < rate["replayed"] == 1

@@ -53,11 +53,13 @@ def says(monkeypatch):
 
 def test_text_has_the_line_the_chance_and_the_fix(says):
     says("Oh.")
-    assert review().stdout.splitlines()[:4] == [
+    assert review().stdout.splitlines()[:6] == [
+        "Review failed: 0 errors and 1 warning in 1 flow.",
+        "",
         "a.yaml:8:3: warning: Oh. [unreachable]",
-        "  8 | - Type: Pass # 'Oh.'",
-        "  How likely: 2.5% of executions",
-        "  Fix: Oh.",
+        "- Line 8: - Type: Pass # 'Oh.'",
+        "- How likely: 2.5% of executions.",
+        "- Fix: Oh.",
     ]
 
 

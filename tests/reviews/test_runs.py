@@ -33,6 +33,31 @@ def test_a_task_that_is_not_idempotent_must_not_be_retried_after_it_may_have_wor
     assert not found(charging(retry(2), idempotent=True), "repeated-effect")
 
 
+@pytest.mark.parametrize(
+    ("name", "action", "reads"),
+    [
+        ("A", "OSS:GetObject", True),
+        ("A", "ECS:DescribeInstances", True),
+        ("A", "OSS:PutObject", False),
+        ("listObjects", "FC:InvokeFunction", True),
+        ("listObjectsAndDelete", "FC:InvokeFunction", False),
+        ("getTicket", "FC:InvokeFunction", False),
+    ],
+)
+def test_a_task_that_plainly_only_reads_may_be_repeated_unless_its_mock_says_otherwise(name, action, reads):
+    subject = flow(task(name, Retry=retry(1)) | {"Action": action})
+    assert bool(found(subject, "repeated-effect")) != reads
+    assert found(fs.Scenario(subject, activities={name: {"idempotent": False}}), "repeated-effect")
+
+
+def test_a_missing_field_that_a_step_hands_on_to_itself_is_one_finding():
+    first = {"type": "pass", "name": "first", "outputMappings": [{"target": "other", "source": 1}]}
+    call = {"type": "task", "name": "call", "action": "fnf:StartExecution", "serviceParams": {"FlowName": "$.name"}}
+    call["inputMappings"] = [{"target": "name", "source": "$local.name"}]
+    subject = fs.loads({"version": "v1", "type": "flow", "steps": [first, call]})
+    assert [finding.code for finding in fs.check(subject)].count("missing-field") == 1
+
+
 def test_tasks_of_which_nothing_is_said_are_one_warning_and_need_no_scenario():
     (finding,) = found(flow(task("A", Retry=retry(1)), task("B", Retry=retry(1)), task("C")), "repeated-effect")
     assert (finding.severity, finding.probability) == ("warning", None)

@@ -33,7 +33,7 @@ def test_executions_and_results_count_alike(source):
         ["Failed", "state", -1, 2],
     ]
     assert (coverage.runs, coverage.share, len(coverage.missed)) == (2, 7 / 11, 4)
-    assert "7 of 11 reached (63.6%)" in repr(coverage)
+    assert repr(coverage).startswith("2 executions reached 7 of the 11 parts of f (63.6%).")
     assert "the Retry of X in 'A'" in repr(coverage)
 
 

@@ -31,14 +31,16 @@ def run_pasted(text, *arguments, **names):
     test(*arguments)
 
 
-def test_a_report_tells_the_story_and_its_test_fails_until_the_flow_is_mended():
+def test_a_report_tells_the_story_and_its_test_fails_until_the_flow_is_mended(monkeypatch):
     report = explore(RETRIED, charged_once)
     assert not report
+    assert str(report).startswith("Counterexample: charged_once breaks when Charge fails with an unexpected error")
     assert "Charge fails with Sim.Unexpected after taking effect" in repr(report)
     assert "2.000     3.000  Charge, attempt 2: succeeded" in repr(report)
     with pytest.raises(AssertionError, match="charged twice"):
         run_pasted(report.test)
-    run_pasted(report.test, RETRIED=RETRIED.vary({"states.Charge.Retry": None}))
+    monkeypatch.setitem(globals(), "RETRIED", RETRIED.vary({"states.Charge.Retry": None}))
+    run_pasted(report.test)
 
 
 @pytest.mark.parametrize("name", ["race_on_a_global", "unknown_verdict_is_shipped", "key_rebuilt_on_each_attempt"])
@@ -49,6 +51,20 @@ def test_an_unnamed_scenario_becomes_a_fixture(name):
     with pytest.raises(AssertionError):
         run_pasted(text, bug.build(False), **names)
     run_pasted(text, bug.build(True), **names)
+
+
+@pytest.mark.parametrize("name", ["page.html", "page.md"])
+def test_a_report_of_a_counterexample_has_no_payloads(name, tmp_path):
+    subject = scenario(machine(task("Charge")), {"card": "SECRET"})
+
+    def is_discreet(execution):
+        assert "key" not in str(execution.output), execution.output
+
+    found = explore(subject, is_discreet, results={"Charge": [{"key": "SECRET"}]})
+    assert "SECRET" in str(found)
+    fs.write_report(found, tmp_path / name)
+    page = (tmp_path / name).read_text("utf-8")
+    assert ("Charge returns another result" in page, "SECRET" in page) == (True, False)
 
 
 def test_users_text_stays_text_in_the_printed_test():
@@ -126,10 +142,9 @@ def test_a_budget_that_runs_out_is_reported():
     whole = explore(RETRIED, always_ends, max_runs=7)
     assert (bool(whole), whole.runs) == (True, 7)
     assert "every combination of up to 2 faults" in repr(whole)
-    with pytest.warns(fs.FlowWarning, match="incomplete"):
-        cut = explore(RETRIED, always_ends, max_runs=6)
+    cut = explore(RETRIED, always_ends, max_runs=6)
     assert (bool(cut), cut.complete, cut.runs, cut.counterexample) == (False, False, 6, None)
-    with pytest.raises(AssertionError, match=r"(?s)INCOMPLETE.*up to 1 fault .* only some with 2 faults"):
+    with pytest.raises(AssertionError, match=r"(?s)^No verdict.*up to 1 fault .* only some with 2 faults"):
         cut.assert_holds()
 
 
@@ -152,7 +167,7 @@ assert "pandas" not in sys.modules
         (["-k", "1"], 0, "Covered every combination of up to 1 fault"),
         (["-k", "1", "--before", "Ship", "Charge"], 1, "'Charge' took effect at 1.2 s, before 'Ship' had"),
         (["-k", "1", "--once", "Charge", "--reliable", "Charge", "--json"], 0, '"holds": true'),
-        (["--max-runs", "3"], 1, "INCOMPLETE"),
+        (["--max-runs", "3"], 1, "No verdict"),
         (["--once", "Chrge"], 2, "Did you mean 'Charge'?"),
         (["--skip", "always"], 2, "must be one of always_ends"),
     ],

@@ -177,7 +177,9 @@ def test_ready_invariants_can_be_asked_of_results():
         fs.Scenario(flow(task("A")), input=inputs, activities={"A": {"duration": 1, "scale": "$Input.n"}}), 20
     )
     verify(results, succeeds, at_most_once("A"))
-    with pytest.raises(AssertionError, match=r"5 of 20 executions break it. In execution\(3\), the execution took 9 s"):
+    with pytest.raises(
+        AssertionError, match=r"5 of 20 executions break ends_within\(5\). In execution\(3\), the execution took 9 s"
+    ):
         ends_within(5)(results)
     assert total(fs.risk(results, ends_within(5)))[0] == 0.25
 
@@ -214,11 +216,28 @@ def test_a_seed_repeats_its_answer_and_the_answer_can_be_shown(order):
 def test_the_command_gives_text_and_json():
     text = CliRunner().invoke(main, ["risk", str(ORDER), "--once", "Charge", "--show", "0"])
     assert text.exit_code == 0
-    assert re.match(r"at_most_once\('Charge'\) breaks in 1 execution in 1[12],000", text.output)  # it is 11,300
+    assert re.match("The chance that Charge takes effect more than once is 1 in 1[12],000", text.output)  # it is 11,300
     assert "def test_at_most_once" in text.output
     answer = json.loads(CliRunner().invoke(main, ["risk", str(ORDER), "--json"]).output)
     assert answer["modes"][0]["cause"] == "Ship fails with NoCourier"
     assert answer["totals"][0]["estimate"] == pytest.approx(0.0003, rel=0.15)
+
+
+def test_the_likeliest_breach_leads_whatever_the_order_of_the_questions():
+    scenario = fs.Scenario(flow(task("A")), activities={"A": {"duration": 1, "errors": {"Bad": 0.25}}})
+    told = fs.answer(fs.risk(scenario, ends_within(5), fs.testing.succeeds))
+    assert re.match(r"The chance that an execution does not succeed is 2[45]", told.headline)
+    assert "The chance that an execution takes longer than 5 s is zero" in told.text()
+
+
+@pytest.mark.parametrize(
+    ("wait", "is_counted"), [({"timestamp": "2025-01-01T00:00:09Z"}, True), ({"duration": 1}, False)]
+)
+def test_only_a_wait_for_a_date_makes_the_time_of_arrival_matter(wait, is_counted):
+    # The name of a step is no sign of one.
+    steps = [{"type": "wait", "name": "w", **wait}, {"type": "pass", "name": "timestamp"}]
+    scenario = fs.Scenario(fs.loads({"version": "v1", "type": "flow", "steps": steps}), arrivals=fs.poisson(1))
+    assert ("waits for a date" in str(fs.risk(scenario, max_runs=100))) == is_counted
 
 
 def test_slips_are_refused():

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fdlsim.checks.findings import Finding, check
+from fdlsim.checks.findings import Finding, Findings, check
 from fdlsim.cli import common
 from fdlsim.cli.messages import with_options
 from fdlsim.common.errors import DefinitionError, FlowWarning
@@ -27,7 +27,7 @@ def command(files: list[Path], strict: bool, as_json: bool, **flow: Any) -> None
     if as_json:
         common.echo_json([_fields(each) for each in findings])
     else:
-        common.tell("\n".join(map(str, findings)))
+        common.tell(Findings(findings))  # never wrapped, since editors read its lines
     if any(each.code == "invalid" for each in findings):
         raise click.exceptions.Exit(common.BAD_INPUT)
     failing = ("error", "warning") if strict else ("error",)

@@ -1,11 +1,9 @@
-import warnings
 from pathlib import Path
 from typing import Any
 
 import click
 
 from fdlsim.cli import common, values
-from fdlsim.common.errors import FlowWarning
 
 _COUNT = click.IntRange(min=0)
 
@@ -25,6 +23,7 @@ _COUNT = click.IntRange(min=0)
 @common.set_option
 @common.flow_options
 @common.json_option
+@common.verbose_option
 def command(
     file: Path,
     max_faults: int | None,
@@ -46,28 +45,25 @@ def command(
     always_ends, no_expression_error and no_unhandled_error are checked unless skipped. The exit status is 1 if there
     is a counterexample, or if the runs were not enough to try everything.
     """
-    from fdlsim.testing.explaining import scenario_source
     from fdlsim.testing.exploring import explore
     from fdlsim.testing.invariants import ready
-    from fdlsim.testing.verdicts import source_of
+    from fdlsim.testing.pasting import scenario_source
 
     options = common.load_options(**flow)
     scenario = common.open_scenario(file, settings, **options)
     changes = values.changes_of(settings)
     invariants = ready(within=within, once=once, undone=compensated, ordered=before, skip=skip)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "explore is incomplete", FlowWarning)  # the report says so
-        report = explore(
-            scenario,
-            *invariants,
-            max_faults=max_faults,
-            max_variations=max_variations,
-            max_runs=max_runs,
-            ordinary_runs=ordinary_runs,
-            faults=dict.fromkeys(reliable, False),
-            source=scenario_source(file.as_posix(), changes, None if common.is_scenario_file(file) else options),
-        )
-    checked, found = [*map(source_of, invariants)], report.counterexample
+    report = explore(
+        scenario,
+        *invariants,
+        max_faults=max_faults,
+        max_variations=max_variations,
+        max_runs=max_runs,
+        ordinary_runs=ordinary_runs,
+        faults=dict.fromkeys(reliable, False),
+        source=scenario_source(file.as_posix(), changes, None if common.is_scenario_file(file) else options),
+    )
+    checked, found = report.checked, report.counterexample
     if as_json:
         shown = found and {"input": found.input, "twists": [*map(str, found.twists)], "timeline": found.timeline()}
         fields = {name: getattr(report, name) for name in ("runs", "complete", "covered", "failure", "test")}
@@ -76,6 +72,6 @@ def command(
             {"holds": bool(report), "checked": checked, "counterexample": shown, **fields, "missed": missed}
         )
     else:
-        common.tell(f"Checking {', '.join(checked)}.\n{report!r}")
+        common.show(report)
     if not report:
         raise click.exceptions.Exit(common.NOT_MET)

@@ -1,14 +1,14 @@
 import shlex
+import warnings
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import fdlsim
 from fdlsim.cli import common, histories, outputs
-
-if TYPE_CHECKING:
-    from fdlsim.scenario.activities import Activity
+from fdlsim.views.rendering.parts import Code
 
 
 @click.command("fit")
@@ -39,41 +39,18 @@ def command(
     (CSV, Excel, Parquet or JSON), or a request log of Function Compute.
     """
     from fdlsim.histories.fitting.requests import logged_requests
+    from fdlsim.views.answers.histories import fit_answer
 
     out = out or common.scenario_beside(file, name, ".fitted.scenario.yaml")
     base = common.open_scenario(file, **common.load_options(mode, name, variables))
     outputs.note_history(history)
     outputs.check(out)
     results = histories.read(history, base.fdl, layout)
-    scenario = fdlsim.fit(base, results, keep_payloads=keep_payloads)
+    with warnings.catch_warnings(record=True, action="always", category=fdlsim.FlowWarning) as doubts:
+        scenario = fdlsim.fit(base, results, keep_payloads=keep_payloads)
     with outputs.writing(out):
         scenario.save(out)
-    log = logged_requests(results, base)
-    count, noun = (len(results), "execution") if log is None else (len(log), "request")
-    common.echo(f"Read {count:,} {noun}{'s' * (count != 1)}.")
-    for task in scenario.activities:
-        common.echo(f"{task}: {_described(scenario.script(task)[0])}")
-    for called, function in scenario.functions.items():
-        if function.cold_start:
-            released = f"released after {function.idle_timeout:g} s idle"
-            common.echo(f"Function {called}: cold start {_shown(function.cold_start)}; {released}")
-    if scenario.correlation:
-        common.echo(f"The tasks of one execution are slow together, with a correlation of {scenario.correlation:g}.")
-    common.tell(scenario.back_test)
-    common.echo(f"Wrote {out}. Try: fdlsim simulate {shlex.quote(str(out))}")
-
-
-def _shown(duration: Any) -> str:
-    if isinstance(duration, float):
-        return f"{duration:g} s"
-    return "the data, with a tail" if duration.tag == "spliced" else repr(duration)
-
-
-def _described(activity: "Activity") -> str:
-    seen = activity.observed
-    if seen is None or not seen.attempts:
-        return "not fitted"
-    parts = [f"{seen.attempts:,} first attempts, {seen.attempts - seen.finished:,} cut off"]
-    parts.append(_shown(activity.duration))
-    parts += [f"persistence {activity.persistence:g}"] if "persistence" in activity.model_fields_set else []
-    return "; ".join([*parts, *(f"{code} {rate.probability:.2%}" for code, rate in activity.errors.items())])
+    noun = "execution" if logged_requests(results, base) is None else "request"
+    told = fit_answer(scenario, noun, [str(each.message) for each in doubts])
+    next_step = Code(f"Wrote {out}. Try: fdlsim simulate {shlex.quote(str(out))}")
+    common.show(replace(told, details=[next_step]))

@@ -5,9 +5,12 @@ from typing import Any
 import click
 
 from fdlsim.cli import common, outputs
+from fdlsim.common.wording import counted
 from fdlsim.fdl.flow import Flow
 from fdlsim.scenario.writing import scenario_text
-from fdlsim.simulation.starter.search import starter
+from fdlsim.simulation.starter.search import Starter, starter
+from fdlsim.views.answers.answer import Answer
+from fdlsim.views.rendering.parts import Code
 
 _HEADER = """\
 # The input and results below are made up from the fields that the flow reads. The durations are placeholders:
@@ -40,9 +43,16 @@ def command(file: Path, **flow: Any) -> None:
         },
     }
     outputs.write(target, (_HEADER + scenario_text(fields) + _functions_text(loaded)).encode())
-    common.echo(f"Wrote {target}. Try: fdlsim run {shlex.quote(str(target))}")
+    common.show(_answer(target, first))
+
+
+def _answer(target: Path, first: Starter) -> Answer:
+    headline = f"Wrote {target}, with a made-up input and {counted(len(first.activities), 'made-up mock')}."
     if first.failure:
-        common.echo(f"No values were found that make the flow succeed, so edit them first: {first.failure}")
+        headline = f"Wrote {target}, but no made-up values make the flow succeed, so edit them first."
+    on_durations = "The durations are placeholders, and earn no verdict. Put in measured ones, or use `fdlsim fit`."
+    next_step = Code(f"Try: fdlsim run {shlex.quote(str(target))}")
+    return Answer(headline, [first.failure, next_step], [on_durations] if first.activities else [])
 
 
 def _functions_text(flow: Flow) -> str:

@@ -20,6 +20,7 @@ from fdlsim.cli import common, histories, outputs, values
 @common.report_option
 @outputs.force_option
 @common.json_option
+@common.verbose_option
 def command(
     file: Path,
     history: list[str],
@@ -43,7 +44,7 @@ def command(
     import pandas as pd
 
     from fdlsim.results.results import TABLES
-    from fdlsim.results.summary import NotedTable
+    from fdlsim.views.answers.histories import replay_answer
 
     scenario = common.open_scenario(file, **common.load_options(mode, name, variables))
     outputs.note_history(history)
@@ -53,12 +54,13 @@ def command(
     with warnings.catch_warnings(action="ignore", category=fdlsim.FlowWarning):  # the notes show them
         recorded = histories.read(history, scenario.fdl, layout)
         replayed = fdlsim.replay(source, recorded, changes, seed=seed)
-    before, after = (each.summary(within, good=good or None) for each in (recorded, replayed))
+    told = replay_answer(replayed, within, good or None)
     outputs.write_tables(replayed, out, format, TABLES)
     outputs.write_report(replayed, report, within=within, good=good or None)
-    table = pd.DataFrame({"recorded": before["estimate"], "replayed": after["estimate"]}, after.index)
-    notes = [f"Recorded: {before.notes[0]}", f"Replayed: {after.notes[0]}", *after.notes[1:]]
     if as_json:
+        before, after = (each.summary(within, good=good or None) for each in (recorded, replayed))
+        table = pd.DataFrame({"recorded": before["estimate"], "replayed": after["estimate"]}, after.index)
+        notes = [f"Recorded: {before.notes[0]}", f"Replayed: {after.notes[0]}", *after.notes[1:]]
         common.echo_json({"summary": table.to_dict("index"), "notes": common.told(notes)})
     else:
-        common.tell(NotedTable.of(table, notes))
+        common.show(told)

@@ -8,6 +8,7 @@ import click
 
 from fdlsim.checks.findings import Finding
 from fdlsim.cli import common
+from fdlsim.cli.invocation import current
 from fdlsim.reviews.revisions import Revision, repository_of
 from fdlsim.reviews.settings import Selector, SettingsError, committed_ignores
 
@@ -32,6 +33,7 @@ def _selectors(context: click.Context, parameter: click.Parameter, given: Sequen
 @click.option("--show", multiple=True, metavar=_SELECTOR, callback=_selectors, help="Print their runs and tests.")
 @click.option("--jobs", type=click.IntRange(min=1), help="Processes to use.  [default: one for each core]")
 @common.seed_option
+@common.verbose_option
 def command(
     paths: Sequence[Path],
     base: str | None,
@@ -85,13 +87,16 @@ def _revision(name: str, paths: Sequence[Path]) -> Revision:
 
 
 def _print(report: "Report", format: str, shows: Callable[[Finding], bool], path: Path) -> None:
-    from fdlsim.views.findings import markdown, plain, records, sarif
+    from fdlsim.views.answers.reviews import as_comment, report_answer
+    from fdlsim.views.findings import records, sarif
+    from fdlsim.views.rendering import terminal
 
     match format:
-        case "text":
-            common.echo(plain.as_text(report, shows))
+        case "text":  # never wrapped, since editors read its lines
+            told = report_answer(report, shows)
+            common.echo(terminal.as_text(told.headline, told.parts, None if current().verbose else "--verbose"))
         case "markdown":
-            common.echo(markdown.as_markdown(report, shows))
+            common.echo(as_comment(report_answer(report, shows)).rstrip())
         case "json":
             common.echo_json(records.as_json(report))
         case "sarif":

@@ -18,6 +18,7 @@ from fdlsim.cli import common, values
 @common.set_option
 @common.flow_options
 @common.json_option
+@common.verbose_option
 def command(
     file: Path,
     within: float | None,
@@ -35,9 +36,11 @@ def command(
 
     With no question, it explains why executions do not succeed.
     """
-    from fdlsim.testing.explaining import scenario_source, story
+    from fdlsim.testing.explaining import story
     from fdlsim.testing.invariants import GENERAL, ready
+    from fdlsim.testing.pasting import scenario_source
     from fdlsim.testing.risk.api import risk
+    from fdlsim.views.answers.testing import risk_answer
 
     options = common.load_options(**flow)
     scenario = common.open_scenario(file, settings, **options)
@@ -47,11 +50,11 @@ def command(
     answer = risk(scenario, *invariants, seed=seed, max_runs=max_runs, source=source)
     if show is not None and show >= len(answer.modes):
         raise click.BadParameter(f"there are {len(answer.modes)} modes, numbered from 0", param_hint="--show")
-    example = {} if show is None else {"example": story(answer.execution(show)), "test": answer.tests[show]}
     if as_json:
+        example = {} if show is None else {"example": story(answer.execution(show)), "test": answer.tests[show]}
         tables = {"totals": answer.totals.to_dict("records"), "modes": answer.modes.to_dict("records")}
         common.echo_json(
             {"statements": answer.statements, **tables, "runs": answer.runs, "notes": answer.notes, **example}
         )
     else:
-        common.tell("\n\n".join(filter(None, [repr(answer), *example.values()])))
+        common.show(risk_answer(answer, show))

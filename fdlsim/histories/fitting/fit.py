@@ -26,7 +26,7 @@ from fdlsim.results.results import Results
 from fdlsim.scenario.activities import Activity, Script, as_script, never_ran
 from fdlsim.scenario.arrivals import Poisson
 from fdlsim.scenario.capacity import Deciders
-from fdlsim.scenario.evidence import FEW, beyond_observed
+from fdlsim.scenario.evidence import FEW
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.starter.search import Starter, starter
 
@@ -40,19 +40,36 @@ _TELLING = 0.1  # the standard error within which a history tells persistence
 def fit(flow: Flow | Scenario, history: Any, *, base: Scenario | None = None, keep_payloads: bool = False) -> Scenario:
     """Return a scenario of the flow, with durations, errors, payloads and arrivals fitted to a history.
 
-    An attempt that timed out or was aborted counts as having been at least that long, and time in a queue is not
-    work. Doubts are given as ``FlowWarning``. Those about a mock stay in its ``observed``, and every run repeats them.
-
-    The scenario is then run, and its ``back_test`` compares its latency and success rate with the history's. A fit
+    An attempt that timed out or was aborted counts as having been at least that long, and time in a queue is not work.
+    The scenario is then run, and its ``back_test`` compares its durations and success rate with the history's. A fit
     that fails this earns no verdict.
 
+    Doubts about a mock stay in its ``observed``: the scenario shows them, and so does every run of it. What the
+    scenario cannot keep, such as that some attempts were left out, is given as a ``FlowWarning``.
+
     Args:
-        flow: A Scenario may stand for its flow and for ``base``.
+        flow: The flow as it was when the history was recorded. A Scenario may stand for its flow and for ``base``.
         history: Results, or anything that ``read_history`` takes, such as a DataFrame of attempts or Function
             Compute's request log.
         base: Supplies what the history does not measure: results, inputs, limits, timeouts, and tasks never seen.
-        keep_payloads: Keep recorded inputs and results whole, with any private data in them. By default only what
+            Left out, whatever is needed is made up.
+        keep_payloads: Keep recorded inputs and results whole, with any private data in them. Left out, only what
             decides a run is kept, and the rest is blanked out to the same size.
+
+    Returns:
+        The scenario, which ``save`` writes to a file.
+
+    Raises:
+        HistoryError: If the history cannot be read, or has no attempt of the flow's tasks.
+
+    Example:
+        >>> import fdlsim as fs
+        >>> task = {"type": "task", "name": "Charge", "resourceArn": "acs:fc:::functions/charge-card"}
+        >>> flow = fs.loads({"version": "v1", "type": "flow", "steps": [task]})
+        >>> history = fs.simulate(fs.Scenario(flow, activities={"Charge": fs.Activity(duration=2)}), 50)
+        >>> fitted = fs.fit(flow, history)
+        >>> fitted.activities["Charge"].duration, fitted.back_test.failures
+        (2.0, [])
     """
     if isinstance(flow, Scenario):
         return fit(cast(Flow, flow.flow), history, base=base or flow, keep_payloads=keep_payloads)
@@ -61,7 +78,7 @@ def fit(flow: Flow | Scenario, history: Any, *, base: Scenario | None = None, ke
     results = as_results(history, flow)
     fitter = _Fitter(flow, results, base, keep_payloads=keep_payloads)
     scenario = fitter.tested(fitter.scenario())
-    for note in [*fitter.notes, *beyond_observed(scenario)]:
+    for note in fitter.notes:  # the scenario does not keep these, so nothing else would say them
         warnings.warn(note, FlowWarning, stacklevel=2)
     return scenario
 

@@ -366,7 +366,7 @@ class _Gathered:
             last = max(reversed(calls), key=lambda call: (call.ended, call.outcome != ABORTED))
             recorded.status = {SUCCEEDED: SUCCEEDED, ABORTED: STOPPED}.get(last.outcome, FAILED)
             recorded.error = last.error
-        self.remarks.add(
+        self.remarks.guess(
             "Attempts do not say how an execution ended, so each is taken to run from its first attempt to its last "
             "and to end as that did, which makes a compensated failure a success",
             recorded.name,

@@ -1,1 +1,1 @@
-"""How likely each way of breaking an invariant is. docs/risk.md describes the method."""
+"""How likely each way of breaking an invariant is. docs/methods/risk.md describes the method."""

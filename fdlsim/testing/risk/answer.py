@@ -1,7 +1,7 @@
 """What ``risk`` returns, and its probabilities in words."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,6 @@ from fdlsim.common.display import Shown
 from fdlsim.results.execution import Execution
 
 _PERIODS = {"a second": 1, "a minute": 60, "an hour": 3600, "a day": 86_400, "a month": 2_629_800, "a year": 31_557_600}
-_MOST_SHOWN = 5  # modes of one invariant, of each sort
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,9 +34,24 @@ class Risk(Shown):
     _examples: Sequence[Execution] = field(repr=False)
     tests: Sequence[str] = ()
     _cut_short: Collection[str] = ()  # the invariants whose estimate may leave out most of the truth
+    _breaches: Sequence[str] = ()  # for each invariant, a clause that says that it breaks
 
     def execution(self, mode: int = 0) -> Execution:
-        """Return an example of a row of ``modes``."""
+        """Return an execution that shows one way of breaking an invariant.
+
+        Args:
+            mode: The row of ``modes``. Left out, it is the likeliest.
+
+        Raises:
+            IndexError: If there is no such row.
+
+        Example:
+            >>> import fdlsim as fs
+            >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+            >>> results = fs.simulate(orders.vary({"activities.Ship.errors": {"NoCourier": 0.5}}), 20)
+            >>> fs.risk(results).execution(0).end_state
+            'Cancelled'
+        """
         if not -len(self._examples) <= mode < len(self._examples):
             raise IndexError(f"there is no mode {mode}: there are {len(self._examples)}")
         return self._examples[mode]
@@ -45,42 +59,21 @@ class Risk(Shown):
     @property
     def statements(self) -> list[str]:
         """The answer for each invariant, in a sentence."""
-        return [self._statement(row) for row in self.totals.itertuples()]
+        rows = zip(self._breaches, self.totals.itertuples(), strict=True)
+        return [f"The chance that {breach} is {self._chance(row)}" for breach, row in rows]
 
-    def _statement(self, row: Any) -> str:
-        subject = "Executions do not succeed" if row.invariant == "succeeds" else f"{row.invariant} breaks"
+    def _chance(self, row: Any) -> str:
         if not row.estimate:
             possible = " But it is possible." if (self.modes["invariant"] == row.invariant).any() else ""
             if not row.high:
-                holds = "Every execution succeeds" if row.invariant == "succeeds" else f"{row.invariant} always holds"
-                return f"{holds}, as far as the scenario says.{possible}"
-            return f"{subject} in at most {chance_text(row.high)}: no run showed it.{possible}"
+                return f"zero, as far as the scenario says.{possible}"
+            return f"at most {odds_text(row.high)}: no run showed it.{possible}"
         if row.invariant in self._cut_short:
-            return f"{subject} in at least {chance_text(row.low)}, and at most {odds_text(row.high)}."
+            return f"at least {odds_text(row.low)}, and at most {odds_text(row.high)}."
         often = f", {how_often(row.estimate, self.rate)}" if self.rate else ""
         low, high = ("", "") if math.isnan(row.high) else (odds_text(row.low), odds_text(row.high))
         interval = f" (between {low} and {high})" if low != high else ""
-        return f"{subject} in {chance_text(row.estimate)}{often}{interval}."
-
-    def _lines_of(self, invariant: str) -> Iterator[str]:
-        own = self.modes[self.modes["invariant"] == invariant]
-        priced, possible = own[own["probability"].notna()], own[own["probability"].isna()]
-        for row in priced.head(_MOST_SHOWN).itertuples():
-            yield f"  {row.Index:>3}  {share_text(row.share):>4}  {row.cause}"  # type: ignore[arg-type]
-        if len(rest := priced[_MOST_SHOWN:]):
-            yield f"       {share_text(rest['share'].sum()):>4}  in {len(rest)} rarer ways"
-        for row in possible.head(_MOST_SHOWN).itertuples():
-            yield f"  {row.Index:>3}     ?  {row.cause}: {row.note}"
-        if len(possible) > _MOST_SHOWN:
-            yield f"          ?  and {len(possible) - _MOST_SHOWN} more that are possible"
-
-    def __str__(self) -> str:
-        return repr(self)
-
-    def __repr__(self) -> str:
-        pairs = zip(self.totals["invariant"], self.statements, strict=True)
-        blocks = ["\n".join([statement, *self._lines_of(invariant)]) for invariant, statement in pairs]
-        return "\n\n".join([*blocks, "\n".join([*self.notes, f"From {self.runs:,} executions."])])
+        return f"{odds_text(row.estimate)}{interval}{often}."
 
 
 def chance_text(probability: float) -> str:

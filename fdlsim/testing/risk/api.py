@@ -5,8 +5,8 @@ from fdlsim.results.results import Results
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.api import as_scenario
 from fdlsim.simulation.extent import whole_number
-from fdlsim.testing.explaining import callers_names, name_in
 from fdlsim.testing.invariants import succeeds
+from fdlsim.testing.pasting import callers_names, python_for
 from fdlsim.testing.risk.answer import Risk
 from fdlsim.testing.risk.report import Report
 from fdlsim.testing.risk.studies import Counting, Study, study_of
@@ -26,12 +26,17 @@ def risk(
     What the scenario leaves unstated widens the interval.
 
     Args:
-        scenario: Or the Results of a simulation or a real history, whose executions are then counted.
-        invariants: Each asserts something of an execution, or returns True or False. With none, the question is why
+        scenario: A scenario or a flow; or the Results of a simulation or a real history, which are then counted.
+        *invariants: Functions of an execution that assert, or return True or False. With none, the question is why
             executions do not succeed.
-        max_runs: The most executions for one invariant, at one end of what is unstated. The default is 100,000, of
+        seed: The same seed repeats the estimate.
+        max_runs: The most executions for one invariant, at one end of what is unstated. Left out, it is 100,000, of
             which few are usually needed, or 20,000 where plain runs are counted.
-        source: The Python that gives the scenario, for the tests that it writes. By default, the caller's name for it.
+        source: The Python that gives the scenario, for the tests that it writes. Left out, they read the scenario's
+            file if that is beside its flow's, or else use your name for it.
+
+    Returns:
+        A ``Risk``, with the tables ``totals`` and ``modes``.
 
     Raises:
         ScenarioError: If an argument cannot be used.
@@ -39,7 +44,8 @@ def risk(
     Example:
         >>> import fdlsim as fs
         >>> from fdlsim.testing import at_most_once
-        >>> fs.risk(fs.load_scenario("flows/order.scenario.yaml"), at_most_once("Charge")).modes["cause"][0]
+        >>> orders = fs.load_scenario("flows/order.scenario.yaml")
+        >>> fs.risk(orders, at_most_once("Charge")).modes["cause"][0]
         'Charge times out, then succeeds'
     """
     names = callers_names()
@@ -50,4 +56,5 @@ def risk(
         study: Study = Counting(scenario, asked)
     else:
         study = study_of(scenario := as_scenario(scenario), asked, seed, most)
-    return Report(study, names, source or name_in(names, scenario)).risk()
+        source = source or python_for(scenario, names)
+    return Report(study, names, source).risk()

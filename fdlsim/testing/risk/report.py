@@ -11,12 +11,12 @@ from fdlsim.common.wording import listed
 from fdlsim.results.execution import Execution
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.testing.directing import DirectedExecution
-from fdlsim.testing.explaining import assertion_of, name_in, pasteable_test
-from fdlsim.testing.risk.answer import Risk, chance_text, how_often
+from fdlsim.testing.pasting import assertion_of, name_in, pasteable_test
+from fdlsim.testing.risk.answer import Risk, chance_text, how_often, odds_text
 from fdlsim.testing.risk.findings import Finding, Way
 from fdlsim.testing.risk.studies import OtherEnd, Study, question
 from fdlsim.testing.risk.unpriced import unpriced_modes
-from fdlsim.testing.verdicts import Invariant, source_of
+from fdlsim.testing.verdicts import Invariant, breach_of, source_of
 
 _UNPRICED = "possible, but the scenario gives it no probability"
 
@@ -33,6 +33,7 @@ class Report:
         self._tests: list[str] = []
         self._notes: list[str] = []
         self._cut_short: list[str] = []
+        self._breaches: list[str] = []
 
     def risk(self) -> Risk:
         study = self._study
@@ -41,7 +42,7 @@ class Report:
                 invariant
             )
             differing = [end for end in others if _differs(end.finding, usual)]
-            self._add_total(name, usual, differing)
+            self._add_total(name, breach_of(invariant, name), usual, differing)
             for way in usual.ways:
                 self._add_mode(name, invariant, way, way.probability / (usual.estimate or 1), "")
             for way, note in self._only_possible(invariant, usual, differing):
@@ -53,9 +54,10 @@ class Report:
         totals, modes = (table if self._rate else table.drop(columns="how_often") for table in tables)
         examples, tests = [self._examples[each] for each in order], [self._tests[each] for each in order]
         notes = *self._notes, *study.notes
-        return Risk(totals, modes, study.runs, notes, self._rate, examples, tests, self._cut_short)
+        return Risk(totals, modes, study.runs, notes, self._rate, examples, tests, self._cut_short, self._breaches)
 
-    def _add_total(self, name: str, usual: Finding, others: list[OtherEnd]) -> None:
+    def _add_total(self, name: str, breach: str, usual: Finding, others: list[OtherEnd]) -> None:
+        self._breaches.append(breach)
         findings = [usual, *(end.finding for end in others)]
         low, high = min(each.low for each in findings), max(each.high for each in findings)
         often = how_often(usual.estimate, self._rate)
@@ -68,15 +70,15 @@ class Report:
             wide = [end for end in others if abs(end.finding.estimate - usual.estimate) >= 0.7 * widest]
             end = min(wide, key=lambda end: len(end.settings))
             self._notes.append(
-                f"If {end.clause}, {name} breaks in {chance_text(end.finding.estimate)}, and the interval allows for "
-                f"that. The scenario does not say; state {listed(end.settings)}."
+                f"If {end.clause}, the chance that {breach} is {odds_text(end.finding.estimate)}, and the range "
+                f"allows for that. The scenario does not say; state {listed(end.settings)}."
             )
         if usual.untried > max(usual.estimate, 1e-10):
             self._cut_short.append(name)
         if usual.untried > max(0.1 * usual.estimate, 1e-10):
             self._notes.append(
-                f"The search for {name} was cut short. The faults that it never tried add {usual.untried:.2g} to the "
-                "top of the interval. Raise `max_runs=`."
+                f"The search for {name} was cut short. The faults that it never tried add {odds_text(usual.untried)} "
+                "to the top of the range. Raise `max_runs=`."
             )
 
     def _only_possible(self, invariant: Invariant, usual: Finding, others: list[OtherEnd]) -> Iterator[tuple[Way, str]]:
@@ -99,7 +101,7 @@ class Report:
         # A run that is bad only if a caught error counts as bad would make a test that passes.
         if isinstance(way.example, DirectedExecution) and question(invariant)(way.example):
             about = getattr(invariant, "__name__", "")
-            test = pasteable_test(way.example, self._source, assertion_of(invariant, self._names), about)
+            test = pasteable_test(way.example, self._source, assertion_of(invariant, self._names), about, self._names)
         self._examples.append(way.example)
         self._tests.append(test)
 

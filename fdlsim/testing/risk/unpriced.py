@@ -8,8 +8,8 @@ from fdlsim.scenario.activities import Activity
 from fdlsim.scenario.platform import FUNCTION_TIMED_OUT
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.testing.directing import DirectedExecution
+from fdlsim.testing.explaining import in_brief
 from fdlsim.testing.exploring import combinations
-from fdlsim.testing.fault_menu import UNEXPECTED
 from fdlsim.testing.space import Space
 from fdlsim.testing.twists import Crashes, Fails, LosesAnswer, Stuck, Twist
 
@@ -31,7 +31,7 @@ def unpriced_modes(
         if is_broken(execution) and not any(known <= kinds for known in sufficient):
             sufficient.append(kinds)
             if not all(_has_probability(scenario, twist) for twist in execution.faults):
-                found["; ".join(map(told, execution.faults))] = execution
+                found["; ".join(map(in_brief, execution.faults))] = execution
         if len(found) == _MOST_MODES:
             break
     return found, count
@@ -40,10 +40,6 @@ def unpriced_modes(
 def _kind(twist: Twist) -> object:
     """Faults of one kind differ only in their item, their call or how they take effect."""
     return twist.state, twist.error if isinstance(twist, Fails) else type(twist)
-
-
-def told(twist: Twist) -> str:
-    return str(twist).replace(UNEXPECTED, "an unexpected error").replace(" with no effect", "")
 
 
 def _has_probability(scenario: Scenario, twist: Twist) -> bool:

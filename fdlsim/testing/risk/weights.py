@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from fdlsim.common import values
+from fdlsim.expressions import tree
 from fdlsim.fdl.flow import Flow
+from fdlsim.fdl.model import Wait
 from fdlsim.results.instances import InstanceDemand
 from fdlsim.scenario.activities import as_script
 from fdlsim.scenario.distributions import Distribution
@@ -58,8 +59,8 @@ def watched(scenario: Scenario, chance: Chance) -> Scenario:
 
 
 def _waits_for_a_date(flow: Flow) -> bool:
-    definition = values.encode(flow.definition)
-    return b'"wait"' in definition and b'"timestamp"' in definition
+    waits = (state.seconds.tree for state in flow.root.walk() if isinstance(state, Wait))
+    return any(isinstance(each, tree.Operation) and each.name == "until" for each in waits)
 
 
 def _strikes_by_chance(fault: object) -> bool:

@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 
 from fdlsim.common.wording import counted
-from fdlsim.views.answers.answer import Answer
-from fdlsim.views.rendering.parts import Code, Part, Table
+from fdlsim.views.rendering.parts import Part, Table
 
 Column = tuple[str, Callable[[Any], str]]  # its title, and how to write a value
 
@@ -35,8 +34,3 @@ def records(data: pd.DataFrame) -> list[dict[Any, Any]]:
 
 def is_nan(value: object) -> bool:
     return isinstance(value, float) and math.isnan(value)
-
-
-def noted_answer(table: Any) -> Answer:
-    first, *rest = table.notes
-    return Answer(first, [Code(pd.DataFrame(table).to_string())], rest)

@@ -1,1 +1,1 @@
-"""A review as text, Markdown, JSON and SARIF."""
+"""A review as JSON and SARIF, and the sentences that those share with its answer."""

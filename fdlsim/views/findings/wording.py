@@ -1,19 +1,10 @@
 """The sentences that the formats of a review share."""
 
-from collections import Counter
-from collections.abc import Iterable
-
-from fdlsim.checks.findings import Finding
-from fdlsim.common.wording import percent
+from fdlsim.common.wording import counted, percent, stated_percent, succeed
 from fdlsim.reviews.entries import Entry
 from fdlsim.reviews.project import Report
 from fdlsim.reviews.slos import SloChange
-from fdlsim.views.text import counted, seconds
-
-
-def tally(findings: Iterable[Finding], adjective: str = "") -> str:
-    counts = Counter(finding.severity for finding in findings)
-    return " and ".join(counted(counts[severity], f"{adjective}{severity}") for severity in ("error", "warning"))
+from fdlsim.views.answers.findings import tally
 
 
 def summary(report: Report) -> str:
@@ -48,9 +39,9 @@ def slo_sentence(slo: SloChange) -> str:
         verdict = slo.verdict if slo.verdict_before is None else f"still {slo.verdict}"
     else:
         verdict = f"now {slo.verdict}, and was {slo.verdict_before}"
-    goal = "succeed" if slo.within is None else f"succeed within {seconds(slo.within)}"
+    after, before = percent(slo.after, slo.before, slo.target), percent(slo.before, slo.after, slo.target)
     change, low, high = (f"{100 * share:+.2f}" for share in (slo.after - slo.before, slo.low, slo.high))
     return (
-        f"{slo.file}: the SLO is {verdict}. {percent(slo.after)} {goal}, {percent(slo.before)} did before, "
-        f"and {percent(slo.target)} is needed. The change is {change} points (between {low} and {high})."
+        f"{slo.file}: the SLO is {verdict}. {after} {succeed(slo.within)}, {before} did before, "
+        f"and {stated_percent(slo.target)} is needed. The change is {change} points (between {low} and {high})."
     )

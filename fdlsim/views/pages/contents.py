@@ -11,6 +11,7 @@ from fdlsim.fdl.flow import Flow
 from fdlsim.results.critical_path import critical_path, why_slow
 from fdlsim.results.execution import Execution
 from fdlsim.results.results import Good, Results, stated_within
+from fdlsim.reviews.api import Review
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.studies.advice import Advice
 from fdlsim.studies.assess import Assessment
@@ -19,6 +20,8 @@ from fdlsim.studies.headroom import Headroom
 from fdlsim.studies.sensitivity import Sensitivity
 from fdlsim.studies.sweep import Sweep
 from fdlsim.studies.tune import Recommendation
+from fdlsim.testing.exploring import Exploration
+from fdlsim.testing.risk.answer import Risk
 from fdlsim.views.answers.answer import Answer, folded
 from fdlsim.views.answers.candidates import sweep_answer
 from fdlsim.views.answers.pictures import drawn, plotted
@@ -196,6 +199,10 @@ def _headroom_page(room: Headroom) -> Page:
     return _page(f"Headroom of {room.given.flow.name}", answer(room), *_of(room.given))
 
 
+def _plain_page(title: str) -> Callable[[object], Page]:
+    return lambda result: Page(title, answer(result))
+
+
 def _of(scenario: Scenario) -> Iterator[Part]:
     return _background(scenario.fdl, scenario, scenario)
 
@@ -221,4 +228,7 @@ _PAGES: dict[type, Callable[..., Page]] = {
     Execution: _execution_page,
     Scenario: _scenario_page,
     Flow: _flow_page,
+    Review: _plain_page("Review"),
+    Risk: _plain_page("Risk"),
+    Exploration: _plain_page("Search for a counterexample"),
 }

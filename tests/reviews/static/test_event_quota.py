@@ -140,8 +140,8 @@ def test_a_flow_can_be_too_long_with_no_loop_at_all():
 def test_the_duration_names_whichever_limit_comes_first():
     flow = fs.load(Path(__file__).parent / "files/long-poll.yaml")
     for timeout, words, code in [
-        (86400, "about 3,330 s", "event-quota"),
-        (3000, "3,000 s bounds it", "unbounded-loop"),
+        (86400, "about 55.5 min", "event-quota"),
+        (3000, "50 min bounds it", "unbounded-loop"),
     ]:
         findings = {each.code: each for each in fs.check(flow.vary({"flow.Timeout": timeout}))}
         assert words in findings["duration"].message

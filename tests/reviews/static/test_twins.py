@@ -296,7 +296,7 @@ def test_a_task_with_no_rule_is_a_warning_only_where_others_catch():
         ("no-token.yaml", "callback-without-token", [6], "error"),
         ("function-limit.s.yaml", "function-timeout-first", [21], "after 3 s"),
         ("function-limit.yml", "function-timeout-first", [20], "after 30 s"),
-        ("long-poll.yaml", "event-quota", [13], "about 3,330 s"),
+        ("long-poll.yaml", "event-quota", [13], "about 55.5 min"),
         ("big-map.yaml", "event-quota", [6], "more than 554 items"),
     ],
 )

@@ -1,0 +1,77 @@
+"""What a history, a fit and a replay say first."""
+
+import warnings
+
+import pandas as pd
+import pytest
+from building import flow, retry, task
+
+import fdlsim as fs
+from fdlsim.views.answers.histories import fit_answer
+
+
+def world(timeout, seconds, **more):
+    """Execution n takes ``seconds[n]``, and arrives at second 100 n."""
+    mock = fs.Activity(duration=lambda call: seconds[call.execution])
+    arrivals = [100 * number for number in range(len(seconds))]
+    return fs.Scenario(flow(task("Work", Timeout=timeout, **more)), activities={"Work": mock}, arrivals=arrivals)
+
+
+def replay_of(timeout, changed, seconds, until=None, **options):
+    history = fs.simulate(world(timeout, seconds), until=until)
+    drawing = world(timeout, seconds).vary({"activities.Work.duration": 8})
+    return fs.answer(fs.replay(drawing, history, {"states.Work.Timeout": changed}), **options)
+
+
+@pytest.mark.parametrize(
+    ("changed", "verdict"),
+    [
+        (10, "is better in this replay: 3 of 3 executions succeed, against 2 in the record."),
+        (2, "is worse in this replay: 1 of 3 executions succeed, against 2 in the record."),
+        (6, "is no better or worse in this replay: 2 of 3 executions succeed, as in the record."),
+    ],
+)
+def test_a_replay_says_what_changed_and_whether_that_is_better(changed, verdict):
+    assert replay_of(5, changed, [1, 3, 8]).headline == f"Changing Work's timeout from 5 s to {changed} s {verdict}"
+
+
+def test_a_replay_that_loses_only_late_successes_says_so():
+    headline = replay_of(5, 2, [1, 3, 8], within=2).headline
+    assert headline.endswith("succeed within 2 s, as in the record. But 1 fewer succeed at all.")
+
+
+def test_what_was_still_running_in_the_record_is_no_gain():
+    assert "2 of 2 executions succeed, as in the record" in replay_of(5, 10, [1, 3, 8], until=201).headline
+
+
+def test_a_replay_that_repeats_work_says_so():
+    scenario = world(10, [8], Retry=retry(1)).vary({"activities.Work": [{"duration": 8}, {"duration": 1}]})
+    replayed = fs.replay(scenario, fs.simulate(scenario), {"states.Work.Timeout": 2})
+    assert fs.answer(replayed).headline.endswith("But tasks repeat their effects more often.")
+
+
+TABLE = pd.DataFrame(
+    {"execution": [1, 2], "state": "Work", "started": [0, 9], "ended": [1, 14], "outcome": ["ok", "timeout"]}
+)
+
+
+def test_attempts_alone_do_not_say_how_executions_ended():
+    history = fs.read_history(TABLE)
+    assert str(history).startswith("History: 1 of 2 attempts of 1 task succeeded, but it does not say how executions")
+    assert "cannot be judged" in fs.answer(fs.replay(world(10, [1]).flow, history)).headline
+
+
+def test_a_guess_is_only_in_the_answer_but_what_may_be_misread_is_a_warning():
+    with warnings.catch_warnings(action="error", category=fs.FlowWarning):
+        history = fs.read_history(TABLE)
+        replayed = fs.replay(world(10, [1]).flow, history)
+    assert all("taken to run from its first attempt" in str(each) for each in (history, replayed))
+    with pytest.warns(fs.FlowWarning, match="no outcome column"):
+        fs.read_history(TABLE.rename(columns={"outcome": "how it went"}))
+
+
+def test_a_fit_that_misses_its_history_says_so_first():
+    fitted = fs.fit(world(5, [1]).flow, fs.simulate(world(5, [1, 1])))
+    missed = {"executions": 2, "figures": {"p50": {"history": 1, "fitted": 3, "agrees": False}}}
+    assert fit_answer(fitted).headline.startswith("The fit passes")
+    assert fit_answer(fitted.replace(back_test=missed)).headline.startswith("The fit fails its back-test")
