@@ -322,10 +322,12 @@ def _account_of(replayed: Replay) -> str:
     """Say how much of the replay the record gave."""
     counts = replayed.attempts["source"].value_counts()
     unused = len(replayed._on_record) - counts["recorded"] - counts["extended"] - counts["struck"]
+    is_drawn = counts["extended"] or counts["drawn"]
+    on_chance = " What is drawn depends on the seed, and a summary's ranges treat it as observed."
     return (
         f"Of {counts.sum():,} attempts, {counts['recorded']:,} are as recorded, {counts['extended']:,} go on past "
         f"where the record cut them off, and {counts['drawn']:,} are drawn. "
-        f"{unused:,} of the record's were not reached. What is drawn depends on the seed."
+        f"{unused:,} of the record's were not reached.{on_chance if is_drawn else ''}"
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from fdlsim.common import values
 from fdlsim.common.values import Json
+from fdlsim.common.wording import duration
 from fdlsim.histories.starts import hold_up, set_cold_start
 from fdlsim.results.story import item_text
 from fdlsim.runtime.attempts import Attempt
@@ -91,9 +92,11 @@ class Twist:
 
     def __str__(self) -> str:
         call = f", call {self.call}," if self.call > 1 else ""
-        clauses = [] if self.cold_start is None else [f"has a cold start of {self.cold_start:g} s"]
-        clauses += [f"takes {self.seconds:g} s"] if self.seconds else []
-        clauses += [] if self.callback_delay is None else [f"is answered {self.callback_delay:g} s after its work"]
+        clauses = [] if self.cold_start is None else [f"has a cold start of {duration(self.cold_start, 6)}"]
+        clauses += [f"takes {duration(self.seconds, 6)}"] if self.seconds else []
+        clauses += (
+            [] if self.callback_delay is None else [f"is answered {duration(self.callback_delay, 6)} after its work"]
+        )
         told = " and ".join(filter(None, [*clauses, self.told()])) or "takes no time"
         return f"{self.state}{item_text(tuple(self.item))}{call} {told}"
 
@@ -491,7 +494,7 @@ class JobEnds(Twist):
         return Plan(plain.duration if self.after is None else self.after, JOB_FAILED if self.failed else None)
 
     def told(self) -> str:
-        when = "" if self.after is None else f" after {self.after:g} s"
+        when = "" if self.after is None else f" after {duration(self.after, 6)}"
         return f"polls a job that {'fails' if self.failed else 'ends'}{when}"
 
 

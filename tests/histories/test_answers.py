@@ -50,6 +50,21 @@ def test_a_replay_that_repeats_work_says_so():
     assert fs.answer(replayed).headline.endswith("But tasks repeat their effects more often.")
 
 
+def test_a_history_leads_with_how_its_executions_ended(tmp_path):
+    fs.write_history(fs.simulate(world(5, [1, 3, 8])), tmp_path / "h.json")
+    history = fs.read_history(tmp_path / "h.json")
+    assert fs.answer(history).headline == "The history has 3 executions: 2 Succeeded, 1 Failed."
+    assert fs.answer(history, within=2).headline == "33.3% of 3 executions succeed within 2 s."
+
+
+def test_effects_that_a_real_history_does_not_tell_are_not_blamed_on_the_change(tmp_path):
+    script = [{"duration": 1, "error": "Bad", "took_effect": True}, {"duration": 1}]
+    scenario = world(5, [1], Retry=retry(1)).vary({"activities.Work": script})
+    fs.write_history(fs.simulate(scenario), tmp_path / "h.json")
+    replayed = fs.replay(scenario, tmp_path / "h.json", {"states.Work.Timeout": 6})
+    assert fs.answer(replayed).headline.endswith("as in the record.")
+
+
 TABLE = pd.DataFrame(
     {"execution": [1, 2], "state": "Work", "started": [0, 9], "ended": [1, 14], "outcome": ["ok", "timeout"]}
 )
@@ -57,7 +72,7 @@ TABLE = pd.DataFrame(
 
 def test_attempts_alone_do_not_say_how_executions_ended():
     history = fs.read_history(TABLE)
-    assert str(history).startswith("History: 1 of 2 attempts of 1 task succeeded, but it does not say how executions")
+    assert str(history).startswith("The history has 2 attempts of 1 task, of which 1 succeeded.")
     assert "cannot be judged" in fs.answer(fs.replay(world(10, [1]).flow, history)).headline
 
 

@@ -227,7 +227,7 @@ def test_the_likeliest_breach_leads_whatever_the_order_of_the_questions():
     scenario = fs.Scenario(flow(task("A")), activities={"A": {"duration": 1, "errors": {"Bad": 0.25}}})
     told = fs.answer(fs.risk(scenario, ends_within(5), fs.testing.succeeds))
     assert re.match(r"The chance that an execution does not succeed is 2[45]", told.headline)
-    assert "The chance that an execution takes longer than 5 s is zero" in told.text()
+    assert "The chance that an execution takes longer than 5 s is at most" in told.text()
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.targets import BackTest, Tested
 from fdlsim.views.answers.answer import Answer, folded
 from fdlsim.views.answers.changes import MOST_NAMED, Change, changes_between, changes_table, in_words
-from fdlsim.views.answers.runs import results_answer
+from fdlsim.views.answers.runs import run_answer
 from fdlsim.views.figures import RATES, label, written
 from fdlsim.views.rendering.parts import Bullets, Section, Table
 
@@ -28,15 +28,16 @@ _Figures = dict[str, tuple[float, float]]  # by a summary's row, as recorded and
 
 
 def history_answer(history: History, within: float | None = None, good: Good = None) -> Answer:
-    whole, tasks = results_answer(history, within, good), _tasks_table(history)
+    summary = history.summary(within, good=good)
+    whole, tasks = run_answer(history, summary), _tasks_table(history)
     if history.has_endings:
-        return replace(whole, headline=f"History: {whole.headline}", figures=[*whole.figures, tasks])
+        # Counts lead unless a rate was asked for: a history may be one execution, and that one still running.
+        lead = f"The history has {summary.facts[0]}" if within is None and good is None else whole.headline
+        return replace(whole, headline=lead, figures=[*whole.figures, tasks])
     # The rates of executions would be guesses, so the attempts lead.
     outcomes = history.attempts["outcome"]
     size = f"{counted(len(outcomes), 'attempt')} of {counted(len(tasks.rows), 'task')}"
-    headline = (
-        f"History: {(outcomes == SUCCEEDED).sum():,} of {size} succeeded, but it does not say how executions end."
-    )
+    headline = f"The history has {size}, of which {(outcomes == SUCCEEDED).sum():,} succeeded."
     guessed = folded("Executions, taken to end as their last attempts did", whole.headline, *whole.figures)
     return Answer(headline, [tasks], history.notes, [guessed])
 
@@ -131,9 +132,10 @@ def replay_answer(replay: Replay, within: float | None = None, good: Good = None
     ]
     cells = {row: (label(row), written(row, a), written(row, b)) for row, (a, b) in figures.items()}
     header = "", "Recorded", "Replayed"
-    verdict = _replay_verdict(then, now, within, getattr(replay.history, "has_endings", True))
+    has_endings = getattr(replay.history, "has_endings", True)
+    verdict = _replay_verdict(then, now, within, has_endings)
     return Answer(
-        f"{_subject(changes)} {verdict}{_side_effects(then, now, within, figures)}",
+        f"{_subject(changes)} {verdict}{_side_effects(then, now, within, figures) if has_endings else ''}",
         [
             Table(header, [*counts, *(cells[row] for row in _MAIN_ROWS if row in cells)]),
             _exchanges(then, now, within),

@@ -82,13 +82,18 @@ def risk_answer(risk: "Risk", example: int | None = None) -> Answer:
     figures = _ways(own[worst], _MOST_MODES)
     for position, statement in enumerate(statements):
         figures += [] if position == worst else [statement, *_ways(own[position], _MOST_MODES)]
-    every_way = [Section(each[0]["invariant"], _ways(each, len(each))) for each in own if len(each) > _MOST_MODES]
+    every_way = [Section(each[0]["invariant"], _ways(each, len(each))) for each in own if _is_cut(each)]
     assumptions = [*risk.notes, f"This rests on {counted(risk.runs, 'execution')}."]
     details = [folded("Every way in which it happens", *every_way)]
     if example is not None:
         shown = Code(story(risk.execution(example))), Code(risk.tests[example], "python")
         details.append(Section(f"A run of mode {example}, and its test", shown, private=True))
     return Answer(statements[worst], figures, assumptions, details)
+
+
+def _is_cut(modes: Sequence[dict[Any, Any]]) -> bool:
+    possible = sum(bool(mode["note"]) for mode in modes)
+    return max(possible, len(modes) - possible) > _MOST_MODES
 
 
 def _ways(modes: Sequence[dict[Any, Any]], most: int) -> list[Part]:
