@@ -77,5 +77,5 @@ def succeed(within: float | None) -> str:
 
 
 def _trimmed(value: float, decimals: int) -> str:
-    text = f"{round(value, decimals) + 0.0:,.{decimals}f}"  # adding 0.0 turns -0.0 into 0.0
+    text = f"{round(float(value), decimals) + 0.0:,.{decimals}f}"  # adding 0.0 turns -0.0 into 0.0
     return text.rstrip("0").rstrip(".") if "." in text else text

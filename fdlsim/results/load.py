@@ -20,6 +20,7 @@ from fdlsim.scenario.run_length import first_change
 from fdlsim.scenario.scenario import Scenario
 
 _LEAD_TIMES = 5  # that a run must last, so that most of it is under the full load
+_LONGEST_BURST = 10.0  # seconds
 _AT_A_TIME = 2**20  # events, to bound the memory of a pass over them all
 
 
@@ -282,6 +283,17 @@ class Load:
         advice = "These figures ignore that. Set quotas to your own, and quotas.enforce to see the effect."
         for quota in filter(passed.__getitem__, passed):
             yield quota, f"The load passes CloudFlow's account quota of {quota}. {advice}"
+
+    def quotas_outrun(self) -> Iterator[str]:
+        """Yield each of the account's rates that the load passes on average. How it bears a burst is only a guess."""
+        if self.scenario is None or self.scenario.fdl is None or not self.shared or len(self.arrivals) < 2:
+            return
+        quotas, seconds = self.scenario.quotas, max(float(np.ptp(self.arrivals)), _LONGEST_BURST)
+        start_rate = quotas.start_rate(self.scenario.flow.mode == "Express")
+        if len(self.executions) > start_rate * seconds:
+            yield f"{start_rate:g} starts a second"
+        if self.executions["transitions"].sum() > quotas.transitions_per_second * seconds:
+            yield f"{quotas.transitions_per_second:g} transitions a second"
 
 
 def _empties_bucket(times: Array, rate: float) -> bool:

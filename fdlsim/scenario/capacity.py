@@ -130,7 +130,8 @@ class Quotas(Spec):
     """CloudFlow's limits. Give those that you have had raised.
 
     The last three are limits of the account. A summary says when the load passes one, but they hold nothing back
-    unless you set ``enforce``.
+    unless you set ``enforce``. If the load outruns one on average, a target counts as met only if it also holds with
+    them enforced, or you state ``enforce=False``.
 
     Args:
         events: The most events in one execution's history.

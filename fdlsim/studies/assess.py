@@ -9,6 +9,7 @@ from functools import cached_property
 import pandas as pd
 
 from fdlsim.common.display import Shown
+from fdlsim.common.wording import listed
 from fdlsim.estimates import Verdict, looks
 from fdlsim.fdl.flow import Flow
 from fdlsim.results.ends import CAUGHT_IS_BAD, CAUGHT_IS_GOOD, Ends
@@ -24,7 +25,7 @@ from fdlsim.simulation.api import announce, as_scenario
 from fdlsim.simulation.extent import FEWEST_REPLICATIONS, Extent, Growth, extent_of
 from fdlsim.studies.recovery import Collapse, first_collapse, stalls_for
 from fdlsim.studies.standing import Standing, assumptions_of, rate_of, standing_of
-from fdlsim.studies.statements import Leaning, statement
+from fdlsim.studies.statements import Leaning, on_quotas, statement
 from fdlsim.studies.trials import Question, TrialRunner, open_runner
 
 _STALLS = 3  # of each pool, on different draws
@@ -204,6 +205,9 @@ class Assessor:
             collapse = collapse.with_cures(runner.results, scenario if collapses[0] else _all_persistent(scenario))
         verdict = self.verdict(standing, collapses)
         sentence = statement(verdict, standing, self.target, within, leanings, self.sizes.more, collapse, collapses)
+        if verdict == "met" and (held_back := self._under_quotas(ends, extent, confidence)):
+            verdict, sentence = "undecided", on_quotas(standing, held_back, self.target, within)
+            leanings.insert(0, held_back)
         rows = [(each.setting, each.assumed, standing.usual.estimate, each.other, each.other_rate) for each in leanings]
         return Assessment(
             verdict=verdict,
@@ -216,6 +220,24 @@ class Assessor:
             executions=runner.executions - before,
             extent=extent,
             ends=ends,
+        )
+
+    def _under_quotas(self, ends: Ends, extent: Extent, confidence: float) -> Leaning | None:
+        """Return what the account's quotas do, if the load outruns one, and the target is not met where they bind."""
+        scenario, passed = ends.results.scenario, sorted({quota for load in ends.results.loads().values() for quota in load.quotas_outrun()})
+        assert scenario is not None
+        if not passed or "enforce" in scenario.quotas.model_fields_set:
+            return None
+        bound = self.runner.ends(scenario.vary({"quotas.enforce": True}), extent)
+        standing = standing_of(bound, self.runner.question.within, confidence)
+        if standing.verdict(self.target) == "met":
+            return None
+        return Leaning(
+            "quotas.enforce",
+            "the account's quotas hold nothing back",
+            f"CloudFlow holds the account to its quota of {listed(passed)}",
+            "give your account's own quotas with quotas.enforce: true, or waive them with quotas.enforce: false",
+            standing.worst.estimate,
         )
 
     def verdict(self, standing: Standing, collapses: "list[Collapse | None] | None") -> Verdict:

@@ -61,6 +61,15 @@ def statement(
     return f"Undecided: {figures} {_why_unsure(standing, target, more)}"
 
 
+def on_quotas(standing: Standing, held_back: Leaning, target: float, within: float | None) -> str:
+    """Return the statement for a target that is met only while the account's quotas are ignored."""
+    usual, there = (percent(rate, target) for rate in (standing.usual.estimate, held_back.other_rate))
+    return (
+        f"Undecided: {stated_percent(target)} is needed, and {usual} {succeed(within)}, but that is not shown if "
+        f"{held_back.other}, when {there} do. To decide, {held_back.remedy}."
+    )
+
+
 def _interval(standing: Standing, target: float) -> str:
     if math.isnan(standing.low):
         return ""

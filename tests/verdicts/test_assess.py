@@ -265,3 +265,15 @@ def test_a_run_that_ends_before_the_pool_fills_is_not_met():
 def test_a_horizon_that_hides_the_answer_is_named():
     busy = quotes(1).replace(workers=None)
     assert fs.assess(busy, until=100, within=200, target=0.9).statement.endswith("Give a later `until=`.")
+
+
+@pytest.mark.parametrize(("rate", "verdict"), [(20, "met"), (40, "undecided")])
+def test_a_load_that_outruns_the_accounts_quota_is_not_met_until_the_quota_is_stated(rate, verdict):
+    # Three transitions each make 60 or 120 a second, and the quota is 100.
+    three = flow(task("A"), task("B"), task("C"))
+    busy = fs.Scenario(three, activities={"*": fs.Activity(duration=0.1)}, arrivals=fs.constant(rate))
+    answer = fs.assess(busy, within=2, target=0.99)
+    assert answer.verdict == verdict
+    assert ("quota of 100 transitions a second" in answer.statement) == (verdict == "undecided")
+    for stated in ({"enforce": False}, {"enforce": True, "transitions_per_second": 200}, {"transitions_per_second": 200}):
+        assert fs.assess(busy.replace(quotas=stated), within=2, target=0.99)

@@ -9,7 +9,7 @@ import pytest
 from building import flow, retry, task
 from click.testing import CliRunner
 from markdown_it import MarkdownIt
-from views.sketches import AWKWARD, awkward, scenario
+from views.sketches import AWKWARD, scenario, step, steps
 
 import fdlsim as fs
 from fdlsim.cli import main
@@ -150,7 +150,7 @@ def test_one_that_is_still_running_is_slowest_only_if_it_has_had_longer():
 
 def test_names_stay_text_in_markdown_and_on_a_terminal():
     names = [*AWKWARD, "[bold]a|b[/bold]"]
-    answer = fs.answer(fs.sweep(awkward(), {"input.x": names}))
+    answer = fs.answer(scenario(steps(*map(step, names)), dict.fromkeys(names, 1)))
     page = MarkdownIt("gfm-like", {"linkify": False}).render(answer.markdown())
     assert "<script" not in page
     assert all(name in text_of(page) and name in answer.text() for name in names)
@@ -166,3 +166,10 @@ def test_details_wait_for_verbose_and_a_report_names_the_target(flows, tmp_path)
     assert "p95 duration" in printed("--verbose")
     assert re.match(r"Target not met: .* within 5 s .*, and 99% is needed\.\n", brief)
     assert (tmp_path / "a.md").read_text("utf-8").startswith(f"### {brief.splitlines()[0]}")
+
+
+def test_markdown_leaves_out_the_payloads_that_were_tried():
+    given, values = TENTH_SLOW.replace(input={"key": "sk-50"}), {"input.key": ["sk-51", "sk-52"]}
+    for result in fs.sweep(given, values, 9), fs.tune(given, values, target=0.5):
+        assert "sk-5" in fs.answer(result).text(verbose=True)
+        assert "sk-5" not in fs.answer(result).markdown()

@@ -16,12 +16,14 @@ class Answer:
         figures: The few figures behind it.
         assumptions: What it rests on, and what else to know before trusting it, a sentence each.
         details: The rest, which is folded away.
+        discreetly: Builds the same answer without private values, where its sentences or tables may name any.
     """
 
     headline: str
     figures: Sequence[Part] = ()
     assumptions: Sequence[str] = ()
     details: Sequence[Part] = ()
+    discreetly: Callable[[], "Answer"] | None = None
 
     @property
     def parts(self) -> list[Part]:
@@ -35,7 +37,8 @@ class Answer:
 
     def markdown(self) -> str:
         """Return Markdown for a pull request or a ticket. Like a report, it leaves out payloads."""
-        return markdown.as_markdown(self.headline, public(self.parts))
+        told = self._for_sharing()
+        return markdown.as_markdown(told.headline, public(told.parts))
 
     def html(self) -> str:
         """Return the HTML that a notebook shows."""
@@ -45,7 +48,11 @@ class Answer:
         """Return it with each sentence passed through a function."""
         figures, details = ([reworded(part, reword) for part in parts] for parts in (self.figures, self.details))
         assumptions = [*map(reword, self.assumptions)]
-        return replace(self, headline=reword(self.headline), figures=figures, assumptions=assumptions, details=details)
+        discreetly = self.discreetly and (lambda: self._for_sharing().reworded(reword))
+        return Answer(reword(self.headline), figures, assumptions, details, discreetly)
+
+    def _for_sharing(self) -> "Answer":
+        return self if self.discreetly is None else replace(self.discreetly(), discreetly=None)
 
     def __repr__(self) -> str:
         return self.text()

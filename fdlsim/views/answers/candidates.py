@@ -14,6 +14,7 @@ from fdlsim.studies.sweep import Sweep
 from fdlsim.studies.tune import Recommendation
 from fdlsim.views.answers.answer import Answer, folded, sentences
 from fdlsim.views.answers.changes import Change, in_words
+from fdlsim.views.answers.privacy import discreet
 from fdlsim.views.answers.runs import EVERY_FIGURE, MAIN_ROWS, figures_table, in_reading_order, key_to, without_minor
 from fdlsim.views.answers.tables import Column, is_nan, left_out, records, table_of
 from fdlsim.views.answers.verdicts import unstated_section
@@ -45,6 +46,7 @@ def sweep_answer(sweep: Sweep, most: int = _MOST_FOLDED_ROWS) -> Answer:
         tried(main, beside=_FEW, most=_MOST_ROWS, strong=[best]),
         notes,
         [folded(EVERY_FIGURE, *every)],
+        lambda: sweep_answer(discreet(sweep), most),
     )
 
 
@@ -214,6 +216,7 @@ def recommendation_answer(best: Recommendation) -> Answer:
             folded("Near ties", *tried(best.ties)),
             folded("How it was searched", Bullets(best.notes[:1])),
         ],
+        lambda: recommendation_answer(discreet(best)),
     )
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pandas as pd
 
 from fdlsim.common.addresses import parse_address
+from fdlsim.views.text import ViewError
 
 if TYPE_CHECKING:
     from fdlsim.studies.sweep import Sweep
@@ -39,6 +40,11 @@ def is_public(path: tuple[str | int, ...], value: object) -> bool:
     if _PRIVATE & set(path):  # a small number is a limit or an interval, but a long one may be a PIN or an account
         return isinstance(value, numbers.Real) and abs(float(value)) < 100_000
     return isinstance(value, numbers.Real) or path[0] in _PUBLIC_ROOTS or bool(_PUBLIC & set(path))
+
+
+def refuse_if_private(address: str, value: object) -> None:
+    if not is_public(parse_address(address), value):
+        raise ViewError(f"a report would show the value of {address}, and large numbers in payloads are withheld")
 
 
 def discreet(study: Study) -> Study:

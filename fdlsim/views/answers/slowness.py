@@ -5,18 +5,9 @@ from fdlsim.results.critical_path import PARTS, CriticalPath, WhySlow
 from fdlsim.views.answers.answer import Answer, folded
 from fdlsim.views.answers.tables import Column, table_of
 from fdlsim.views.figures import written_change
+from fdlsim.views.plots.part_names import PART_NAMES
 
 _MOST_ROWS = 8
-_PARTS = {
-    "queue": "waiting for a worker",
-    "work": "work",
-    "backoff": "waiting to retry",
-    "wait": "waiting",
-    "lost": "failed attempts",
-    "overhead": "overhead",
-    "cold start": "cold starts",
-    "throttled": "throttling",
-}
 
 
 def critical_path_answer(path: CriticalPath) -> Answer:
@@ -26,10 +17,10 @@ def critical_path_answer(path: CriticalPath) -> Answer:
     state = str(path["total"].idxmax())
     seconds, part = path["total"][state], str(path.loc[[state], list(PARTS)].sum().idxmax())
     columns: dict[str, Column] = {"state": ("State", str)}
-    columns |= {name: (_PARTS[name].capitalize(), _or_blank) for name in PARTS} | {"total": ("Total", duration)}
+    columns |= {name: (PART_NAMES[name].capitalize(), _or_blank) for name in PARTS} | {"total": ("Total", duration)}
     return Answer(
         f"{state} took {duration(seconds)} of the {duration(total)} ({percent(seconds / total)}), "
-        f"mostly in {_PARTS[part]}.",
+        f"mostly in {PART_NAMES[part]}.",
         table_of(path.reset_index(), columns, 60),
         path.notes,
     )
@@ -43,7 +34,7 @@ def why_slow_answer(table: WhySlow) -> Answer:
     data = table.reset_index()
     columns: dict[str, Column] = {
         "state": ("State", str),
-        "part": ("Time in", _PARTS.__getitem__),
+        "part": ("Time in", PART_NAMES.__getitem__),
         "median": ("Typical", duration),
         "slowest": ("Slowest", duration),
         "difference": ("Difference", lambda seconds: written_change("mean", seconds)),
@@ -60,6 +51,6 @@ def _why(table: WhySlow) -> str:
         return f"The slowest executions take no longer than typical ones: {duration(slowest)}."
     state, part = table.index[0]
     return (
-        f"{state} adds most to slow executions: {duration(table['difference'].iloc[0])} more in {_PARTS[part]}. "
+        f"{state} adds most to slow executions: {duration(table['difference'].iloc[0])} more in {PART_NAMES[part]}. "
         f"They take {duration(slowest)}, and typical ones {duration(typical)}."
     )

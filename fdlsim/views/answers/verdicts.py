@@ -9,6 +9,7 @@ from fdlsim.results.summary import SummaryTable
 from fdlsim.studies.assess import Assessment
 from fdlsim.studies.headroom import Headroom
 from fdlsim.views.answers.answer import Answer, first_sentence, folded
+from fdlsim.views.answers.privacy import refuse_if_private
 from fdlsim.views.answers.runs import run_answer
 from fdlsim.views.answers.tables import records
 from fdlsim.views.figures import capitalised, interval, label, setting_name, setting_text, written
@@ -46,7 +47,7 @@ def unstated_section(assumptions: pd.DataFrame) -> Part:
 
 def headroom_answer(room: Headroom) -> Answer:
     headline, rest = first_sentence(room.statement)
-    marks = {room.value: "the last that is met", room.today: "today"}
+    marks = {room.value: "last met", room.today: "today"}
     is_lost = room.table["value"].isin([room.low, room.high])
     main = room.table[is_lost | room.table["value"].isin(list(marks))]
 
@@ -65,4 +66,9 @@ def headroom_answer(room: Headroom) -> Answer:
         header = (capitalised(setting_name(room.setting)), "Target", rate, "Likely range", "")
         return Table(header, rows, [position for position, value in enumerate(data["value"]) if value == room.value])
 
-    return Answer(headline, [rest, tried(main)], room.notes, [folded("Every value that was tried", tried(room.table))])
+    def discreetly() -> Answer:
+        refuse_if_private(room.setting, room.today)
+        return headroom_answer(room)
+
+    details = [folded("Every value that was tried", tried(room.table))]
+    return Answer(headline, [rest, tried(main)], room.notes, details, discreetly)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fdlsim.checks.findings import check
-from fdlsim.common.addresses import parse_address
 from fdlsim.fdl.flow import Flow
 from fdlsim.results.critical_path import critical_path, why_slow
 from fdlsim.results.execution import Execution
@@ -25,7 +24,7 @@ from fdlsim.testing.risk.answer import Risk
 from fdlsim.views.answers.answer import Answer, folded
 from fdlsim.views.answers.candidates import sweep_answer
 from fdlsim.views.answers.pictures import drawn, plotted
-from fdlsim.views.answers.privacy import discreet, is_public
+from fdlsim.views.answers.privacy import discreet, refuse_if_private
 from fdlsim.views.colours import SERIES
 from fdlsim.views.display import answer
 from fdlsim.views.figures import label
@@ -49,9 +48,9 @@ def page_of(subject: object, **options: Any) -> Page:
 
 
 def _page(title: str, lead: Answer, *sections: Part) -> Page:
-    """What is open comes before all that is folded."""
+    """``lead`` must name nothing private. What is open comes before all that is folded."""
     details = sorted([*lead.details, *sections], key=lambda part: isinstance(part, Section) and part.folded)
-    return Page(title, replace(lead, details=details))
+    return Page(title, replace(lead, details=details, discreetly=None))
 
 
 def _within(other: Answer) -> list[Part]:
@@ -194,8 +193,7 @@ def _sensitivity_page(result: Sensitivity) -> Page:
 
 
 def _headroom_page(room: Headroom) -> Page:
-    if not is_public(parse_address(room.setting), room.today):
-        raise ViewError(f"a report would show the value of {room.setting}, and large numbers in payloads are withheld")
+    refuse_if_private(room.setting, room.today)
     return _page(f"Headroom of {room.given.flow.name}", answer(room), *_of(room.given))
 
 

@@ -29,7 +29,15 @@ pre { font-size: 13px; }
 summary { font-weight: 600; }
 img { display: block; margin: 1em 0; background: white; border-radius: 6px; break-inside: avoid; }
 footer { margin-top: 3em; }
-@media (max-width: 480px) { table { font-size: 13px; } th, td { padding: 0.3em 0.35em; } }
+@media (max-width: 480px) {
+  table { font-size: 13px; }
+  th, td { padding: 0.3em 0.35em; }
+  .wide thead, .wide td:empty { display: none; }
+  .wide, .wide tbody { display: block; }
+  .wide tr { display: flex; flex-wrap: wrap; gap: 0.1em 1.2em; padding: 0.5em 0; border-bottom: 1px solid #8884; }
+  .wide td { padding: 0; border: 0; overflow-wrap: anywhere; }
+  .wide td:not([data-title=""])::before { content: attr(data-title) ": "; opacity: 0.7; }
+}
 </style>
 """)
 

@@ -11,6 +11,7 @@ from fdlsim.views.text import printable
 _ARGUMENT = re.compile(r"`(\w+=[\w.]*)`")  # as fdlsim's own sentences write one
 _BLOCK = "margin:0.6em 0;overflow-wrap:anywhere"
 _LONGEST_UNBROKEN = 14  # characters of a cell, so that a figure does not part from its unit
+_PHONE = 50  # characters of a table that fit across 390 px
 
 
 class Html(str):
@@ -66,22 +67,39 @@ def _block(part: Part, heading: str) -> Html:
 
 
 def _table(table: Table) -> Html:
-    sides = [f"text-align:{'right' if table.holds_figures(column) else 'left'}" for column in range(len(table.header))]
-
-    def line(name: str, cells: Sequence[str], is_strong: bool = False) -> Html:
-        written = (_cell(name, text, side, is_strong) for text, side in zip(cells, sides, strict=True))
-        return tag("tr", *written)
-
-    body = tag("tbody", *(line("td", row, position in table.strong) for position, row in enumerate(table.rows)))
-    whole = tag("table", tag("thead", line("th", table.header)), body, style="margin:0.6em 0;table-layout:auto")
+    columns = range(len(table.header))
+    sides = [f"text-align:{'right' if table.holds_figures(column) else 'left'}" for column in columns]
+    head = tag("tr", *(tag("th", _breakable(table.header[column]), style=sides[column]) for column in columns))
+    rows = (
+        tag(
+            "tr",
+            *(_cell(row[column], table.header[column], sides[column], position in table.strong) for column in columns),
+        )
+        for position, row in enumerate(table.rows)
+    )
+    kind = "wide" if _least_width(table) > _PHONE else "narrow"
+    whole = tag("table", tag("thead", head), tag("tbody", *rows), class_=kind, style="margin:0.6em 0;table-layout:auto")
     return tag("div", whole, style="overflow-x:auto;overflow-wrap:normal")
 
 
-def _cell(name: str, text: str, side: str, is_strong: bool) -> Html:
-    is_figure = name == "td" and len(text) <= _LONGEST_UNBROKEN and text[:1] in "+-0123456789"
-    style = f"{side};white-space:{'nowrap' if is_figure else 'normal'};max-width:none"
+def _cell(text: str, title: str, side: str, is_strong: bool) -> Html:
+    """A report on a phone sets each row of a wide table as a paragraph, in which a cell is named by its ``title``."""
     content = _breakable(text)
-    return tag(name, tag("b", content) if is_strong else content, style=style)
+    style = f"{side};white-space:{'nowrap' if _is_unbroken(text) else 'normal'};max-width:none"
+    return tag(
+        "td", tag("b", content) if is_strong and text else content, style=style, **{"data-title": printable(title)}
+    )
+
+
+def _is_unbroken(text: str) -> bool:
+    return len(text) <= _LONGEST_UNBROKEN and text[:1] in "+-0123456789"
+
+
+def _least_width(table: Table) -> int:
+    """Return the characters that a table takes across, when all that can wrap has."""
+    columns = zip(table.header, *table.rows, strict=True)
+    pieces = ([word for text in own for word in ([text] if _is_unbroken(text) else text.split())] for own in columns)
+    return sum(max(map(len, own), default=0) + 1 for own in pieces)
 
 
 def _breakable(text: str) -> Html:

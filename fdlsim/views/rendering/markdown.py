@@ -13,7 +13,7 @@ from fdlsim.views.text import printable
 _HARMLESS = re.compile(r"""[('"]*(?:[-+]?\d[\d,]*(?:\.\d+)?%?|[^\W_]+(?:['-][^\W\d_]+)*)[)'",;]*[.:?]?""")
 _SETTING = re.compile(r"`(?:fdlsim |\w+: |\w+=)[\w .:-]*`[.,;:]?")  # which fdlsim's own sentences set as code
 _WORD = re.compile(rf"{_SETTING.pattern}(?![^ ])|[^ ]+")
-_COMMIT = re.compile(r"[0-9a-fA-F]{7}")
+_COMMIT = re.compile(r"(?<![a-zA-Z0-9])[0-9a-fA-F]{7,}(?![a-zA-Z0-9])")
 _LIST_MARK = re.compile(r"^([-+]?\d+)([.)])(?= |$)")
 
 
