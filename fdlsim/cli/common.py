@@ -59,14 +59,18 @@ def stacked(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
 
 flow_options = stacked(
     click.option(
-        "--mode", type=click.Choice(["Standard", "Express"], case_sensitive=False), help="How CloudFlow runs the flow.  [default: Standard]"
+        "--mode",
+        type=click.Choice(["Standard", "Express"], case_sensitive=False),
+        help="How CloudFlow runs the flow.  [default: Standard]",
     ),
     click.option("--name", help="Which flow, in a file that holds several."),
     click.option("--var", "variables", multiple=True, metavar="NAME=VALUE", help="Fill a ${NAME} placeholder."),
 )
 table_options = stacked(
     click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Write the tables into this folder."),
-    click.option("--format", type=click.Choice(["csv", "parquet"]), default="csv", show_default=True, help="Of the tables."),
+    click.option(
+        "--format", type=click.Choice(["csv", "parquet"]), default="csv", show_default=True, help="Of the tables."
+    ),
 )
 
 

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 options = common.stacked(
     click.option("-n", type=int, help="Executions in each replication.  [default: 10000, or enough for a target]"),
-    click.option("--replications", type=int, help="Times to repeat the run on other draws.  [default: 1, or enough for a target]"),
+    click.option(
+        "--replications", type=int, help="Times to repeat the run on other draws.  [default: 1, or enough for a target]"
+    ),
     click.option("--until", type=values.TIME, help="When the run stops, such as 600 or 10min."),
     click.option(
         "--warmup", type=values.TIME, help="Leave arrivals before this out of estimates.  [default: automatic]"

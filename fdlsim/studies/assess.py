@@ -224,7 +224,10 @@ class Assessor:
 
     def _under_quotas(self, ends: Ends, extent: Extent, confidence: float) -> Leaning | None:
         """Return what the account's quotas do, if the load outruns one, and the target is not met where they bind."""
-        scenario, passed = ends.results.scenario, sorted({quota for load in ends.results.loads().values() for quota in load.quotas_outrun()})
+        scenario, passed = (
+            ends.results.scenario,
+            sorted({quota for load in ends.results.loads().values() for quota in load.quotas_outrun()}),
+        )
         assert scenario is not None
         if not passed or "enforce" in scenario.quotas.model_fields_set:
             return None

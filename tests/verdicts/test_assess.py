@@ -275,5 +275,9 @@ def test_a_load_that_outruns_the_accounts_quota_is_not_met_until_the_quota_is_st
     answer = fs.assess(busy, within=2, target=0.99)
     assert answer.verdict == verdict
     assert ("quota of 100 transitions a second" in answer.statement) == (verdict == "undecided")
-    for stated in ({"enforce": False}, {"enforce": True, "transitions_per_second": 200}, {"transitions_per_second": 200}):
+    for stated in (
+        {"enforce": False},
+        {"enforce": True, "transitions_per_second": 200},
+        {"transitions_per_second": 200},
+    ):
         assert fs.assess(busy.replace(quotas=stated), within=2, target=0.99)
