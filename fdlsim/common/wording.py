@@ -63,12 +63,12 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def listed(clauses: Iterable[str], most: int | None = None) -> str:
+def listed(clauses: Iterable[str], most: int | None = None, word: str = "and") -> str:
     """Join clauses as a sentence would: "a, b and c", or past ``most`` of them, "a, b and 5 more"."""
     named = list(clauses)
     if most is not None and len(named) > most + 1:
         named[most:] = [f"{len(named) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
+    return f" {word} ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
 
 
 def succeed(within: float | None) -> str:

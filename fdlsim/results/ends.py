@@ -202,7 +202,9 @@ CAUGHT_IS_BAD = "an end reached through a Catch is a bad one"
 
 def others_text(assumptions: Collection[Assumption], *more: str) -> str:
     """Return what is so at the other end of some assumptions, as a clause."""
-    clauses = [assumption.other for assumption in assumptions]
+    slow = [each.task for each in assumptions if isinstance(each, Persistence)]
+    clauses = [Persistence(listed(slow, _MOST_NAMED, "or")).other] if slow else []
+    clauses += [each.other for each in assumptions if not isinstance(each, Persistence)]
     if len(clauses) > _MOST_NAMED:
         clauses[_MOST_NAMED:] = [f"likewise for {len(clauses) - _MOST_NAMED} more"]
     return listed([*clauses, *more])

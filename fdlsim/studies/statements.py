@@ -80,6 +80,8 @@ def _at_the_other_end(verdict: Verdict, standing: Standing, leanings: Sequence[L
     if not leanings:
         return ""
     which, rate = ("worst", standing.worst) if verdict == "met" else ("best", standing.best)
+    if percent(rate.estimate) == percent(standing.usual.estimate):
+        return " That holds whatever the scenario leaves unstated."
     return f" That holds whatever the scenario leaves unstated: at {which} it is {percent(rate.estimate)}."
 
 

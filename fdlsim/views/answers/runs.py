@@ -10,7 +10,7 @@ from fdlsim.results.results import Good, Results
 from fdlsim.results.summary import SummaryTable
 from fdlsim.views.answers.answer import Answer, folded, sentences
 from fdlsim.views.answers.tables import Column, table_of
-from fdlsim.views.figures import LATENCIES, interval, label, written
+from fdlsim.views.figures import RATES, interval, label, written
 from fdlsim.views.rendering.parts import Bullets, Part, Section, Table
 
 MAIN_ROWS = ("on_time", "success_rate", "p50", "p99", "repeated_effects", "cost")
@@ -97,16 +97,24 @@ def without_minor(notes: Sequence[str]) -> tuple[list[str], Bullets]:
 
 def figures_table(summary: SummaryTable, only: Collection[str] = ()) -> Table:
     """Return the figures that are known: all with the names of their rows, or ``only`` some."""
-    rows = []
+    rows, other_end = [], summary.other_end if not only or _rate_leans(summary) else None
     for row in in_reading_order(summary.index):
         estimate, low, high = (summary[column][row] for column in ("estimate", "low", "high"))
         is_idle = row == "repeated_effects" and not estimate
         if (math.isnan(estimate) and not low > 0) or (only and (row not in only or is_idle)):
             continue
-        other = "" if summary.other_end is None else written(row, summary.other_end["estimate"][row])
+        other = "" if other_end is None else written(row, other_end["estimate"][row])
         own = interval(row, low, high) if summary.is_stable else ""
         rows.append((label(row, summary.within), written(row, estimate), own, other, "" if only else row))
     return Table(("", "Estimate", "Likely range", "Other end", "Row"), rows)
+
+
+def _rate_leans(summary: SummaryTable) -> bool:
+    """Tell whether a rate reads otherwise at the other end."""
+    if summary.other_end is None:
+        return False
+    rates = summary.index.intersection(list(RATES))
+    return any(percent(summary["estimate"][row]) != percent(summary.other_end["estimate"][row]) for row in rates)
 
 
 def in_reading_order(rows: Collection[str]) -> list[str]:
@@ -140,7 +148,7 @@ def _headline(summary: SummaryTable) -> str:
 
 
 def _typically(summary: SummaryTable) -> str:
-    median = summary["estimate"].get(LATENCIES[1], math.nan)
+    median = summary["estimate"].get("p50", math.nan)
     return "" if summary.within is not None or math.isnan(median) else f", typically in {duration(median)}"
 
 
