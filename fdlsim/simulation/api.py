@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fdlsim.common.errors import FlowWarning
-from fdlsim.common.guesses import guess_notes
+from fdlsim.common.errors import FlowWarning, Place
+from fdlsim.common.guesses import Guess, guess_notes
 from fdlsim.common.muting import is_muted
 from fdlsim.fdl.flow import Flow
 from fdlsim.results.background import Background
@@ -65,7 +65,7 @@ def run(scenario: Scenario | Flow, *, seed: int = 0, **fields: Any) -> Execution
     with seldom_collecting():
         execution = simulator.run()
     cautions = cautions_on(scenario)
-    execution.notes = (*guess_notes(simulator.guesses), *cautions)
+    execution.notes = (*guess_notes(simulator.guesses | _unstated_cold_starts(scenario)), *cautions)
     announce(scenario, cautions)
     return execution
 
@@ -169,7 +169,7 @@ def _gather(
         shared=shared,
         until=extent.until,
         warmup=extent.warmup,
-        guesses=guesses,
+        guesses=guesses | _unstated_cold_starts(scenario),
         cautions=cautions_on(scenario, set().union(*(batch.touched for batch in batches))) + _on_cold_worlds(scenario),
         rerun=functools.partial(_rerun, extent, jobs),
         background=[Background(each.record, each) for each in others],
@@ -234,6 +234,15 @@ def cautions_on(scenario: Scenario, touched: set[int] | None = None) -> list[str
         if touched is not None and position not in touched
     ]
     return [*idle_settings(scenario), *beyond_observed(scenario), *idle]
+
+
+def _unstated_cold_starts(scenario: Scenario) -> set[Guess]:
+    """No template tells how long a function takes to start, and its owner may take that to be included."""
+    if scenario.fdl is None:
+        return set()
+    place, claim = Place(scenario.fdl.file, 1, 1), "a function starts at once, since it is given no cold_start"
+    functions = scenario.all_functions.items()
+    return {Guess(place, name, claim) for name, own in functions if "cold_start" not in own.model_fields_set}
 
 
 def _on_cold_worlds(scenario: Scenario) -> list[str]:

@@ -173,3 +173,12 @@ def test_markdown_leaves_out_the_payloads_that_were_tried():
     for result in fs.sweep(given, values, 9), fs.tune(given, values, target=0.5):
         assert "sk-5" in fs.answer(result).text(verbose=True)
         assert "sk-5" not in fs.answer(result).markdown()
+
+
+def test_a_function_with_no_cold_start_is_named_among_the_assumptions():
+    def assumed(**limits):
+        return fs.answer(fs.simulate(TENTH_SLOW.replace(functions={"Pay": limits}), 5)).assumptions
+
+    note = "Assumes that a function starts at once, since it is given no cold_start (Pay)."
+    assert note in assumed(concurrency=5)
+    assert note not in assumed(concurrency=5, cold_start=0)

@@ -10,7 +10,8 @@ from fdlsim.scenario.idle import idle_settings
 from fdlsim.scenario.platform import Function
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.views.answers.answer import Answer
-from fdlsim.views.rendering.parts import Bullets, Section, Table
+from fdlsim.views.answers.histories import fit_answer
+from fdlsim.views.rendering.parts import Bullets, Part, Section, Table
 from fdlsim.views.text import printable
 
 # These may hold keys or customers' data, and a view is saved with its notebook or attached to a review.
@@ -23,11 +24,12 @@ def scenario_answer(scenario: Scenario) -> Answer:
         Section(f"In the background: {each.flow.name}, with arrivals {each.arrivals!r}", [_mocks_table(each)])
         for each in scenario.background
     ]
-    return Answer(
-        f"A scenario of {scenario.flow.name}, which has {counted(len(scenario.requests), 'task')}, {world}.",
-        [_mocks_table(scenario), _functions_table(scenario.all_functions), Bullets(_world(scenario)), *background],
-        [*idle_settings(scenario), *beyond_observed(scenario)],
-    )
+    headline = f"A scenario of {scenario.flow.name}, which has {counted(len(scenario.requests), 'task')}, {world}."
+    figures: list[Part] = [_mocks_table(scenario), _functions_table(scenario.all_functions), Bullets(_world(scenario))]
+    if scenario.back_test is not None:  # what matters most about a fitted scenario is whether the fit can be trusted
+        fit = fit_answer(scenario)
+        headline, figures = fit.headline, [fit.figures[0], *figures]
+    return Answer(headline, [*figures, *background], [*idle_settings(scenario), *beyond_observed(scenario)])
 
 
 def _mocks_table(scenario: Scenario) -> Table:
