@@ -7,10 +7,10 @@ medians of how far short of it `.value` stops and of the bracket's width, both a
 is 1 if more than 5% of all values are past the limit, or fewer than 90% of all brackets hold it.
 """
 
-import math
 import sys
 import time
 import warnings
+from pathlib import Path
 
 import joblib
 import pandas as pd
@@ -19,18 +19,8 @@ from workloads import flow, task
 
 import fdlsim as fs
 
-
-def on_time(workers, rate, within, mean=1.0):
-    """The share of an M/M/c queue's arrivals that wait and work within so long, by Erlang's C formula."""
-    load, within = rate * mean, within / mean
-    if load >= workers:
-        return 0.0
-    top = load**workers / math.factorial(workers) / (1 - load / workers)
-    waits = top / (top + sum(load**k / math.factorial(k) for k in range(workers)))
-    spare = workers - load
-    late_after_waiting = (spare * math.exp(-within) - math.exp(-spare * within)) / (spare - 1)
-    return 1 - (1 - waits) * math.exp(-within) - waits * late_after_waiting
-
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from studies.test_headroom import erlang_on_time
 
 # Workers, today's rate, the deadline, the target, and the setting to move.
 CASES = {
@@ -43,10 +33,10 @@ CASES = {
 
 def true_limit(workers, rate, within, target, setting):
     if setting == "workers.Work":
-        return next(count for count in range(1, workers) if on_time(count, rate, within) >= target)
+        return next(count for count in range(1, workers) if erlang_on_time(count, rate, within) >= target)
     if setting == "arrivals.rate":
-        return optimize.brentq(lambda rate: on_time(workers, rate, within) - target, rate, workers)
-    return optimize.brentq(lambda mean: on_time(workers, rate, within, mean) - target, 1, workers / rate)
+        return optimize.brentq(lambda rate: erlang_on_time(workers, rate, within) - target, rate, workers)
+    return optimize.brentq(lambda mean: erlang_on_time(workers, rate * mean, within / mean) - target, 1, workers / rate)
 
 
 def trial(name, seed):
