@@ -27,6 +27,7 @@ def system_fonts(monkeypatch):
     """matplotlib has listed only the fonts that come with it. Paths added here are those installed since."""
     own = [font for font in font_manager.fontManager.ttflist if "mpl-data" in font.fname]
     paths = []
+    monkeypatch.delenv("MPL_IGNORE_SYSTEM_FONTS", raising=False)
     monkeypatch.setattr(font_manager.fontManager, "ttflist", own)
     monkeypatch.setattr(font_manager, "findSystemFonts", lambda: paths)
     forget_fonts()

@@ -63,10 +63,11 @@ def risk(answer: "Risk", *, most: int = 5, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_locator(LogLocator(numticks=4))
     ax.xaxis.set_minor_locator(NullLocator())
     ax.grid(True, axis="x", alpha=0.3)
+    note = "A line allows for chance (95% confidence) and for what the scenario leaves unstated."
     style.label(
         ax,
         "How likely it is to go wrong",
         "Share of executions (log scale)",
-        note="A line allows for chance (95% confidence) and for what the scenario leaves unstated. A triangle means at most.",
+        note=f"{note} A triangle means at most.",
     )
     return ax

@@ -119,7 +119,10 @@ def legend(ax: Axes, entries: Sequence[LegendEntry], title: str = "") -> None:
     """Put a key beneath the axes, where it can hide no data."""
     if not entries:
         return
-    handles, names = [handle for handle, _ in entries], [fitted(name, _LINE) for _, name in entries]
+    handles, names = (
+        [handle for handle, _ in entries],
+        ["\n".join(_filled(fitted(name, 120), _LINE - 12)) for _, name in entries],
+    )
     columns = _columns_for(ax, names)
     tick_lines = max((tick.get_text().count("\n") + 1 for tick in ax.get_xticklabels()), default=1)
     slanted = any(tick.get_rotation() for tick in ax.get_xticklabels())
@@ -145,13 +148,18 @@ def legend(ax: Axes, entries: Sequence[LegendEntry], title: str = "") -> None:
     if title:
         key.set_title("\n".join(title_lines))
         key.get_title().set(fontsize=_TEXT_SIZE, **plain(title))
-    _make_room(ax, 1.5 * _TEXT_SIZE * (math.ceil(len(names) / columns) + len(title_lines)))
+    further_lines = sum(name.count("\n") for name in names) + len(title_lines)
+    _make_room(ax, 1.5 * _TEXT_SIZE * (math.ceil(len(names) / columns) + further_lines))
 
 
 def _columns_for(ax: Axes, names: Sequence[str]) -> int:
     """Return the number of columns, up to 4, that makes a key lowest while it still fits across."""
     font = FontProperties(family=fonts.families("".join(names)), size=_TEXT_SIZE)
-    widths = [text_to_path.get_text_width_height_descent(name, font, False)[0] + _SIGN_WIDTH for name in names]
+
+    def width_of(line: str) -> float:
+        return text_to_path.get_text_width_height_descent(line, font, ismath=False)[0]
+
+    widths = [_SIGN_WIDTH + max(map(width_of, name.split("\n"))) for name in names]
     whole = ax.figure.bbox if isinstance(ax.figure, _Picture) else ax.bbox
     room = 72 * whole.width / ax.figure.dpi - 15  # in points, as the widths are
 
