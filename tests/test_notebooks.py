@@ -1,4 +1,4 @@
-"""The notebooks run, and read well as they are committed."""
+"""The notebooks run, and read well as they are committed. ``python notebooks/save.py`` saves them afresh."""
 
 import json
 import re
@@ -19,15 +19,19 @@ def outputs_of(notebook):
     return [output for cell in notebook.cells for output in cell.get("outputs", ())]
 
 
-def test_it_runs(path, tmp_path, monkeypatch):
+def red_outputs(notebook):
+    """A view that raises does not fail its cell: it leaves an error among the outputs."""
+    return [each for each in outputs_of(notebook) if each.output_type == "error" or each.get("name") == "stderr"]
+
+
+def test_it_runs_without_an_error_or_a_warning(path, tmp_path, monkeypatch):
     # In a copy, so that what a notebook writes stays out of the checkout.
     for folder in ("notebooks", "flows"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.delenv("MPLBACKEND", raising=False)
     notebook = nbformat.read(path, 4)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path / "notebooks"}}).execute()
-    # A view that raises does not fail its cell: it leaves an error among the outputs.
-    assert [output.evalue for output in outputs_of(notebook) if output.output_type == "error"] == []
+    assert red_outputs(notebook) == []
 
 
 def test_it_was_committed_after_one_run_from_the_top(path):
@@ -35,9 +39,17 @@ def test_it_was_committed_after_one_run_from_the_top(path):
     nbformat.validate(notebook)
     counts = [cell.execution_count for cell in notebook.cells if cell.cell_type == "code"]
     assert counts == list(range(1, len(counts) + 1))
-    kinds = {output.output_type for output in outputs_of(notebook)}
-    assert kinds
-    assert "error" not in kinds
+    assert outputs_of(notebook)
+    assert red_outputs(notebook) == []
+
+
+def test_it_silences_nothing(path):
+    assert re.findall(r"import warnings|progress\W+False|%%capture", path.read_text("utf-8")) == []
+
+
+def test_its_links_lead_to_files(path):
+    prose = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown")
+    assert [link for link in re.findall(r"\]\(([^)#]+)", prose) if not (path.parent / link).is_file()] == []
 
 
 def test_it_holds_no_path_of_its_authors_machine(path):
