@@ -146,7 +146,7 @@ def _group_note(name: str, durations: Array, good: Array, size: int, finished: i
     least, most, mean = map(duration, (durations.min(), durations.max(), durations.mean()))
     count = f"{len(durations):,} spread over {size:,}" if len(durations) < size else f"{size:,}"
     note = f"The {_GROUPS[name]} are {count} of the {finished:,} that finished. "
-    note += f"They took {least} to {most}, and {mean} on average."
+    note += f"They took {mean}." if least == most else f"They took {least} to {most}, and {mean} on average."
     if failed := np.count_nonzero(~good):
         note += f" {failed:,} did not succeed."
     return note

@@ -160,7 +160,7 @@ def test_the_slowest_are_set_beside_the_median():
     table = fs.why_slow(results)
     assert list(table.index) == [("B", "work"), ("A", "work")]
     assert table.to_numpy().ravel().tolist() == pytest.approx([2, 51, 49, 1, 1, 0])
-    assert table.notes[1] == "The slowest are 3 of the 300 that finished. They took 52 s to 52 s, and 52 s on average."
+    assert table.notes[1] == "The slowest are 3 of the 300 that finished. They took 52 s."
 
 
 def test_failures_are_ranked_too_in_every_replication_and_the_unfinished_are_named():
