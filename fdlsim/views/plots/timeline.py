@@ -185,7 +185,7 @@ def timeline(execution: Execution, *, ax: Axes | None = None) -> Axes:
     lanes = lanes_of(root)
     heights, names = _layout(lanes)
     tops = np.append(0, np.cumsum(heights))
-    ax = style.axes(ax, max(2.6, 1.2 + 0.29 * tops[-1]))
+    ax = style.axes(ax, max(2.0, 1.2 + 0.29 * tops[-1]))
 
     style.label(ax, f"Execution {execution.number}: {ending(execution)}", "Time since it started")
     if not lanes:
