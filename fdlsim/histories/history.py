@@ -12,6 +12,7 @@ import numpy as np
 
 from fdlsim.common.errors import HistoryError
 from fdlsim.common.visits import CallRecord, Visit
+from fdlsim.common.wording import counted
 from fdlsim.estimates import Prices
 from fdlsim.estimates.sample import QUANTILES
 from fdlsim.fdl.flow import Flow
@@ -43,7 +44,8 @@ class History(Results):
         notes: What could not be matched up.
         others: The executions that are not the flow's arrivals: those with none of its states, and background flows'.
         timed: Whether the duration of every execution is known.
-        has_endings: Whether it tells how every execution began and ended, which attempts alone do not.
+        has_endings: Whether it tells how every execution began and ended, which attempts do only with their flow.
+            If not, the summary has no rates.
     """
 
     def __init__(
@@ -136,14 +138,19 @@ class History(Results):
     def summary(
         self, within: float | None = None, *, good: Good = None, prices: Prices | None = None
     ) -> "SummaryTable":
-        if self.timed:
-            return super().summary(within, good=good, prices=prices)
-        laid_out = copy.copy(self)
-        laid_out.timed = True
-        table = laid_out.summary(within, good=good, prices=prices)
+        laid_out = self
+        if not self.timed:
+            laid_out = copy.copy(self)
+            laid_out.timed = True
+        table = Results.summary(laid_out, within, good=good, prices=prices)
         by_time = ["cost"] if self.flow and self.flow.mode == "Express" else []
-        table.loc[table.index.isin(["on_time", "mean", *QUANTILES, *by_time])] = math.nan
+        unknown = [] if self.timed else ["on_time", "mean", *QUANTILES, *by_time]
+        unknown += [] if self.has_endings else ["on_time", "success_rate"]
+        table.loc[table.index.isin(unknown)] = math.nan
         return table
+
+    def _size(self) -> str:
+        return super()._size() if self.has_endings else f"{counted(len(self), 'execution')}, with unknown endings."
 
     @cached_property
     def names(self) -> "pd.Series[str]":

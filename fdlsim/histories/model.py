@@ -148,7 +148,7 @@ class Recorded:
     invocations: list[Invocation] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     is_background: bool = False  # it is of another flow, which only shared a simulation's world
-    has_ending: bool = True  # or else its start, end and status were guessed from its attempts
+    has_ending: bool = True  # or else its start, end and status are only those of its attempts
     timed: bool = True  # or else its attempts were laid end to end, and its own duration is unknown
     has_parents: bool = False  # or else which branch or iteration each visit ran in must be inferred
 

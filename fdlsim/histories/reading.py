@@ -20,7 +20,7 @@ from fdlsim.histories.readers.headings import Layout, plain
 from fdlsim.histories.readers.rows import from_sheets, kind_of
 from fdlsim.histories.readers.sheets import Sheet
 from fdlsim.histories.readers.swf import from_swf
-from fdlsim.histories.readers.timing import refuse_unlikely_seconds
+from fdlsim.histories.readers.timing import refuse_unlikely_successes
 from fdlsim.results.results import Results
 from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.scenario.arrivals import as_moment
@@ -43,7 +43,8 @@ def read_history(
 
     Args:
         source: A file, a folder, a glob pattern, a DataFrame of attempts, a reply already parsed, or a list of those.
-        flow: The flow that ran. Events do not give the types of states, so without it those are inferred.
+        flow: The flow that ran. Events do not give the types of states, so without it those are inferred. A table
+            of attempts needs it to tell how executions ended.
         start: The calendar time of second 0. The default is the start of the first execution.
         columns: For a table whose headings are not recognised, as in ``{"state": "步骤"}``.
         time_format: For a table whose times do not begin with the year, as ``strptime`` takes it.
@@ -85,7 +86,7 @@ def read_history(
         read = _from_pages([part for part in found if isinstance(part, pages.Page)], remarks)
         read += from_sheets(sheets, flow, remarks, run)
         if flow is not None:
-            refuse_unlikely_seconds(read, flow)
+            refuse_unlikely_successes(read, flow)
         if not read:
             where = os.fspath(source) if isinstance(source, str | os.PathLike) else "this history"
             raise HistoryError(" ".join([f"there is no execution in {where}.", *remarks]))
@@ -102,7 +103,7 @@ def as_results(history: Any, flow: Flow | None) -> Results:
         return read_history(history, flow)
     if flow is None or not isinstance(history, History):
         return history.own
-    refuse_unlikely_seconds(chain.from_iterable(history.recorded.values()), flow)
+    refuse_unlikely_successes(chain.from_iterable(history.recorded.values()), flow)
     own = history.of(flow)
     for note in own.notes[len(history.notes) :]:
         warnings.warn(note, FlowWarning, stacklevel=3)

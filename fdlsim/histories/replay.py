@@ -11,6 +11,7 @@ import pandas as pd
 
 from fdlsim.common.errors import FlowWarning, HistoryError
 from fdlsim.common.guesses import guess_notes
+from fdlsim.estimates import Prices
 from fdlsim.estimates.sample import Sample
 from fdlsim.fdl.flow import Flow
 from fdlsim.histories.decider_runs import DeciderRecord, require_no_children, with_recorded_timeouts
@@ -25,6 +26,7 @@ from fdlsim.results.execution import Execution
 from fdlsim.results.figures import Figures
 from fdlsim.results.record import Record
 from fdlsim.results.results import Good, Results, stated_good
+from fdlsim.results.summary import SummaryTable
 from fdlsim.results.tables import attempts_table
 from fdlsim.runtime.journal import FAILED, RUNNING, SUCCEEDED
 from fdlsim.runtime.world import World
@@ -102,6 +104,17 @@ class Replay(Results):
         guessed = self.attempts["execution"][self.attempts["source"] != "recorded"]
         return then.join(now, how="right").assign(drawn=now.index.isin(guessed)).reset_index()
 
+    def summary(self, within: float | None = None, *, good: Good = None, prices: Prices | None = None) -> SummaryTable:
+        """Return the figures, as of any Results. They have no range if part of the replay was drawn from mocks."""
+        table = super().summary(within, good=good, prices=prices)
+        if self._is_partly_drawn:  # a range would treat what was drawn as if it had been observed
+            table.loc[:, ["low", "high"]] = np.nan
+        return table
+
+    @property
+    def _is_partly_drawn(self) -> bool:
+        return bool(self.attempts["source"].isin(["extended", "drawn"]).any())
+
     def good_ends(self, good: Good) -> Good:
         """Return what counts as success on both sides. An export remembers what did when it was run."""
         stated = stated_good(self.scenario, good)
@@ -137,7 +150,7 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
 
     Args:
         flow: A Flow or an ``swf.Decider``, which is fitted to the history first; or a Scenario to draw from, such as
-            one that ``fit`` gave.
+            one that ``fit`` gave. Its hand-written mocks are fitted too, unless the history is a simulation's own.
         history: Results, or anything that ``read_history`` takes.
         changes: Settings, as ``Scenario.vary`` takes them. Left out, ``flow`` is run as it is.
         seed: The same seed draws the same.
@@ -170,6 +183,7 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
         require_no_children(fdl, recorded_tasks)
     scenario, on_children = _without_children(scenario, fdl, history, recorded_tasks)
     scenario, on_processes = _without_processes(scenario, fdl, history, recorded_tasks)
+    scenario, on_refit = _with_fitted_mocks(scenario, fdl, history, recorded_tasks)
     unchanged = _staged(scenario, history, executions, director)
     scenario = unchanged.vary(changes or {})
     if any(entry.process for task in recorded_tasks & fdl.requests.keys() for entry in scenario.script(task)):
@@ -186,7 +200,8 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
     replayed, on_scenario = _run(scenario, history, director, n=len(executions), seed=seed)
 
     drawn = replayed._departing
-    on_mocks = list(dict.fromkeys([*on_children, *on_processes, *(on_fit if drawn else ()), *on_scenario]))
+    on_fits = [*on_fit, *on_refit] if drawn else []
+    on_mocks = list(dict.fromkeys([*on_children, *on_processes, *on_fits, *on_scenario]))
     cautions = [*_cautions(replayed, executions, director), *_not_about(fdl.requests.keys() - drawn, on_mocks)]
     if any(address.startswith("activities") for address in changes or ()):
         cautions.append("A changed mock alters only what is drawn: recorded attempts keep their durations and errors.")
@@ -291,6 +306,17 @@ def _without_processes(scenario: Scenario, fdl: Flow, history: Results, seen: se
     return scenario.replace(activities={**scenario.activities, **{task: plain[task] for task in tasks}}), [note]
 
 
+def _with_fitted_mocks(scenario: Scenario, fdl: Flow, history: Results, seen: set[str]) -> tuple[Scenario, list[str]]:
+    """Fit each recorded task whose mock was written by hand: that tells of an ordinary day, and not of this one."""
+    tasks = [task for task in fdl.requests if task in seen and not any(each.observed for each in scenario.script(task))]
+    if not tasks or history.scenario is not None:  # whoever has a simulation's results has its true mocks
+        return scenario, []
+    fit, notes = fitted(fdl, history, scenario)
+    note = f"The mocks of {', '.join(tasks)} were fitted to this history. To draw from others, give them as changes."
+    mocks = {**scenario.activities, **{task: fit.activities[task] for task in tasks}}
+    return scenario.replace(activities=mocks), [note, *(each for each in notes if any(repr(t) in each for t in tasks))]
+
+
 def _tasks_reached(fdl: Flow, mocks: Mapping[str, Activity | Script]) -> list[str]:
     """Return the flow's tasks, and those of the child flows that their mocks start, at any depth."""
     tasks = list(fdl.requests)
@@ -322,12 +348,11 @@ def _account_of(replayed: Replay) -> str:
     """Say how much of the replay the record gave."""
     counts = replayed.attempts["source"].value_counts()
     unused = len(replayed._on_record) - counts["recorded"] - counts["extended"] - counts["struck"]
-    is_drawn = counts["extended"] or counts["drawn"]
-    on_chance = " What is drawn depends on the seed, and a summary's ranges treat it as observed."
+    on_chance = " What is drawn depends on the seed." if replayed._is_partly_drawn else ""
     return (
         f"Of {counts.sum():,} attempts, {counts['recorded']:,} are as recorded, {counts['extended']:,} go on past "
         f"where the record cut them off, and {counts['drawn']:,} are drawn. "
-        f"{unused:,} of the record's were not reached.{on_chance if is_drawn else ''}"
+        f"{unused:,} of the record's were not reached.{on_chance}"
     )
 
 

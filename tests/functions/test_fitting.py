@@ -13,6 +13,7 @@ from functions.calling import calling, one_function
 
 import fdlsim as fs
 from fdlsim.cli import main
+from fdlsim.scenario.evidence import beyond_observed
 
 pytestmark = pytest.mark.filterwarnings("ignore::fdlsim.FlowWarning")
 
@@ -25,7 +26,7 @@ def fit(*arguments, **options):
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
         fitted = fs.fit(*arguments, **options)
-    return fitted, " ".join(str(each.message) for each in said)
+    return fitted, " ".join([*(str(each.message) for each in said), *beyond_observed(fitted)])
 
 
 def median(duration):
@@ -120,8 +121,8 @@ def test_a_log_of_other_functions_is_refused(log):
 def test_the_command_fits_a_log(log, tmp_path):
     (tmp_path / "flow.yaml").write_text(yaml.safe_dump(TWICE.definition))
     said = CliRunner().invoke(main, ["fit", str(tmp_path / "flow.yaml"), str(log)], catch_exceptions=False).stdout
-    assert f"Read {len(log.read_text().splitlines()):,} requests." in said
-    assert "Function fn: cold start" in said
+    assert f"its history of {len(log.read_text().splitlines()):,} requests." in said
+    assert "The function fn has a median cold start" in said
     saved = fs.load_scenario(tmp_path / "flow.fitted.scenario.yaml")
     assert median(saved.functions["fn"].cold_start) == pytest.approx(4, rel=0.05)
 

@@ -1,5 +1,6 @@
 """What a history, a fit and a replay say first."""
 
+import math
 import warnings
 
 import pandas as pd
@@ -74,6 +75,35 @@ def test_attempts_alone_do_not_say_how_executions_ended():
     history = fs.read_history(TABLE)
     assert str(history).startswith("The history has 2 attempts of 1 task, of which 1 succeeded.")
     assert "cannot be judged" in fs.answer(fs.replay(world(10, [1]).flow, history)).headline
+    assert history.summary(within=9).loc[["success_rate", "on_time"]].isna().all(axis=None)
+    assert "Succeeded" not in str(history.summary())
+    with pytest.raises(fs.HistoryError, match="does not tell which executions succeeded"):
+        fs.risk(history)
+
+
+def test_a_back_test_does_not_call_last_attempts_executions():
+    both = flow(task("Work", Timeout=5), task("Next"))
+    table = pd.concat([TABLE, TABLE[:1].assign(state="Next", started=1, ended=2)])
+    figures = [fs.fit(both, fs.read_history(table, given)).back_test.figures for given in (None, both)]
+    assert [next(iter(each)) for each in figures] == ["success_rate of last attempts", "success_rate"]
+
+
+def test_a_replay_has_no_ranges_for_what_it_drew():
+    history = fs.simulate(world(5, [1, 3, 8]).alone(), 3)
+    same, longer = (fs.replay(history.flow, history, {"states.Work.Timeout": each}).summary() for each in (5, 10))
+    assert same["low"]["success_rate"] < 2 / 3
+    assert longer[["low", "high"]].isna().all(axis=None)
+
+
+def test_a_replay_of_an_incident_does_not_draw_from_the_mocks_of_an_ordinary_day(tmp_path):
+    usual = fs.Scenario(flow(task("Work", Timeout=10)), activities={"Work": {"duration": fs.exponential(mean=0.5)}})
+    slow = usual.vary({"activities.Work.duration": fs.exponential(mean=10)})
+    fs.write_history(fs.simulate(slow, 300), tmp_path / "h.json")
+    longer = {"states.Work.Timeout": 15}
+    rate = fs.replay(usual, tmp_path / "h.json", longer).summary()["estimate"]["success_rate"]
+    assert rate == pytest.approx(1 - math.exp(-1.5), abs=0.08)
+    stated = fs.replay(usual, tmp_path / "h.json", longer | {"activities.Work.duration": 11})
+    assert stated.summary()["estimate"]["success_rate"] == 1
 
 
 def test_a_guess_is_only_in_the_answer_but_what_may_be_misread_is_a_warning():

@@ -130,7 +130,7 @@ def test_without_times_the_order_of_rows_gives_the_retries_and_the_ending():
 def test_without_times_no_latency_is_made_up(tmp_path):
     history = fs.read_history(untimed(status=["timeout", "ok", "ok"]))
     summary = history.summary(within=10)
-    assert summary.loc[["success_rate", "attempts"], "estimate"].tolist() == [1, 3]
+    assert summary["estimate"]["attempts"] == 3
     assert summary.loc[["on_time", "mean", "p50"]].isna().all(axis=None)
     assert said(summary.notes, "no latency")
     assert rows(history.executions, "duration") == [(None,)]

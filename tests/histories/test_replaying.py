@@ -23,7 +23,7 @@ def test_the_record_is_reproduced_with_its_queueing_and_overhead():
 
 
 def test_an_attempt_that_was_cut_off_goes_on_and_gives_the_recorded_result():
-    replayed = fs.replay(mocked(4), retried(), {"states.Work.Timeout": 10})
+    replayed = fs.replay(mocked(1), retried(), {"states.Work.Timeout": 10, "activities.Work.duration": 4})
     assert rows(replayed.attempts, "outcome", "source") == [("Succeeded", "extended")]
     assert rows(replayed.changes, "recorded_duration", "duration", "drawn") == [(6.26, pytest.approx(4.66), True)]
     assert replayed.execution(0).output == {"ok": True}

@@ -48,6 +48,8 @@ def back_test(scenario: Scenario, history: Results, simulated: Results, log: pd.
     figures = {
         f"{name}{subject}": tested for subject, pair in subjects.items() for name, tested in _figures(*pair, bunching)
     }
+    if "success_rate" in figures and isinstance(history, History) and not history.has_endings:
+        figures = {"success_rate of last attempts": figures.pop("success_rate"), **figures}  # not of executions
     misses = _misses(*subjects[""]) if "" in subjects else []
     return BackTest(executions=len(history) if log is None else len(log), figures=figures, misses=misses)
 

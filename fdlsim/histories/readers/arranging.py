@@ -19,6 +19,7 @@ class Tabulated(Recorded):
 
     rounding: float = 0.0  # the seconds by which its attempts may seem to overlap, since their times were rounded
     unit_assumed_in: str | None = None  # a file whose numbers were taken for seconds
+    outcomes_assumed_in: str | None = None  # a file with no column of outcomes
 
 
 def by_number(calls: list[CallRecord]) -> list[CallRecord]:

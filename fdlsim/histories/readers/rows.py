@@ -15,6 +15,7 @@ from fdlsim.histories.readers import request_logs
 from fdlsim.histories.readers.arranging import Tabulated, by_number, into_visits, put_in_order, spans_into_visits
 from fdlsim.histories.readers.clocks import Clock
 from fdlsim.histories.readers.cold_starts import cold_starts
+from fdlsim.histories.readers.endings import Endings, as_last_attempt
 from fdlsim.histories.readers.sheets import Sheet
 from fdlsim.histories.readers.timing import Timing, attempt_times, has_beginnings
 from fdlsim.results.manifest import ExportedRun
@@ -74,7 +75,7 @@ def from_sheets(sheets: list[Sheet], flow: Flow | None, remarks: Remarks, run: E
                     f"{sheet.file}: a table of attempts needs the columns state, and either started and ended or "
                     f"duration. It has {', '.join(sheet.header)}. Say which is which with `columns=`."
                 )
-    return list(gathered.finished())
+    return list(gathered.finished(flow))
 
 
 def _item(cell: Any) -> tuple[int, ...]:
@@ -181,6 +182,8 @@ class _Gathered:
             owner.rounding = max(owner.rounding, timing.rounding)
             if timing.unit_assumed:
                 owner.unit_assumed_in = sheet.file
+            if "outcome" not in sheet:
+                owner.outcomes_assumed_in = sheet.file
         self._add_calls(sheet, calls)
         if "cold_start" in sheet or "is_cold_start" in sheet:
             self._add_cold_starts(sheet, calls)
@@ -313,14 +316,16 @@ class _Gathered:
             if one.status != RUNNING and (isnan(one.end) or one.end < one.start):
                 raise sheet.refusal(row, f"this execution is {one.status}, but does not end after it starts.")
 
-    def finished(self) -> Iterator[Recorded]:
+    def finished(self, flow: Flow | None) -> Iterator[Recorded]:
+        logged = {call.state for calls in self.calls.values() for call in calls.values()}
+        endings = None if flow is None else Endings(flow, logged)
         for recorded in self.found.values():
             recorded.calls = self._calls_in_order(recorded)
             into_visits(recorded)
             # An attempt that repeats another has been left out, and so is in no visit.
             recorded.invocations = [each for each in recorded.invocations if each.call.parent is not None]
             if recorded not in self.listed:
-                self._guess_ending(recorded)
+                self._work_out_ending(recorded, endings)
             elif isnan(recorded.end):
                 recorded.end = max([recorded.start, self.horizon, *_times_in(recorded)])
             parent = self.found.get((recorded.replication, self.listed.get(recorded) or ""))
@@ -358,19 +363,18 @@ class _Gathered:
                 recorded.name,
             )
 
-    def _guess_ending(self, recorded: Recorded) -> None:
-        times, calls = _times_in(recorded), recorded.calls
-        recorded.start, recorded.end, recorded.has_ending = min(times), max(times), False
-        if calls and all(call.outcome != RUNNING for call in calls):
-            # Of attempts that end together, one that was aborted did not decide the ending.
-            last = max(reversed(calls), key=lambda call: (call.ended, call.outcome != ABORTED))
-            recorded.status = {SUCCEEDED: SUCCEEDED, ABORTED: STOPPED}.get(last.outcome, FAILED)
-            recorded.error = last.error
-        self.remarks.guess(
-            "Attempts do not say how an execution ended, so each is taken to run from its first attempt to its last "
-            "and to end as that did, which makes a compensated failure a success",
-            recorded.name,
-        )
+    def _work_out_ending(self, recorded: Recorded, endings: Endings | None) -> None:
+        times = _times_in(recorded)
+        recorded.start, recorded.end = min(times), max(times)
+        ending = endings.of(recorded) if endings else None
+        recorded.has_ending = ending is not None
+        recorded.status, recorded.error, recorded.end_state = ending or as_last_attempt(recorded)
+        if ending:
+            ended = "and to end where the flow leads from there"
+        else:
+            why = "even with the flow" if endings else "without the flow"
+            ended = f"and has that one's status. How it really ended is unknown {why}, so there is no success rate"
+        self.remarks.guess(f"An execution is taken to run from its first attempt to its last, {ended}", recorded.name)
 
 
 def _times_in(recorded: Recorded) -> list[float]:

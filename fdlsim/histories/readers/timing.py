@@ -17,6 +17,7 @@ from fdlsim.runtime.journal import SUCCEEDED
 
 # A log seldom takes its times and its durations at the same instants, so they may differ by this much and agree.
 _LEEWAY_SECONDS, _LEEWAY_SHARE = 0.02, 0.01
+_MILLISECOND = 0.001  # by which rounding may shorten an attempt that timed out
 
 
 class Timing(NamedTuple):
@@ -88,12 +89,32 @@ def _or_else(times: list[float], others: list[float]) -> list[float]:
     return [other if isnan(time) else time for time, other in zip(times, others, strict=True)]
 
 
-def refuse_unlikely_seconds(read: Iterable[Recorded], flow: Flow) -> None:
-    """Ask for the unit if, taken for seconds, most of a task's successes would have timed out."""
+def refuse_unlikely_successes(read: Iterable[Recorded], flow: Flow) -> None:
+    """Refuse a table whose successes the flow's timeouts would not have allowed, if it may have been misread."""
     limits = {name: task_timeout(state) for name, state in flow.states.items() if isinstance(state, Task)}
+    tabulated = [each for each in read if isinstance(each, Tabulated)]
+    _refuse_unlikely_seconds(tabulated, limits)
+    _refuse_hidden_timeouts(tabulated, limits)
+
+
+def _refuse_hidden_timeouts(read: list[Tabulated], limits: dict[str, float]) -> None:
+    """Ask for the outcomes if an attempt that has no error lasted until its timeout."""
+    for each in read:
+        for call in each.calls if each.outcomes_assumed_in else ():
+            length, limit = call.ended - call.scheduled, limits.get(call.state, inf)
+            if call.outcome == SUCCEEDED and length >= limit - _MILLISECOND:
+                raise HistoryError(
+                    f"{each.outcomes_assumed_in}: an attempt of {call.state!r} in execution {each.name} has no error, "
+                    f"but took {length:g} s, and its timeout is {limit:g} s. It may have succeeded or timed out, and "
+                    "there is no outcome column to say which. Add one, or name it with `columns=`."
+                )
+
+
+def _refuse_unlikely_seconds(read: list[Tabulated], limits: dict[str, float]) -> None:
+    """Ask for the unit if, taken for seconds, most of a task's successes would have timed out."""
     successes, late = Counter[tuple[str, str]](), Counter[tuple[str, str]]()  # by file and task
     for each in read:
-        if not isinstance(each, Tabulated) or each.unit_assumed_in is None:
+        if each.unit_assumed_in is None:
             continue
         for call in each.calls:
             if call.outcome == SUCCEEDED:

@@ -1,5 +1,6 @@
 """``risk``."""
 
+from fdlsim.common.errors import HistoryError
 from fdlsim.fdl.flow import Flow
 from fdlsim.results.results import Results
 from fdlsim.scenario.scenario import Scenario
@@ -53,6 +54,8 @@ def risk(
     seed = whole_number("seed", seed, 0)
     most = None if max_runs is None else whole_number("max_runs", max_runs, 100)
     if isinstance(scenario, Results):
+        if succeeds in asked and not getattr(scenario, "has_endings", True):
+            raise HistoryError("this history does not tell which executions succeeded. Its notes say why.")
         study: Study = Counting(scenario, asked)
     else:
         study = study_of(scenario := as_scenario(scenario), asked, seed, most)

@@ -34,11 +34,11 @@ def history_answer(history: History, within: float | None = None, good: Good = N
         # Counts lead unless a rate was asked for: a history may be one execution, and that one still running.
         lead = f"The history has {summary.facts[0]}" if within is None and good is None else whole.headline
         return replace(whole, headline=lead, figures=[*whole.figures, tasks])
-    # The rates of executions would be guesses, so the attempts lead.
+    # The rates of executions are unknown, so the attempts lead.
     outcomes = history.attempts["outcome"]
     size = f"{counted(len(outcomes), 'attempt')} of {counted(len(tasks.rows), 'task')}"
     headline = f"The history has {size}, of which {(outcomes == SUCCEEDED).sum():,} succeeded."
-    guessed = folded("Executions, taken to end as their last attempts did", whole.headline, *whole.figures)
+    guessed = folded("Executions, from first attempt to last", *whole.figures)
     return Answer(headline, [tasks], history.notes, [guessed])
 
 
@@ -127,18 +127,23 @@ def replay_answer(replay: Replay, within: float | None = None, good: Good = None
     changes = changes_between(replay.unchanged, replay.scenario) if replay.scenario else []
     is_named = 0 < len(changes) <= MOST_NAMED
     limits = {"success_rate": None} if within is None else {"on_time": within, "success_rate": None}
+    has_endings = getattr(replay.history, "has_endings", True)
     counts = [
-        (label(row, within), *(f"{_met(side, limit).sum():,}" for side in (then, now))) for row, limit in limits.items()
+        (
+            label(row, within),
+            f"{_met(then, limit).sum():,}" if has_endings else "unknown",
+            f"{_met(now, limit).sum():,}",
+        )
+        for row, limit in limits.items()
     ]
     cells = {row: (label(row), written(row, a), written(row, b)) for row, (a, b) in figures.items()}
     header = "", "Recorded", "Replayed"
-    has_endings = getattr(replay.history, "has_endings", True)
     verdict = _replay_verdict(then, now, within, has_endings)
     return Answer(
         f"{_subject(changes)} {verdict}{_side_effects(then, now, within, figures) if has_endings else ''}",
         [
             Table(header, [*counts, *(cells[row] for row in _MAIN_ROWS if row in cells)]),
-            _exchanges(then, now, within),
+            _exchanges(then, now, within) if has_endings else None,
             None if is_named else Section("What changed", [changes_table(changes)]),
         ],
         [*replay.load_notes, *success_note(None, ends), *replay.notes],
