@@ -10,6 +10,7 @@ from fdlsim.checks.model import Finding
 from fdlsim.checks.survey import Survey
 from fdlsim.common.errors import Place
 from fdlsim.common.wording import listed
+from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.model import ANY_ERROR, FLOW_TIMEOUT, TASK_TIMEOUT, Fail, Rule, State, Task
 
 THROTTLES = ("FC.ResourceThrottled", "FC.ResourceExhausted")
@@ -51,15 +52,24 @@ def _hidden_rules(survey: Survey, state: State, rules: tuple[Rule, ...]) -> Iter
         earlier.update(rule.errors)
 
 
+class Spelling:
+    """Tells which codes in a flow's rules are slips of the pen, which no task raises."""
+
+    def __init__(self, flow: Flow) -> None:
+        self._raised = {state.code for state in flow.root.walk() if isinstance(state, Fail)}
+        self._prefixes = _api_prefixes(flow)
+
+    def mistake(self, code: str, state: State) -> tuple[str, str] | None:
+        """Return why a code in a rule of this state never matches, and the fix, or None if it can match."""
+        return None if code in self._raised else _joined(code) or _misspelt(code, state, self._prefixes)
+
+
 def _near_misses(survey: Survey) -> Iterator[Finding]:
-    raised = {state.code for state in survey.flow.root.walk() if isinstance(state, Fail)}
-    prefixes = _api_prefixes(survey)
+    spelling = Spelling(survey.flow)
     seen: set[tuple[Place, str]] = set()  # an anchor shares one rule among many states
     for state in survey.reached:
         for code, place in _written_codes(survey, state):
-            if code in raised or (place, code) in seen:
-                continue
-            if mistake := _joined(code) or _misspelt(code, state, prefixes):
+            if (place, code) not in seen and (mistake := spelling.mistake(code, state)):
                 seen.add((place, code))
                 reason, fix = mistake
                 message = f"{code!r} in a rule of {survey.called(state)} never matches, {reason}"
@@ -74,10 +84,10 @@ def _written_codes(survey: Survey, state: State) -> Iterator[tuple[str, Place]]:
                 yield code, survey.flow.place((*state.path, key, index, errors, position))
 
 
-def _api_prefixes(survey: Survey) -> tuple[str, ...]:
+def _api_prefixes(flow: Flow) -> tuple[str, ...]:
     """Return how the errors of the flow's other services may begin: ``fnf:StartExecution`` gives ``fnf.Code``."""
     prefixes = set()
-    for request in survey.flow.requests.values():
+    for request in flow.requests.values():
         if request.service != "FC":
             prefixes |= {f"{request.service}.", f"{request.service.lower()}."}
         elif request.action.startswith("fc:"):

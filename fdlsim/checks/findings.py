@@ -10,7 +10,7 @@ from fdlsim.checks.survey import Survey
 from fdlsim.common.errors import Place
 from fdlsim.fdl.flow import Flow
 
-__all__ = ["Finding", "Findings", "Severity", "check", "worst_first"]
+__all__ = ["Finding", "Findings", "Severity", "check", "findings_of", "worst_first"]
 
 
 def check(
@@ -34,7 +34,10 @@ def check(
     """
     if not isinstance(flow, Flow):
         raise TypeError(f"check takes a Flow, such as fdlsim.load(path) or scenario.flow, not {flow!r:.60}")
-    survey = Survey(flow, function_timeouts or {})
+    return findings_of(Survey(flow, function_timeouts or {}, silenced=frozenset()), event_quota)
+
+
+def findings_of(survey: Survey, event_quota: int) -> Findings:
     quota = Quota(survey, event_quota)
     misspelt = list(codes.check(survey))
     findings = [

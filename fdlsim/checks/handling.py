@@ -14,12 +14,16 @@ def check(survey: Survey) -> Iterator[Finding]:
     yield from _unhandled(survey)
 
 
+def _unsilenced(survey: Survey, code: str) -> list[Task]:
+    return [task for task in survey.tasks if (code, task.name) not in survey.silenced]
+
+
 def _throttling(survey: Survey) -> Iterator[Finding]:
     # Alibaba's pages on the step dialect name the second code, and its examples both.
     codes = THROTTLES if survey.flow.dialect.accumulates else THROTTLES[:1]
     exposed = [
         task
-        for task in survey.tasks
+        for task in _unsilenced(survey, "no-throttle-retry")
         if _can_be_throttled(survey, task) and not any(_is_ready_for(survey.reached[task], code) for code in codes)
     ]
     if exposed:
@@ -47,7 +51,8 @@ def _is_ready_for(reached: Reached, code: str) -> bool:
 
 def _unhandled(survey: Survey) -> Iterator[Finding]:
     ordinary = set(_without_errors(survey.flow.root))  # a handler that fails ends a run that had failed already
-    chains = {task: list(survey.reached[task].outwards()) for task in survey.tasks if task in ordinary}
+    tasks = _unsilenced(survey, "unhandled-errors")
+    chains = {task: list(survey.reached[task].outwards()) for task in tasks if task in ordinary}
     exposed = [task for task, chain in chains.items() if not any(map(_stops_any_error, chain))]
     if not exposed:
         return

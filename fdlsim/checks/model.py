@@ -19,6 +19,8 @@ class Finding:
         state: The state that it is about, if it is about one.
         fix: What to do, in one sentence.
         probability: Of its happening in one execution, where that is known.
+        probability_if_effective: The same if attempts that fail have done their work, where the scenario does not
+            say whether they have, and that makes it likelier.
         example: An Execution that shows it, where a run does.
         test: A pytest test that reproduces that run.
     """
@@ -32,6 +34,7 @@ class Finding:
     probability: float | None = field(default=None, compare=False)
     example: Any = field(default=None, compare=False, repr=False)
     test: str = field(default="", compare=False, repr=False)
+    probability_if_effective: float | None = field(default=None, compare=False, repr=False)
 
     @property
     def file(self) -> str:

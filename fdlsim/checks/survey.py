@@ -1,7 +1,7 @@
 """What all the checks need to know of a flow: which states can run, within what, and what to call them."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +15,8 @@ from fdlsim.fdl.model import RetryRule, Scope, State, Task
 
 _MOST_NAMED = 4
 _TRACING_BUDGET = 300_000  # steps, which is enough for every read of a few hundred states to cross them all
+
+Silenced = Set[tuple[str, str]]  # each is a code, and a state that a finding about several must leave out
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +44,8 @@ class Reached:
 class Survey:
     """One flow, ready to be checked. ``reached`` has its states in file order, each container before its contents."""
 
-    def __init__(self, flow: Flow, function_timeouts: Mapping[str, float | None]) -> None:
-        self.flow = flow
+    def __init__(self, flow: Flow, function_timeouts: Mapping[str, float | None], silenced: Silenced) -> None:
+        self.flow, self.silenced = flow, silenced
         self.reached = {each.state: each for each in _reach(flow, flow.root, None)}
         self.scopes = list(dict.fromkeys(each.scope for each in self.reached.values()))
         self.tasks = [state for state in self.reached if isinstance(state, Task)]

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from fdlsim.checks.findings import Finding, Findings, check, worst_first
+from fdlsim.checks.findings import Finding, Findings, findings_of, worst_first
+from fdlsim.checks.survey import Silenced, Survey
 from fdlsim.common.addresses import format_address
 from fdlsim.common.display import Shown
 from fdlsim.common.errors import FlowWarning
@@ -12,13 +13,13 @@ from fdlsim.common.muting import muted
 from fdlsim.fdl.flow import Flow
 from fdlsim.reviews.map_sizes import size_findings
 from fdlsim.reviews.searching import FaultSearch
-from fdlsim.reviews.silencing import without_silenced
+from fdlsim.reviews.silencing import silenced_states, without_silenced
 from fdlsim.reviews.targets import child_findings, slo_findings, stall_findings
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.api import as_scenario
 from fdlsim.simulation.extent import whole_number
 from fdlsim.simulation.starter.search import starter
-from fdlsim.testing.pasting import callers_names, python_for
+from fdlsim.testing.pasting import Names, callers_names, python_for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +62,11 @@ def review(subject: Flow | Scenario, *, seed: int = 0, source: str | None = None
         >>> [finding.code for finding in fs.review(fs.load("flows/storm.yaml")) if finding.test]
         ['repeated-effect']
     """
-    names, seed = callers_names(), whole_number("seed", seed, 0)
+    return review_without(frozenset(), subject, whole_number("seed", seed, 0), source, callers_names())
+
+
+def review_without(ignored: Silenced, subject: Flow | Scenario, seed: int, source: str | None, names: Names) -> Review:
+    """Review with some states left out of the findings that list several, as a comment in each would have it."""
     if source and isinstance(subject, Flow) and not source.startswith("fdlsim.Scenario("):
         source = f"fdlsim.Scenario({source})"
     given = as_scenario(subject)
@@ -73,17 +78,18 @@ def review(subject: Flow | Scenario, *, seed: int = 0, source: str | None = None
         changes = {format_address(("activities", task)): mock for task, mock in new_mocks.items()}
         source += f".vary({changes | {key: made_up[key] for key in made_up.keys() & {'input'}}!r})"
 
-    search = FaultSearch(scenario, source, names, seed)
+    silenced = {*ignored, *(each for flow in scenario.flows for each in silenced_states(flow))}
+    search = FaultSearch(scenario, source, names, seed, silenced)
     with muted(FlowWarning):  # a flow's own doubts are among the findings
-        findings = [*_static(scenario), *child_findings(scenario), *search.findings(), *size_findings(scenario)]
-        findings += [*stall_findings(scenario, seed), *slo_findings(scenario, seed)]
+        findings = [*_static(scenario, ignored), *child_findings(scenario), *search.findings()]
+        findings += [*size_findings(scenario), *stall_findings(scenario, seed), *slo_findings(scenario, seed)]
     return Review(worst_first(without_silenced(findings, scenario.flows)), (*notes, *search.notes))
 
 
-def _static(scenario: Scenario) -> Iterator[Finding]:
+def _static(scenario: Scenario, ignored: Silenced) -> Iterator[Finding]:
     timeouts = {name: each.timeout for name, each in scenario.all_functions.items() if each.timeout}
     for flow in scenario.flows:
-        yield from check(flow, function_timeouts=timeouts, event_quota=scenario.quotas.events)
+        yield from findings_of(Survey(flow, timeouts, ignored | silenced_states(flow)), scenario.quotas.events)
 
 
 def _made_up(scenario: Scenario) -> tuple[dict[str, Any], list[str]]:

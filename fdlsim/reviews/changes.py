@@ -44,7 +44,7 @@ def review_since(
     """Review paths against a revision. The current folder must be inside its repository."""
     paths = [Path(os.path.relpath(path.resolve())) for path in paths]
     new = discover(paths)
-    outcomes = review_each(new, seed=seed, jobs=jobs)
+    outcomes = review_each(new, ignores, seed=seed, jobs=jobs)
     report = report_of(new, outcomes, ignores)
 
     here = Path.cwd()
@@ -53,7 +53,9 @@ def review_since(
         old = discover([*(path for path in paths if path.exists()), *_moved_away(read, copy, here)])
         moves = _moves(old, new)
         old = [each for each in old if _is_asked_for(each, paths, moves)]
-        earlier = distinct(each.entries for each in _old_outcomes(old, new, outcomes, seed, jobs))
+        known, changed = _old_outcomes(old, new, outcomes)
+        known += review_each(changed, _for_the_copy(ignores, moves, here), seed=seed, jobs=jobs)
+        earlier = distinct(each.entries for each in known)
     earlier = [moved for entry in earlier if not ignores((moved := _moved(entry, moves)).finding)]
 
     added, mended, unchanged = differences(earlier, report.entries)
@@ -87,9 +89,9 @@ def _is_asked_for(subject: Subject, paths: Sequence[Path], moves: dict[Home, Hom
 
 
 def _old_outcomes(
-    old: Sequence[Subject], new: Sequence[Subject], outcomes: Sequence[Outcome], seed: int, jobs: int
-) -> list[Outcome]:
-    """Review only what has changed."""
+    old: Sequence[Subject], new: Sequence[Subject], outcomes: Sequence[Outcome]
+) -> tuple[list[Outcome], list[Subject]]:
+    """Return the outcomes of what has not changed, and the rest, which must be reviewed."""
     today = {(each.file, repr(each.options)): (each, outcome) for each, outcome in zip(new, outcomes, strict=True)}
     known, changed = [], []
     for subject in old:
@@ -98,7 +100,18 @@ def _old_outcomes(
             known.append(twin[1])
         else:
             changed.append(subject)
-    return [*known, *review_each(changed, seed=seed, jobs=jobs)]
+    return known, changed
+
+
+def _for_the_copy(ignores: Callable[[Finding], bool], moves: dict[Home, Home], here: Path) -> Callable[[Finding], bool]:
+    """Return ``ignores`` for a revision's findings. The settings name files as they are now, in the work tree."""
+    files = {before[0]: after[0] for before, after in moves.items()}
+
+    def is_ignored(finding: Finding) -> bool:
+        file = here / files.get(finding.file, finding.file)
+        return ignores(replace(finding, place=replace(finding.place, file=str(file))))
+
+    return is_ignored
 
 
 def _runs_alike(a: Subject, b: Subject) -> bool:

@@ -41,6 +41,7 @@ CODES = (
     "unreachable",
     "uuid-in-retry",
 )
+OF_SEVERAL_STATES = ("effect-left-behind", "no-throttle-retry", "repeated-effect", "unhandled-errors")
 
 
 def why_unknown(code: str, known: Collection[str] = CODES) -> str | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fdlsim.checks.findings import Finding, Severity
+from fdlsim.checks.survey import Silenced
 from fdlsim.common.errors import Place
 from fdlsim.common.wording import listed
 from fdlsim.fdl.model import Request
@@ -56,9 +57,10 @@ class Weakness:
 class Repeats:
     """Tasks that take effect twice for one piece of work. Those of which the scenario says nothing are one finding."""
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, silenced: Silenced) -> None:
         self._scenario = scenario
-        self._checks = {task: at_most_once(task) for task in scenario.requests if self._may_do_harm(task)}
+        tasks = (task for task in scenario.requests if ("repeated-effect", task) not in silenced)
+        self._checks = {task: at_most_once(task) for task in tasks if self._may_do_harm(task)}
         self.found: dict[str | None, Weakness] = {}
 
     def _may_do_harm(self, task: str) -> bool:
@@ -128,6 +130,7 @@ class _Kind(NamedTuple):
 
 
 _LEFT = "effect-left-behind"
+_AT_THE_CULPRIT = ("failure", "timeout", "map")  # the kinds that are reported at the states that go wrong
 _KINDS = {
     "failure": _Kind(
         _LEFT,
@@ -171,8 +174,8 @@ _KINDS = {
 class Sagas:
     """Tasks whose effect outlives an execution that went wrong, though a mock says what ``undoes`` them."""
 
-    def __init__(self, scenario: Scenario) -> None:
-        self._scenario = scenario
+    def __init__(self, scenario: Scenario, silenced: Silenced) -> None:
+        self._scenario, self._silenced = scenario, silenced
         self._undoers: dict[str, dict[str, Invariant]] = {}
         good = scenario.good if scenario.fdl else None
         for by in scenario.requests:
@@ -186,11 +189,14 @@ class Sagas:
     def see(self, execution: DirectedExecution) -> None:
         for task, checks in self._undoers.items():
             if kind := self._kind_in(execution, task):
+                culprit = _culprit(execution) or "the flow"
+                if kind in _AT_THE_CULPRIT and (_LEFT, culprit) in self._silenced:
+                    continue
                 if (task, kind) not in self.found:
                     describe, shows = self._describer(task, kind), self._shows(task, kind)
                     self.found[task, kind] = Weakness(describe, shows, next(iter(checks.values())), execution)
                 weakness = self.found[task, kind]
-                weakness.note(_culprit(execution) or "the flow", execution, weakness.invariant)
+                weakness.note(culprit, execution, weakness.invariant)
 
     def _shows(self, task: str, kind: str) -> Callable[[Execution], bool]:
         return lambda execution: self._kind_in(execution, task) == kind
@@ -218,7 +224,7 @@ class Sagas:
         def describe(weakness: Weakness) -> Finding:
             kind, by = _KINDS[name], next(iter(self._undoers[task]))
             words = {"task": task, "by": by, "names": weakness.named.replace(" and ", " or ")}
-            state = {"compensation": by, "late": task, "flow": task}.get(name) or next(iter(weakness.names))
+            state = next(iter(weakness.names)) if name in _AT_THE_CULPRIT else by if name == "compensation" else task
             message, fix = kind.message.format(**words), kind.fix.format(**words)
             return Finding(place_of(self._scenario, state), kind.code, kind.severity, message, state, fix)
 

@@ -1,16 +1,19 @@
 """Reviewing many files at once."""
 
 import functools
+import itertools
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from fdlsim.checks.findings import Finding
+from fdlsim.checks.survey import Silenced
 from fdlsim.common.errors import DefinitionError, FdlsimError, FlowWarning, Place, Problem
 from fdlsim.common.muting import muted
 from fdlsim.fdl.document import read_text
-from fdlsim.reviews.api import review
+from fdlsim.reviews.api import review_without
+from fdlsim.reviews.codes import OF_SEVERAL_STATES
 from fdlsim.reviews.discovery import Subject, invalid, tidy
 from fdlsim.reviews.entries import Entry, Group, distinct
 from fdlsim.reviews.silencing import lines_of
@@ -62,9 +65,11 @@ def report_of(subjects: Sequence[Subject], outcomes: Sequence[Outcome], ignores:
     return Report(kept, len(flows), list(notes), ignored=len(entries) - len(kept))
 
 
-def review_each(subjects: Sequence[Subject], *, seed: int, jobs: int) -> list[Outcome]:
+def review_each(
+    subjects: Sequence[Subject], ignores: Callable[[Finding], bool], *, seed: int, jobs: int
+) -> list[Outcome]:
     """Review subjects whose files are named from the current folder."""
-    answers = in_parallel(_review, [(subject, seed) for subject in subjects], jobs)
+    answers = in_parallel(_review, [(each, _ignored_states(each, ignores), seed) for each in subjects], jobs)
     lines = functools.cache(_lines_in)
     return [
         Outcome([_entry(finding, run, subject, lines) for finding, run in found], notes)
@@ -86,13 +91,24 @@ def file_of(file: str, subject: Subject) -> str:
     return subject.file if file.startswith("<") and not os.path.isfile(file) else tidy(file)
 
 
-def _review(subject: Subject, seed: int) -> tuple[list[tuple[Finding, str]], list[str]]:
+def _ignored_states(subject: Subject, ignores: Callable[[Finding], bool]) -> Silenced:
+    """Return the states that the settings single out. What they ignore in a whole file is left in, to be counted."""
+    ignored = set()
+    for flow, code in itertools.product(subject.flows, OF_SEVERAL_STATES):
+        in_file = Finding(Place(file_of(flow.file, subject), 1, 1), code, "warning", "")
+        if not ignores(in_file):
+            ignored |= {(code, state) for state in flow.states if ignores(replace(in_file, state=state))}
+    return ignored
+
+
+def _review(subject: Subject, ignored: Silenced, seed: int) -> tuple[list[tuple[Finding, str]], list[str]]:
     """Return each finding with the story of its run, and the notes."""
     if subject.loaded is None:
         return [(fault, "") for fault in subject.faults], []
     try:
         with muted(FlowWarning):
-            found = review(subject.loaded, seed=seed, source=scenario_source(subject.file, {}, subject.options))
+            source = scenario_source(subject.file, {}, subject.options)
+            found = review_without(ignored, subject.loaded, seed, source, names={})
             kept = (each for each in found if not (each.code == "slo" and subject.slo_silenced))
             told = [(replace(each, example=None), story_of(each)) for each in kept]
     except FdlsimError as error:  # a scenario may load, and yet be refused when it is run

@@ -34,6 +34,8 @@ class Revision:
         # In two steps, since a name such as `:/message` would take the suffix for a part of itself.
         found = _git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", name)
         commit = found and _git(root, "rev-parse", "--verify", "--quiet", f"{found.decode().strip()}^{{commit}}")
+        if not found and name == "HEAD" and _git(root, "symbolic-ref", "--quiet", "HEAD"):
+            commit = _git(root, "hash-object", "-t", "tree", os.devnull)  # before the first commit, the empty tree
         if not commit or commit.startswith(b"^"):
             raise RevisionError(f"this repository has no revision {name!r}. In a shallow clone, fetch it first.")
         return cls(root, name, commit.decode().strip())

@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fdlsim.checks.findings import Finding
+from fdlsim.checks.survey import Silenced
 from fdlsim.common.values import Json
 from fdlsim.fdl.model import TASK_TIMEOUT
 from fdlsim.reviews.effects import Repeats, Sagas, Weakness
 from fdlsim.runtime.attempts import Attempt
+from fdlsim.scenario.assumptions import at_other_end
 from fdlsim.scenario.evidence import is_placeholder
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.testing.directing import DirectedExecution, Twists
 from fdlsim.testing.exploring import combinations
 from fdlsim.testing.fault_menu import Faults
 from fdlsim.testing.pasting import Names, assertion_of, pasteable_test
-from fdlsim.testing.risk.studies import rough_probability
+from fdlsim.testing.risk.studies import rough_probability, unstated_effects
 from fdlsim.testing.space import Space
 from fdlsim.testing.twists import Fails, Twist
 
@@ -23,6 +25,7 @@ _FAULTS = Faults(stuck=False, slow=False, orders=False)
 _MOST_RETRIES, _MOST_TRIGGERS = 100, 20
 _MOST_ATTEMPTS = 150_000  # over all the runs, which is a few seconds' work
 _RUNS_FOR_PROBABILITIES = 9000
+_CLEARLY_LIKELIER = 1.5  # times; these probabilities are too rough to show less
 
 
 class FaultSearch:
@@ -32,9 +35,9 @@ class FaultSearch:
         notes: A sentence if it was cut short.
     """
 
-    def __init__(self, scenario: Scenario, source: str | None, names: Names, seed: int) -> None:
+    def __init__(self, scenario: Scenario, source: str | None, names: Names, seed: int, silenced: Silenced) -> None:
         self._scenario, self._source, self._names, self._seed = scenario, source, names, seed
-        self._repeats, self._sagas = Repeats(scenario), Sagas(scenario)
+        self._repeats, self._sagas = Repeats(scenario, silenced), Sagas(scenario, silenced)
         self._space, self._further = (Space(scenario, faults=_FAULTS) for _ in range(2))
         self._undoings: Counter[str] = Counter()  # how often each compensation has been made to fail
         self._runs = self._attempts = 0
@@ -84,9 +87,21 @@ class FaultSearch:
         return execution
 
     def _finding(self, weakness: Weakness, most_runs: int) -> Finding:
-        scenario, finding = self._scenario, weakness.describe(weakness)
+        finding = weakness.describe(weakness)
         assertion = assertion_of(weakness.invariant, {})
         test = pasteable_test(weakness.example, self._source, assertion, finding.code, self._names)
-        is_made_up = any(is_placeholder(scenario, task) for task in scenario.requests)
-        probability = None if is_made_up else rough_probability(scenario, weakness.shows, self._seed, most_runs)
-        return replace(finding, example=weakness.example, test=test, probability=probability)
+        usual, if_effective = self._probabilities(weakness, most_runs)
+        return replace(
+            finding, example=weakness.example, test=test, probability=usual, probability_if_effective=if_effective
+        )
+
+    def _probabilities(self, weakness: Weakness, most_runs: int) -> tuple[float | None, float | None]:
+        """A plain run takes a failed attempt to have done no work, but an example may rest on its having done it."""
+        scenario = self._scenario
+        if any(is_placeholder(scenario, task) for task in scenario.requests):
+            return None, None
+        usual = rough_probability(scenario, weakness.shows, self._seed, most_runs)
+        if not (unstated := unstated_effects(scenario)):
+            return usual, None
+        other = rough_probability(at_other_end(scenario, unstated), weakness.shows, self._seed, most_runs)
+        return usual, other if (other or 0) > _CLEARLY_LIKELIER * (usual or 0) else None

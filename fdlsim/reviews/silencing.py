@@ -46,15 +46,17 @@ def without_silenced(findings: Iterable[Finding], flows: Iterable[Flow]) -> Find
     refusals: list[Finding] = []
     silenced: set[Finding] = set()
     for flow in flows:
-        if not _MARK.search(flow.text):
-            continue
-        layout = _Layout(flow, flow.place)
-        for comment in _comments_of(flow, layout):
+        for comment, layout in _comments_of(flow):
             if reason := why_unknown(comment.code, known):
                 refusals.append(_refusal(comment, reason))
             else:
                 silenced.update(_silenced_by(comment, found, layout))
     return Findings([*dict.fromkeys(refusals), *(each for each in found if each not in silenced)])
+
+
+def silenced_states(flow: Flow) -> set[tuple[str, str]]:
+    """Return the code of each comment that stands in a state, with that state."""
+    return {(comment.code, comment.state) for comment, _ in _comments_of(flow) if comment.state is not None}
 
 
 def codes_silenced_on(line: int, text: str) -> set[str]:
@@ -102,12 +104,15 @@ def _silenced_by(comment: _Comment, findings: Sequence[Finding], layout: _Layout
     return on_its_line or [each for each in alike if (each.state or layout.states.get(each.line)) == comment.state]
 
 
-def _comments_of(flow: Flow, layout: _Layout) -> Iterator[_Comment]:
+def _comments_of(flow: Flow) -> Iterator[tuple[_Comment, _Layout]]:
+    if not _MARK.search(flow.text):
+        return
+    layout = _Layout(flow, flow.place)
     for code, line, column, subject in _marks(flow.text):
         if subject in layout.lines:  # a template's other lines belong to other flows
-            yield _Comment(code, Place(flow.file, line, column), subject, layout.states.get(subject))
+            yield _Comment(code, Place(flow.file, line, column), subject, layout.states.get(subject)), layout
     if len(layout.lines) == 1:
-        yield from _comments_in_string(flow)
+        yield from ((comment, layout) for comment in _comments_in_string(flow))
 
 
 def _comments_in_string(flow: Flow) -> Iterator[_Comment]:

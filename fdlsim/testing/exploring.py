@@ -1,12 +1,14 @@
 """Trying every combination of a few faults, and the report of any search for a counterexample."""
 
 import math
+import warnings
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
 from fdlsim.common.display import Shown
+from fdlsim.common.errors import FlowWarning
 from fdlsim.common.values import Json
 from fdlsim.common.wording import counted
 from fdlsim.fdl.flow import Flow
@@ -152,7 +154,7 @@ def explore(
             False.
         max_faults: The most faults in one run. Left out, combinations have up to two, and ordinary runs any number.
         max_variations: How many changes to the input, to a result or to an order may come on top of the faults.
-        max_runs: The most combinations to run. If there are more, the result says that it has no verdict.
+        max_runs: The most combinations to run. If there are more, there is no verdict, and a ``FlowWarning`` says so.
         draws: How many sets of random values to try it all with, if a mock's function or ``randomInt`` draws any.
         ordinary_runs: How many executions to try afterwards with the scenario's own random durations and outcomes.
         source: The Python that gives the scenario, for the tests that it writes. Left out, they read the scenario's
@@ -198,7 +200,10 @@ def explore(
         if not judge.holds(space.director.run(*run)):
             return judge.report(walk.covered(finished=False))
     covered = [*walk.covered(finished), *try_ordinary_runs(space, ordinary_runs, most, judge.holds)]
-    return judge.report(covered, complete=finished or judge.has_counterexample)
+    complete = finished or judge.has_counterexample
+    if not complete:  # or a test that only looks for a counterexample would pass in silence
+        warnings.warn(f"explore is incomplete. {covered[0]} Raise `max_runs=`.", FlowWarning, stacklevel=2)
+    return judge.report(covered, complete=complete)
 
 
 def combinations(space: Space, max_faults: int, max_variations: int = 0) -> Iterator[tuple[Json, Twists, int]]:

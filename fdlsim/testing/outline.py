@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from fdlsim.checks.codes import Spelling
 from fdlsim.common.errors import did_you_mean
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.model import Fail, Map, Parallel, Scope, State
@@ -29,6 +30,7 @@ class Outline:
     def __init__(self, scenario: Scenario) -> None:
         self._scenario, self.flows = scenario, scenario.flows
         self.tasks = list(scenario.requests)
+        self._spellings = [*map(Spelling, self.flows)]
         self.containers: dict[str, Container] = {}
         # Each state by name, then whatever encloses it, on through the tasks that start child flows.
         self._around: dict[str, list[State]] = {}
@@ -65,7 +67,8 @@ class Outline:
             for code in (code for rule in (*state.retry, *state.catch) for code in rule.errors):
                 # The service raises its own codes, and a container that names a Fail's code is waiting for that Fail.
                 from_a_fail = code in own and (state.name != task or starts_child)
-                if not (code.startswith(("FnF.", "Sim.")) or from_a_fail):
+                is_misspelt = all(spelling.mistake(code, state) for spelling in self._spellings)
+                if not (code.startswith(("FnF.", "Sim.")) or from_a_fail or is_misspelt):
                     yield code
 
     def handling(self, task: str, code: str) -> tuple[bool, ...]:

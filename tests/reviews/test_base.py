@@ -168,3 +168,20 @@ def test_an_slo_that_is_still_missed_does_not_fail():
     write({"a.yaml": text_of(task("Pay", Timeout=3))})
     result = review(BASE)
     assert (result.exit_code, "the SLO is still not met" in result.stdout) == (0, True), result.stdout
+
+
+def test_before_the_first_commit_everything_is_new():
+    write({"a.yaml": stray()})
+    assert review(BASE).exit_code == 0
+    write({"a.yaml": stray("New")})
+    assert changes() == [["New"], []]
+    assert review("--base=main").exit_code == 2
+
+
+def test_a_state_that_the_settings_ignore_is_left_out_of_a_list_on_both_sides():
+    commit({"a.yaml": text_of(task("A"), task("B"))})
+    write({"a.yaml": text_of(task("A"), task("B"), task("C"))})
+    ignoring = [f"--ignore=unhandled-errors:a.yaml:{name}" for name in "BC"]
+    assert changes(ignoring[0], code="unhandled-errors") == [["A"], []]
+    assert changes(*ignoring, code="unhandled-errors") == [[], []]
+    assert found("--ignore=unhandled-errors:a.yaml:A", code="unhandled-errors") == [("a.yaml", "B")]

@@ -97,11 +97,11 @@ def test_a_weakness_is_listed_once_however_it_is_reached(tmp_path):
 
 
 def test_a_flow_is_reviewed_under_the_scenarios_beside_it_and_the_worst_case_is_kept(monkeypatch):
-    def priced(scenario, **_):
+    def priced(ignored, scenario, *_, **__):
         chance = scenario.input["chance"]
         return Review([Finding(scenario.flow.place(), "unreachable", "warning", f"in {chance}", probability=chance)])
 
-    monkeypatch.setattr(project, "review", priced)
+    monkeypatch.setattr(project, "review_without", priced)
     chances = {"calm": 0.01, "storm": 0.2, "wind": 0.05}
     write({f"{name}.scenario.yaml": f"flow: a.yaml\ninput: {{chance: {each}}}" for name, each in chances.items()})
     write({"a.yaml": stray(), "b.yaml": stray(), "b.scenario.yaml": "flow: b.yaml\ninput: {chance: 0.9}"})

@@ -46,7 +46,7 @@ def says(monkeypatch):
 
     def arrange(text):
         write({"a.yaml": stray("Lost").replace("- Type: Pass", f"- Type: Pass # {text!a}")})
-        monkeypatch.setattr(project, "review", lambda flow, **_: saying(text, flow))
+        monkeypatch.setattr(project, "review_without", lambda ignored, flow, *_, **__: saying(text, flow))
 
     return arrange
 

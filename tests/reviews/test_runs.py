@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 import pytest
+import yaml
 from building import catch, each, flow, items, parallel, retry, state, task, wait
 from functions.calling import one_function
 
@@ -221,3 +222,39 @@ def test_an_slo_must_be_met():
 def test_a_search_that_is_cut_short_says_so(monkeypatch):
     monkeypatch.setattr(searching, "_MOST_ATTEMPTS", 10)
     assert "was cut short" in fs.review(saga()).notes[0]
+
+
+def test_a_finding_that_rests_on_an_unstated_effect_has_both_probabilities():
+    mock = {"idempotent": False, "duration": fs.exponential(mean=0.5), "errors": {"Bad": 0.01}}
+    review = fs.review(charging(retry(1), **mock))
+    (finding,) = (each for each in review if each.code == "repeated-effect")
+    assert finding.probability == pytest.approx(math.exp(-10), rel=0.2)
+    assert finding.probability_if_effective == pytest.approx(0.01, rel=0.2)
+    assert "if attempts that fail have done their work" in str(review)
+    (stated,) = found(charging(retry(1), took_effect=False, **mock), "repeated-effect")
+    assert stated.probability_if_effective is None
+
+
+def test_no_task_fails_with_a_misspelt_code():
+    def codes(error):
+        return {each.code for each in fs.review(charging(retry(1, errors=[error])))}
+
+    assert codes("FC.InternalServerError") & {"near-miss-code", "repeated-effect"} == {"repeated-effect"}
+    assert codes("FC.InternalServerEror") & {"near-miss-code", "repeated-effect"} == {"near-miss-code"}
+
+
+@pytest.mark.parametrize("code", ["repeated-effect", "no-throttle-retry", "unhandled-errors"])
+def test_a_comment_takes_only_its_own_state_out_of_a_list(code):
+    call = {"Retry": retry(1, errors=["Bad"]), "Parameters": {"resourceArn": "acs:fc:::functions/f"}}
+    text = yaml.safe_dump(flow(*(task(name, **call) for name in ("One", "Two", "Three"))).definition)
+    (finding,) = found(fs.loads(text.replace("Name: One", f"Name: One  # fdlsim: ignore {code}")), code)
+    assert (finding.state, "One" in finding.message, "Three" in finding.message) == ("Two", False, True)
+
+
+def test_a_comment_takes_only_its_own_state_out_of_those_that_leave_an_effect_behind():
+    steps = task("Hold"), task("One"), task("Two"), task("Three", Catch=catch("Free")), state("Succeed", "Done")
+    text = yaml.safe_dump(flow(*steps, task("Free"), state("Fail", "Failed", Code="No")).definition)
+    saga = fs.loads(text.replace("Name: One", "Name: One  # fdlsim: ignore effect-left-behind"))
+    scenario = fs.Scenario(saga, activities={"*": SECOND, "Free": {"undoes": "Hold"}})
+    told = " ".join(each.message for each in found(scenario, "effect-left-behind"))
+    assert ("One" in told, "Two" in told) == (False, True)

@@ -142,7 +142,8 @@ def test_a_budget_that_runs_out_is_reported():
     whole = explore(RETRIED, always_ends, max_runs=7)
     assert (bool(whole), whole.runs) == (True, 7)
     assert "every combination of up to 2 faults" in repr(whole)
-    cut = explore(RETRIED, always_ends, max_runs=6)
+    with pytest.warns(fs.FlowWarning, match="explore is incomplete"):
+        cut = explore(RETRIED, always_ends, max_runs=6)
     assert (bool(cut), cut.complete, cut.runs, cut.counterexample) == (False, False, 6, None)
     with pytest.raises(AssertionError, match=r"(?s)^No verdict.*up to 1 fault .* only some with 2 faults"):
         cut.assert_holds()
@@ -167,6 +168,7 @@ assert "pandas" not in sys.modules
         (["-k", "1"], 0, "Covered every combination of up to 1 fault"),
         (["-k", "1", "--before", "Ship", "Charge"], 1, "'Charge' took effect at 1.2 s, before 'Ship' had"),
         (["-k", "1", "--once", "Charge", "--reliable", "Charge", "--json"], 0, '"holds": true'),
+        (["-k", "1", "--once", "Charge:order"], 0, "idempotency_key='order'"),
         (["--max-runs", "3"], 1, "No verdict"),
         (["--once", "Chrge"], 2, "Did you mean 'Charge'?"),
         (["--skip", "always"], 2, "must be one of always_ends"),

@@ -15,7 +15,13 @@ _COUNT = click.IntRange(min=0)
 @click.option("--max-runs", type=click.IntRange(min=1), default=100_000, show_default=True)
 @click.option("--ordinary-runs", type=_COUNT, default=1000, show_default=True, help="With the mocks' own chances.")
 @click.option("--within", type=values.TIME, help="Every execution must end within so long.")
-@click.option("--once", multiple=True, metavar="TASK", help="This task must take effect at most once for each item.")
+@click.option(
+    "--once",
+    multiple=True,
+    metavar="TASK[:KEY]",
+    help="This task must take effect at most once for each item. KEY is the field of its input that is its "
+    "idempotency key.",
+)
 @click.option("--compensated", nargs=2, multiple=True, metavar="TASK BY", help="On failure, BY must undo TASK.")
 @click.option("--before", nargs=2, multiple=True, metavar="FIRST THEN", help="THEN may take effect only after FIRST.")
 @click.option("--skip", multiple=True, metavar="INVARIANT", help="Leave out one of the three that are always checked.")
@@ -46,13 +52,16 @@ def command(
     is a counterexample, or if the runs were not enough to try everything.
     """
     from fdlsim.testing.exploring import explore
-    from fdlsim.testing.invariants import ready
+    from fdlsim.testing.invariants import at_most_once, ready
     from fdlsim.testing.pasting import scenario_source
 
     options = common.load_options(**flow)
     scenario = common.open_scenario(file, settings, **options)
     changes = values.changes_of(settings)
-    invariants = ready(within=within, once=once, undone=compensated, ordered=before, skip=skip)
+    keyed = {each: each.rpartition(":") for each in once if ":" in each and each not in scenario.requests}
+    plain = [each for each in once if each not in keyed]
+    invariants = ready(within=within, once=plain, undone=compensated, ordered=before, skip=skip)
+    invariants += [at_most_once(task, idempotency_key=key) for task, _, key in keyed.values()]
     report = explore(
         scenario,
         *invariants,

@@ -56,7 +56,8 @@ def command(
     with contextlib.ExitStack() as stack:
         if base is None:
             subjects = discover(paths)
-            report = report_of(subjects, review_each(subjects, seed=seed, jobs=jobs or -1), _any_of(ignore))
+            outcomes = review_each(subjects, _any_of(ignore), seed=seed, jobs=jobs or -1)
+            report = report_of(subjects, outcomes, _any_of(ignore))
         else:
             paths = [path.resolve() for path in paths]
             revision = _revision(base, paths)

@@ -54,6 +54,11 @@ def rough_probability(scenario: Scenario, is_broken: IsBroken, seed: int, most: 
     return found.estimate if found.estimate and found.low >= found.estimate / 2 else None
 
 
+def unstated_effects(scenario: Scenario) -> list[Effect]:
+    """Return one for each task that has errors which may or may not come after its work."""
+    return [Effect(task) for task in scenario.requests if any(each.unsure_errors for each in scenario.script(task))]
+
+
 class _CannotSteer(Exception):
     pass
 
@@ -84,8 +89,7 @@ class Study:
         """Try each kind of assumption by itself and then all at once, since they may pull opposite ways."""
         scenario = self.scenario
         assert scenario is not None
-        unsure = [task for task in scenario.requests if any(each.unsure_errors for each in scenario.script(task))]
-        effects = [] if ignores_effects(invariant) else [*map(Effect, unsure)]
+        effects = [] if ignores_effects(invariant) else unstated_effects(scenario)
         assumptions = list(dict.fromkeys([*touched, *effects]))
         corners = [
             [each for each in assumptions if type(each) is kind] for kind in dict.fromkeys(map(type, assumptions))

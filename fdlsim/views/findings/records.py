@@ -35,6 +35,7 @@ def _fields(entry: Entry) -> dict[str, Any]:
         "message": finding.message,
         "fix": finding.fix,
         "probability": finding.probability,
+        "probability_if_effective": finding.probability_if_effective,
         "scenario": entry.scenario,
         "run": entry.run or None,
         "test": finding.test or None,

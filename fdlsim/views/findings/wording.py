@@ -24,11 +24,15 @@ def summary(report: Report) -> str:
 
 def likelihood(entry: Entry) -> str:
     """Return how likely a finding is, or nothing if that is not known."""
-    if entry.finding.probability is None:
+    usual, other = entry.finding.probability, entry.finding.probability_if_effective
+    if usual is None and other is None:
         return ""
     from fdlsim.testing.risk.answer import chance_text
 
-    chance = chance_text(entry.finding.probability)
+    ends = [] if usual is None else [chance_text(usual)]
+    if other is not None:
+        ends.append(f"{chance_text(other)} if attempts that fail have done their work")
+    chance = ", or ".join(ends)
     return f"{chance}, under {entry.scenario}" if entry.scenario else chance
 
 
