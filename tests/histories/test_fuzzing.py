@@ -3,7 +3,7 @@
 import json
 import os
 
-from histories.support import events, one_task
+from histories.support import events, one_task, said
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -38,7 +38,8 @@ def use(source):
     assert history.events["execution"].isin(history.executions["execution"]).all()
     assert len(history.summary(1)) > 0
     if "Work" in set(history.attempts["state"]):  # or else it is another flow's history
-        assert len(fs.replay(one_task(2, 1), history)) == len(history.of(one_task()))
+        timeout = None if said(history.notes, "no outcome column") else 2  # one that is reached is ambiguous
+        assert len(fs.replay(one_task(timeout, 1), history)) == len(history.of(one_task()))
 
 
 @seeded
