@@ -42,6 +42,9 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
             except BrokenPipeError:
                 raise
+            except KeyboardInterrupt:  # click would exit with 1, as for a target that is not met
+                common.echo("\nInterrupted.", err=True)
+                ctx.exit(common.INTERRUPTED)
             except click.UsageError as error:
                 raise click.UsageError(messages.with_punctuation_named(error.format_message()), error.ctx) from None
             except FdlsimError as error:
@@ -64,5 +67,5 @@ def _allow_any_text() -> None:
 def main() -> None:
     """Run Alibaba CloudFlow FDL flows in virtual time.
 
-    The exit status is 2 for bad input, 1 for a check or target that is not met, and otherwise 0.
+    The exit status is 2 for bad input, 1 for a check or target that is not met, 130 if interrupted, and otherwise 0.
     """

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-NOT_MET, BAD_INPUT = 1, 2
+NOT_MET, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 file_argument = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fdlsim.common.wording import duration
 from fdlsim.estimates.batches import Series
 from fdlsim.estimates.sample import Floats, Ints, Mask, Sample
 
@@ -46,15 +47,15 @@ def select(sample: Sample, slot: Ints, warmup: float, within: float | None) -> S
     notes = []
     if late := np.count_nonzero(warm) - len(slots):
         notes.append(
-            f"The {late:,} arrivals from second {cutoff:g} on count only towards the share on time: "
-            "only the quick ones among them could finish before the horizon."
+            f"The {late:,} arrivals after the first {duration(cutoff)} count only towards the share on time: "
+            "only the quick ones among them could finish before the run stopped."
         )
     if unfinished := np.count_nonzero(running):
         notes.append(
             f"{unfinished:,} of {len(slots):,} executions never finish, and count as not succeeded."
             if horizon == math.inf
-            else f"{unfinished:,} of {len(slots):,} executions were still running at the horizon. They count as not "
-            "succeeded and as the slowest, and the intervals allow for either end. Run for longer to learn which."
+            else f"{unfinished:,} of {len(slots):,} executions were still running when the run stopped. "
+            "They count as not succeeded and as the slowest, though the ranges allow that they may yet succeed."
         )
     undecided = running & (horizon < math.inf)
     return Selection(

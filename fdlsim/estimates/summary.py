@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fdlsim.common.wording import duration
+from fdlsim.common.wording import duration, listed
 from fdlsim.estimates.batches import Batches, Series, lay_out
 from fdlsim.estimates.intervals import Estimate, Intervals, check_confidence, find_spells, unknown
 from fdlsim.estimates.sample import QUANTILES, Floats, Ints, Sample, check_seconds
@@ -140,19 +140,15 @@ def _gaps(rows: dict[str, Estimate], chosen: Selection, intervals: Intervals, st
     if intervals.batches.kind == "one-off":
         notes.append(_ONE_OFF)
     if "on_time" in rows and not rows["on_time"].n:
-        notes.append("No execution arrived early enough before the horizon to tell whether it was on time.")
-    notes += [
-        f"The figure for {name.replace('_', ' ')} leaves out {arrivals - rows[name].n:,} executions, "
-        "where it is unknown."
-        for name in chosen.extras
-        if rows[name].n < arrivals
-    ]
+        notes.append("No execution arrived early enough before the run stopped to tell whether it was on time.")
+    notes += [_on_unknown(name, arrivals - rows[name].n, arrivals) for name in chosen.extras if rows[name].n < arrivals]
     if not succeeded:
         return [*notes, "No execution succeeded, so there are no durations."]
     if not stable:
         return notes
     if succeeded == 1:
         notes.append("One success gives no interval for the mean.")
+    unbounded = []
     for name, level in QUANTILES.items():
         needed = math.ceil(math.log(intervals.tail) / math.log(level))
         if math.isnan(rows[name].estimate) and succeeded < needed:
@@ -160,5 +156,15 @@ def _gaps(rows: dict[str, Estimate], chosen: Selection, intervals: Intervals, st
                 f"Too few executions for {name}: it needs {needed:,} successes or more, and has {succeeded:,}."
             )
         elif rows[name].high == math.inf and not len(chosen.ages):
-            notes.append(f"{name} has no upper bound: slow executions come in spells, and this run saw too few.")
+            unbounded.append(name)
+    if unbounded:
+        reason = "slow executions come in clusters, and this run saw too few"
+        notes.append(f"There is no upper bound for {listed(unbounded)}: {reason}.")
     return notes
+
+
+def _on_unknown(row: str, unknown_in: int, arrivals: int) -> str:
+    name = row.replace("_", " ")
+    if unknown_in == arrivals:
+        return f"There is no figure for {name}, which the executions do not tell."
+    return f"The figure for {name} leaves out {unknown_in:,} executions, where it is unknown."

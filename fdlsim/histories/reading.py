@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from fdlsim.common.errors import DefinitionError, FlowWarning, HistoryError
+from fdlsim.common.interrupts import brief_interrupts
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.loading import loads
 from fdlsim.histories.history import History, natural
@@ -26,6 +27,7 @@ from fdlsim.runtime.collector import seldom_collecting
 from fdlsim.scenario.arrivals import as_moment
 
 
+@brief_interrupts()
 def read_history(
     source: Any,
     flow: Flow | None = None,
@@ -92,7 +94,7 @@ def read_history(
             raise HistoryError(" ".join([f"there is no execution in {where}.", *remarks]))
         history = History(read, flow or _flow_in(read, remarks), origin, remarks, run)
     for note in remarks.troubles:
-        warnings.warn(note, FlowWarning, stacklevel=2)
+        warnings.warn(note, FlowWarning, stacklevel=3)
     return history
 
 
@@ -106,7 +108,7 @@ def as_results(history: Any, flow: Flow | None) -> Results:
     refuse_unlikely_successes(chain.from_iterable(history.recorded.values()), flow)
     own = history.of(flow)
     for note in own.notes[len(history.notes) :]:
-        warnings.warn(note, FlowWarning, stacklevel=3)
+        warnings.warn(note, FlowWarning, stacklevel=4)
     return own
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from fdlsim.common.errors import FlowWarning, HistoryError
 from fdlsim.common.guesses import guess_notes
+from fdlsim.common.interrupts import brief_interrupts
 from fdlsim.estimates import Prices
 from fdlsim.estimates.sample import Sample
 from fdlsim.fdl.flow import Flow
@@ -141,6 +142,7 @@ def _followed(record: Record, decider: DeciderRecord | None = None) -> pd.DataFr
     return table[[*_KEY, "outcome", "started"]].astype({"state": str, "item": str}).assign(**columns)
 
 
+@brief_interrupts()
 def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | None = None, *, seed: int = 0) -> Replay:
     """Run a history's own executions again under a changed flow, to see whether the change would have helped.
 
@@ -207,7 +209,7 @@ def replay(flow: Flow | Scenario, history: Any, changes: Mapping[str, Any] | Non
         cautions.append("A changed mock alters only what is drawn: recorded attempts keep their durations and errors.")
     replayed.notes, replayed.unchanged = (_account_of(replayed), *cautions, *history.notes), unchanged
     for note in idle_settings(scenario):  # the rest are doubts, which the answer shows
-        warnings.warn(note, FlowWarning, stacklevel=2)
+        warnings.warn(note, FlowWarning, stacklevel=3)
     return replayed
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,10 @@ class CriticalPath(NotedTable):
 
 
 class WhySlow(NotedTable):
-    """What ``why_slow`` returns."""
+    """What ``why_slow`` returns. ``troubles`` has a sentence for each backlog that does not recover."""
+
+    _metadata: ClassVar[list[str]] = [*NotedTable._metadata, "troubles"]
+    troubles: tuple[str, ...] = ()
 
 
 class Piece(NamedTuple):
@@ -138,7 +141,9 @@ def why_slow(results: Results, *, slowest: float = 0.01) -> WhySlow:
     table["difference"] = table["slowest"] - table["median"]
     table = table.round(12) + 0.0  # no float error, and no -0
     table = table.sort_values("difference", ascending=False, kind="stable")
-    return WhySlow.of(table, notes or ["No execution finished."])
+    found = WhySlow.of(table, notes or ["No execution finished."])
+    found.troubles = tuple(results.troubles)
+    return found
 
 
 def _group_note(name: str, durations: Array, good: Array, size: int, finished: int) -> str:

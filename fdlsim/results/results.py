@@ -247,11 +247,13 @@ class Results(Tables):
         summary = summarize(ends.usual.sample, within=within)
         other = summarize(ends.other.strict, within=within) if ends.leans else None
         leaning = [] if other is None else [_leaning_note(ends, summary, other)]
-        size, failures = self._size(), why_they_failed(ends.figures)
+        size, failures = self._size(), [*_on_ends_that_are_not_good(ends), *why_they_failed(ends.figures)]
         notes = [size, *leaning, *self.load_notes, *summary.notes, *_on_repeats(ends), *failures]
         notes += [*success_note(None, self._premises.good if ends.good is None else ends.good), *self._summary_notes]
         table = SummaryTable.of(table_of_estimates(summary), notes)
-        table.facts, table.executions = (size, *self.troubles, *failures), len(self)
+        table.facts = size, *self.troubles, *failures
+        table.executions = summary["success_rate" if within is None else "on_time"].n
+        table.running = int(np.count_nonzero(ends.figures.running))
         table.within, table.target, table.is_stable = within, _target_at(self.scenario, within), summary.stable
         table.doubt = doubt_about(self.scenario)
         if other is not None:
@@ -492,6 +494,12 @@ def _leaning_note(ends: Ends, usual: Summary, other: Summary) -> str:
         f"The other end: if {ends.other_text}, {RATE_NAMES[rate]} {change}. "
         f"The scenario does not say which is so; state {listed(ends.settings)}."
     )
+
+
+def _on_ends_that_are_not_good(ends: Ends) -> list[str]:
+    """Return a sentence if the status Succeeded and the share that succeed do not count the same executions."""
+    count = np.count_nonzero(ends.figures.succeeded & ~ends.usual.sample.good)
+    return [f"{count:,} of those with the status Succeeded did not end well, and count as misses."] if count else []
 
 
 def _on_repeats(ends: Ends) -> list[str]:

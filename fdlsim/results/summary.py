@@ -46,7 +46,8 @@ class SummaryTable(NotedTable):
     Attributes:
         within: The seconds that count as on time, or None.
         target: The share that the scenario's ``slo`` asks for in that time, or None.
-        executions: The number of arrivals.
+        executions: How many arrivals the leading rate is of. A warm-up and the last few before ``until`` are left out.
+        running: How many arrivals had not finished when the run ended.
         is_stable: False if the load does not settle, so that the figures describe this run only.
         facts: Those of the ``notes`` that tell what happened, rather than what was assumed.
         other_text: What is so at the other end, as a clause.
@@ -55,11 +56,12 @@ class SummaryTable(NotedTable):
 
     _metadata: ClassVar[list[str]] = [
         *NotedTable._metadata,
-        *("within", "target", "executions", "is_stable", "facts", "other_text", "doubt"),
+        *("within", "target", "executions", "running", "is_stable", "facts", "other_text", "doubt"),
     ]
     within: float | None
     target: float | None
     executions: int
+    running: int
     is_stable: bool
     facts: tuple[str, ...]
     other_text: str = ""

@@ -9,6 +9,7 @@ from fdlsim.checks.survey import Silenced, Survey
 from fdlsim.common.addresses import format_address
 from fdlsim.common.display import Shown
 from fdlsim.common.errors import FlowWarning
+from fdlsim.common.interrupts import brief_interrupts
 from fdlsim.common.muting import muted
 from fdlsim.fdl.flow import Flow
 from fdlsim.reviews.map_sizes import size_findings
@@ -38,6 +39,7 @@ class Review(Shown):
         return iter(self.findings)
 
 
+@brief_interrupts()
 def review(subject: Flow | Scenario, *, seed: int = 0, source: str | None = None) -> Review:
     """List every distinct weakness of a flow, the worst first.
 

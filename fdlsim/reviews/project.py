@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from fdlsim.checks.findings import Finding
 from fdlsim.checks.survey import Silenced
 from fdlsim.common.errors import DefinitionError, FdlsimError, FlowWarning, Place, Problem
+from fdlsim.common.interrupts import sheltering_workers
 from fdlsim.common.muting import muted
 from fdlsim.fdl.document import read_text
 from fdlsim.reviews.api import review_without
@@ -83,7 +84,9 @@ def in_parallel(function: Callable[..., Answer], calls: Sequence[tuple[Any, ...]
     import joblib
 
     workers = min(joblib.effective_n_jobs(jobs), len(calls))
-    return list(joblib.Parallel(workers)(joblib.delayed(function)(*arguments) for arguments in calls))
+    with sheltering_workers():
+        finished = joblib.Parallel(workers, return_as="generator")(joblib.delayed(function)(*each) for each in calls)
+    return list(finished)
 
 
 def file_of(file: str, subject: Subject) -> str:

@@ -1,11 +1,13 @@
 """One execution while it runs, and the protocol of whatever decides its course."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Final, Protocol
 
 from fdlsim.common.values import Json
 from fdlsim.common.visits import Visit
+from fdlsim.common.wording import stated_duration
 from fdlsim.expressions.formula import Frame
 from fdlsim.fdl.model import Choice
 from fdlsim.runtime.blocks import Block
@@ -227,4 +229,9 @@ class Run(Context):
 
     def time_out(self, timeout: float) -> None:
         if self.is_open:
-            self.abort(TIMED_OUT, ABORTED, self.decider.timeout_error, f"the execution outlasted its {timeout:g} s")
+            self.abort(TIMED_OUT, ABORTED, self.decider.timeout_error, _outlasted(timeout))
+
+
+@functools.lru_cache(maxsize=64)  # under overload, most executions time out
+def _outlasted(timeout: float) -> str:
+    return f"the execution outlasted its {stated_duration(timeout)}"

@@ -13,6 +13,7 @@ from typing import Any
 
 from fdlsim.common.errors import FlowWarning, Place
 from fdlsim.common.guesses import Guess, guess_notes
+from fdlsim.common.interrupts import sheltering_workers
 from fdlsim.common.muting import is_muted
 from fdlsim.fdl.flow import Flow
 from fdlsim.results.background import Background
@@ -202,7 +203,9 @@ def _run_batches(
     batches = []
     # Each piece has a simulator of its own, since joblib's workers may be threads.
     calls = (joblib.delayed(method)(copy.copy(simulator), *arguments) for arguments in pieces)
-    for batch in joblib.Parallel(workers, return_as="generator")(calls):
+    with sheltering_workers():
+        finished = joblib.Parallel(workers, return_as="generator")(calls)
+    for batch in finished:
         batches.append(batch)
         advance(batch.arrivals)
     return batches

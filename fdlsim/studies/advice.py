@@ -15,6 +15,7 @@ from fdlsim.common.errors import did_you_mean
 from fdlsim.estimates import Prices, Sample, summarize
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.model import LONGEST_EXECUTION, TASK_TIMEOUT, Map, Task
+from fdlsim.fdl.states import LONGEST_TASK
 from fdlsim.results.results import Good, Results, stated_within, success_note
 from fdlsim.scenario import draws
 from fdlsim.scenario.distributions import Floats, seconds_at
@@ -106,8 +107,14 @@ def advise_timeout(
             timeouts = Grid(scenario, {knobs[0].address: timeouts}).axes[knobs[0].address]
         for knob in knobs:
             healthy = _healthy_attempts(runner, knob, extent)
+            if knob.flow is None:
+                _refuse_if_decided(runner, knob, healthy, extent)
             notes += _remarks(knob, healthy)
-            candidates = _candidates(healthy) if timeouts is None else [float(each or math.inf) for each in timeouts]
+            candidates = (
+                _candidates(healthy, knob.longest)
+                if timeouts is None
+                else [float(each or math.inf) for each in timeouts]
+            )
             for timeout in sorted({*candidates, *([] if knob.current is None else [knob.current])}):
                 own = knob.task, timeout, timeout == knob.current, *_cut_off(healthy, timeout), *knob.hang(timeout)
                 rows.append(dict(zip(_OWN_COLUMNS, own, strict=True)))
@@ -135,12 +142,14 @@ class _Knob:
 
     Attributes:
         current: Seconds, inf for none, or None if the flow computes it.
+        longest: The most seconds that the flow can ask for.
     """
 
     def __init__(self, scenario: Scenario, task: str) -> None:
         self.scenario, self.task = scenario, task
         self.flow = scenario.flow if isinstance(scenario.flow, Flow) else None
         self.clocks = [entry.timeouts for entry in scenario.script(task)[:1] if entry.timeouts]
+        self.longest = math.inf if self.flow is None else LONGEST_TASK
         self.current: float | None
         if self.flow is None:
             self.address = format_address(("activities", task, "timeouts", "schedule_to_close"))
@@ -190,6 +199,18 @@ def _knobs(scenario: Scenario, task: str | None) -> list[_Knob]:
         hint = did_you_mean(task, tasks) or f" There are: {', '.join(tasks[:20])}."
         raise ScenarioError(f"task: the flow has no task {task!r}.{hint}")
     return [_Knob(scenario, name) for name in tasks if task in (None, name)]
+
+
+def _refuse_if_decided(runner: TrialRunner, knob: _Knob, healthy: Sample, extent: Extent) -> None:
+    """A timeout in a decision overrides the mock's, and then no candidate would have any effect."""
+    probe = max(float(np.median(healthy.duration)) / 2, 0.001) if len(healthy) else 1.0
+    attempts = runner.results(knob.set_to(probe), extent).own.attempts
+    own = attempts[attempts["state"] == knob.task]
+    if (own["ended"] - own["scheduled"] > 1.01 * probe).any():
+        raise ScenarioError(
+            f"the decider gives {knob.task} its own scheduleToCloseTimeout, so no other can be tried. Have it read "
+            'that from its settings, and sweep those, as in sweep(scenario, {"flow.timeout_of_task": [2, 5]}).'
+        )
 
 
 def _healthy_attempts(runner: TrialRunner, knob: _Knob, extent: Extent) -> Sample:
@@ -242,11 +263,11 @@ def _cut_off(healthy: Sample, timeout: float) -> tuple[float, float, float]:
     return 1 - spared.estimate, 1 - spared.high, 1 - spared.low
 
 
-def _candidates(healthy: Sample) -> list[float]:
+def _candidates(healthy: Sample, longest: float) -> list[float]:
     if not len(healthy):
         return []
     tail = np.quantile(healthy.duration, [0.9, 0.99, 0.999]).tolist()
-    return [_rounded_up(seconds) for seconds in (*tail, 1.5 * tail[-1], 3 * tail[-1])]
+    return [min(_rounded_up(seconds), longest) for seconds in (*tail, 1.5 * tail[-1], 3 * tail[-1])]
 
 
 def _rounded_up(seconds: float) -> float:
@@ -262,9 +283,11 @@ def _rounded_up(seconds: float) -> float:
 def _remarks(knob: _Knob, healthy: Sample) -> list[str]:
     notes = []
     if len(healthy) < 100:
-        notes.append(f"{knob.task} had only {len(healthy)} healthy attempts, so its cut_off says little. Raise `n=`.")
+        notes.append(
+            f"{knob.task} had only {len(healthy)} healthy attempts, so the share cut off says little. Raise `n=`."
+        )
     if healthy.unstable:
-        notes.append(f"Without a timeout on {knob.task} a backlog does not recover, so its cut_off has no upper bound.")
+        notes.append(f"Without a timeout on {knob.task} a backlog does not recover, so any share may be cut off.")
     if knob.current is None:
         notes.append(f"The flow computes the timeout of {knob.task}. Each candidate replaces that with a constant.")
     call = next((call for task, call in knob.scenario.function_calls if task == knob.task and call.awaited), None)

@@ -204,7 +204,8 @@ class Assessor:
         if collapse is not None:
             collapse = collapse.with_cures(runner.results, scenario if collapses[0] else _all_persistent(scenario))
         verdict = self.verdict(standing, collapses)
-        sentence = statement(verdict, standing, self.target, within, leanings, self.sizes.more, collapse, collapses)
+        more, troubles = self.sizes.more, ends.results.troubles
+        sentence = statement(verdict, standing, self.target, within, leanings, more, collapse, collapses, troubles)
         if verdict == "met" and (held_back := self._under_quotas(ends, extent, confidence)):
             verdict, sentence = "undecided", on_quotas(standing, held_back, self.target, within)
             leanings.insert(0, held_back)

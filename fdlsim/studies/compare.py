@@ -36,11 +36,12 @@ class Comparison(NotedTable):
         has_verdict: False if either side rests on placeholders, or on a fit that failed its back-test.
         is_stable: False if the load does not settle on either side.
         reversals: The rows whose difference does not hold at both ends.
+        other_text: What is so at the other end, as a clause.
     """
 
     _metadata: ClassVar[list[str]] = [
         *NotedTable._metadata,
-        *("changed", "results", "within", "good", "has_verdict", "is_stable", "reversals"),
+        *("changed", "results", "within", "good", "has_verdict", "is_stable", "reversals", "other_text"),
     ]
     changed: pd.DataFrame
     results: tuple[Results, Results]
@@ -49,6 +50,7 @@ class Comparison(NotedTable):
     has_verdict: bool
     is_stable: bool
     reversals: tuple[str, ...]
+    other_text: str
 
     @property
     def better(self) -> str | None:
@@ -116,7 +118,7 @@ def compare(
 
     cautions = by_side(first.cautions, second.cautions)
     announce(sides[0], cautions)
-    notes = [_on_changes(changed, pairs, question.rate), *leaning]
+    notes = [_on_changes(changed, pairs, question.rate, first.shared), *leaning]
     notes += by_side(success_note(sides[0], good), success_note(sides[1], good))
     notes += [*by_side(first.load_notes, second.load_notes), *remarks]
     notes += [*guess_notes(first.guesses | second.guesses), *cautions]
@@ -125,6 +127,7 @@ def compare(
     comparison.good, comparison.other_end = good, other_end
     comparison.has_verdict = not any(map(withheld_from, ends))
     comparison.is_stable, comparison.reversals = is_stable, tuple(reversals)
+    comparison.other_text = _fullest(ends).other_text
     return comparison
 
 
@@ -178,12 +181,15 @@ def _holds(usual: Any, other: Any) -> bool:
     return bool(other["low"] > 0 if usual["low"] > 0 else other["high"] < 0 or not usual["high"] < 0)
 
 
+def _fullest(ends: tuple[Ends, Ends]) -> Ends:
+    return max(ends, key=lambda side: len(side.settings))
+
+
 def _on_leaning(ends: tuple[Ends, Ends], other: pd.DataFrame, reversals: list[str], rate: str) -> list[str]:
-    fullest = max(ends, key=lambda side: len(side.settings))
     settings = list(dict.fromkeys([*ends[0].settings, *ends[1].settings]))
     a, b = (percent(other[side][rate]) for side in "ab")
     notes = [
-        f"The other end: if {fullest.other_text}, {RATE_NAMES[rate]} is {a} today and {b} as proposed. "
+        f"The other end: if {_fullest(ends).other_text}, {RATE_NAMES[rate]} is {a} today and {b} as proposed. "
         f"The scenario does not say which is so; state {listed(settings)}."
     ]
     if reversals:
@@ -192,13 +198,15 @@ def _on_leaning(ends: tuple[Ends, Ends], other: pd.DataFrame, reversals: list[st
     return notes
 
 
-def _on_changes(changed: pd.DataFrame, pairs: int, rate: str) -> str:
-    sentence = f"{len(changed):,} of {pairs:,} executions went differently."
+def _on_changes(changed: pd.DataFrame, pairs: int, rate: str, is_shared: bool) -> str:
+    sentence = (
+        f"{len(changed):,} of {pairs:,} executions went differently{', counting any warm-up' if is_shared else ''}."
+    )
     if not len(changed):
         return sentence
     in_a, in_b = (changed[f"{rate.replace('success_rate', 'good')}_{side}"] for side in "ab")
-    did_well = "are on time" if rate == "on_time" else "succeed"
-    return f"{sentence} {(in_b & ~in_a).sum():,} {did_well} only as proposed, and {(in_a & ~in_b).sum():,} only today."
+    did_well = "On time" if rate == "on_time" else "Successful"
+    return f"{sentence} {did_well} only as proposed: {(in_b & ~in_a).sum():,}. Only today: {(in_a & ~in_b).sum():,}."
 
 
 def _in_world_of(side: Scenario | Flow, other: Scenario | Flow) -> Scenario:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from fdlsim.common.display import Shown
+from fdlsim.common.settings import with_unit
 from fdlsim.common.wording import stated_duration, stated_percent
 from fdlsim.estimates import Verdict
 from fdlsim.fdl.flow import Flow
@@ -327,7 +328,7 @@ class _Wording:
             cure = f" Nor is it met at any other value that was tried, {self._range}."
         else:
             cure = f" It is met at {self._text(met)}{self._change(met)}. {self._bracket}"
-        return f"{lead}{cure} Today: {today.statement}"
+        return f"{lead}{cure} As it is today: {today.statement}"
 
     @property
     def _goal(self) -> str:
@@ -352,7 +353,7 @@ class _Wording:
         return f"It is lost at {self._text(lost)}{between}."
 
     def _text(self, value: float) -> str:
-        return f"{value:,.10g}" + ("x" if self.dial.is_factor else "")
+        return f"{value:,.10g}x" if self.dial.is_factor else with_unit(self.dial.address, value)
 
     def _change(self, value: float) -> str:
         if not self.dial.today:

@@ -118,7 +118,8 @@ class Collapse:
     def advice(self) -> str:
         if not self.cures:
             return "Try more workers, a short queue, or fewer retries."
-        return f"It recovers with, for example, {' or '.join(f'{address}={value}' for address, value in self.cures)}."
+        cures = " or ".join(f"{address}={value}" for address, value in self.cures)
+        return f"It recovers with, for example, {cures}, though it may then miss the target in other ways."
 
 
 def first_collapse(run: Runner, scenario: Scenario, stalls: Sequence[Stall], seeds: Sequence[int]) -> Collapse | None:

@@ -13,7 +13,7 @@ from fdlsim.fdl.flow import Flow
 from fdlsim.results.ends import Ends
 from fdlsim.results.results import Good, stated_within, success_note
 from fdlsim.results.summary import NotedTable
-from fdlsim.scenario.arrivals import MOST_ARRIVALS, Timestamps
+from fdlsim.scenario.arrivals import MOST_ARRIVALS, Poisson, Timestamps, steps_of
 from fdlsim.scenario.run_length import arrivals_to_cover
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.scenario.schema import ScenarioError
@@ -164,6 +164,9 @@ def _as_long(base: Ends, changed: Scenario, extent: Extent) -> Extent:
     old, new = scenario.arrivals, changed.arrivals
     if old is None or new is None or old == new or extent.n is None or scenario.steady:
         return extent
+    if isinstance(old, Poisson) and isinstance(new, Poisson):  # counting them would add the noise of one sample
+        fastest_before, fastest_after = (max(steps_of(each.rate).values()) for each in (old, new))
+        return extent._replace(n=max(1, round(extent.n * fastest_after / fastest_before)))
     span = float(base.results.loads()[0].arrivals.max(initial=0))
     before, after = (len(each.times(MOST_ARRIVALS, span, 0, scenario.start)) for each in (old, new))
     return extent._replace(n=max(1, round(extent.n * after / before))) if before else extent
@@ -188,6 +191,8 @@ def _table(scenario: Scenario, base: Ends, effects: list[_Effect], question: Que
     notes = [_on_changes(factor, len(base.usual.sample)), *_on_readings(effects)] if effects else []
     if any(isinstance(each.arrivals, Timestamps) for each in scenario.own_last):
         notes.append("Arrivals at given times have no rate, and were left as they are.")
+    if not scenario.steady:
+        notes.append("Conditions change during the run, so the shares depend on its length. Set that with `n=`.")
     notes += [*success_note(scenario, question.good), *base.results.load_notes, *base.results.notes]
 
     table = Sensitivity.of(rows([each.usual for each in effects]), (x for x in notes if x not in withheld))
@@ -218,10 +223,11 @@ def _headline(effects: Sequence[_Effect], rate: float, within: float | None) -> 
     least = max(_size(named[-1].usual), _size(named[-1].other))
     ahead = [each.guess.name for each in effects if each.reading == NOISE and _size(each.usual) > least]
     doubt = f" More executions may put {listed(ahead[:_MOST_NAMED])} among them." if ahead else ""
-    there = f", or {percent(first.other.b)} at the other end of what is unstated" if first.reading == UNSTATED else ""
+    there = f", or {percent(first.other.b)} if {first.other_text}" if first.reading == UNSTATED else ""
+    before, after = percent(rate, first.usual.b), percent(first.usual.b, rate)
     return (
-        f"Go and measure {first.guess.name}{then}. As guessed, {percent(rate)} {verb}; "
-        f"changing {'the first' if rest else 'it'} ({first.change}) makes that {percent(first.usual.b)}{there}.{doubt}"
+        f"Go and measure {first.guess.name}{then}. As guessed, {before} {verb}; "
+        f"changing {'the first' if rest else 'it'} ({first.change}) makes that {after}{there}.{doubt}"
     )
 
 

@@ -31,14 +31,21 @@ def statement(
     more: str,
     collapse: Collapse | None,
     collapses: Sequence[Collapse | None],
+    troubles: Sequence[str],
 ) -> str:
-    """``leanings`` come most harmful first, and ``more`` is what would give a larger sample."""
+    """``leanings`` come most harmful first, and ``more`` is what would give a larger sample.
+
+    ``troubles`` are the backlogs that did not recover in the ordinary run.
+    """
     needed = f"{stated_percent(target)} is needed"
     usual = f"{percent(standing.usual.estimate, target)} {succeed(within)}"
     if not standing.usual.n and standing.cut_off:
-        return "Undecided: no execution arrived early enough before the horizon to be judged. Give a later `until=`."
+        return "Undecided: no execution arrived early enough in the run to be judged. Give a later `until=`."
     if standing.withheld:
         return f"Undecided: {usual}, and {needed}. {' '.join(standing.withheld)}"
+    if collapse is not None and all(collapses) and troubles:
+        lead = f"Target not met: the load does not settle, and {usual} where {needed}."
+        return f"{lead} {troubles[0]} In a separate test, {collapse}. {collapse.advice}"
     if collapse is not None and all(collapses):
         return f"Target not met: {collapse}. {collapse.advice} In an ordinary run {usual}, and {needed}."
     figures = f"{usual}{_interval(standing, target)}, and {needed}."
@@ -108,7 +115,7 @@ def _why_unsure(standing: Standing, target: float, more: str) -> str:
         advice = f" Give {more}." if standing.unfilled else ""
         return f"The run was too short to meet all of the scenario. {' '.join(standing.unmet)}{advice}"
     if standing.cut_off and standing.usual.estimate < target:
-        return "Some executions were still running at the horizon, and may yet succeed. Give a later `until=`."
+        return "Some executions were still running when the run stopped, and may yet succeed. Give a later `until=`."
     fewest = math.ceil(math.log(0.025) / math.log(target))
     if standing.worst.estimate - standing.shortfall < target <= standing.worst.estimate:
         return "The history itself had more misses than the fitted scenario gives, and with those it falls short."

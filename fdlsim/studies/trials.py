@@ -10,6 +10,7 @@ import numpy as np
 
 from fdlsim.common.errors import FlowWarning
 from fdlsim.common.guesses import Guess, guess_notes
+from fdlsim.common.interrupts import sheltering_workers
 from fdlsim.common.muting import muted
 from fdlsim.estimates import Estimate, Prices, Summary, summarize
 from fdlsim.results.ends import Ends
@@ -140,7 +141,9 @@ class TrialRunner:
         import joblib
 
         calls = (joblib.delayed(_try)(k, _made(make), extent, self.question) for k, (make, extent) in enumerate(runs))
-        for position, trial, executions in joblib.Parallel(self.workers, return_as="generator_unordered")(calls):
+        with sheltering_workers():
+            finished = joblib.Parallel(self.workers, return_as="generator_unordered")(calls)
+        for position, trial, executions in finished:
             self._count(executions)
             yield position, trial
 

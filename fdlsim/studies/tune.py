@@ -10,6 +10,7 @@ import pandas as pd
 
 from fdlsim.common.addresses import parse_address
 from fdlsim.common.display import Shown
+from fdlsim.common.wording import counted
 from fdlsim.estimates import Prices, Verdict
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.patching import Patch, patch_for
@@ -234,11 +235,12 @@ def _search_notes(search: CandidateSearch, chosen: Point, answer: Assessment, fa
     price = search.score(chosen).value
     cheaper = sorted(point for point in search.out - search.harmful.keys() if search.score(point).value < price)
     if collapsed := [point for point in cheaper if search.collapses.get(point)]:
-        yield f"{len(collapsed):,} with lower {name} did not recover from a stall, such as {grid.label(collapsed[0])}."
+        some = counted(len(collapsed), "cheaper candidate")
+        yield f"{some} did not recover from a stall, such as {grid.label(collapsed[0])}."
     close = [point for point in cheaper if search.rate(point).high >= search.target and point not in collapsed]
     if close and answer:
         yield (
-            f"{len(close):,} with lower {name} could not be shown either to meet the target or to miss it. "
+            f"{counted(len(close), 'cheaper candidate')} could not be shown either to meet the target or to miss it. "
             f"The likeliest is {grid.label(max(close, key=lambda point: search.rate(point).estimate))}. Try {more}."
         )
     if failures >= _MOST_CONFIRMATIONS:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from fdlsim.common.display import Shown
 from fdlsim.common.errors import FlowWarning
+from fdlsim.common.interrupts import brief_interrupts
 from fdlsim.common.values import Json
 from fdlsim.common.wording import counted
 from fdlsim.fdl.flow import Flow
@@ -129,6 +130,7 @@ class InvariantCheck:
         )
 
 
+@brief_interrupts()
 def explore(
     scenario: Scenario | Flow,
     *invariants: Invariant,

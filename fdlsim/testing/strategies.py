@@ -20,6 +20,7 @@ import hypothesis
 from hypothesis import strategies as st
 from hypothesis.control import current_build_context
 
+from fdlsim.common.interrupts import brief_interrupts
 from fdlsim.common.values import Json, encode
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.model import TASK_TIMEOUT
@@ -106,6 +107,7 @@ def executions(
     return execution()
 
 
+@brief_interrupts()
 def search(
     scenario: Scenario | Flow,
     *invariants: Invariant,

@@ -1,10 +1,10 @@
 """The rows of a summary and the settings of a scenario, in a flow owner's words and with their units."""
 
 import math
-import re
 
 from fdlsim.common.addresses import format_address, parse_address
-from fdlsim.common.wording import UNKNOWN, duration, number, percent, points, stated_duration
+from fdlsim.common.settings import is_time, with_unit
+from fdlsim.common.wording import duration, number, percent, points, stated_duration
 from fdlsim.views.text import printable
 
 RATES = ("success_rate", "on_time")
@@ -21,11 +21,6 @@ _LABELS = {
     "repeated_effects": "Repeated effects",
     "cost": "Cost per million executions",
 }
-_AXIS_UNITS = {
-    **dict.fromkeys((*RATES, "misses"), "share of executions"),
-    **dict.fromkeys((*LATENCIES, "wasted_work"), "s"),
-    "repeated_effects": "per execution",
-}
 _TIMEOUTS = ("Timeout", "timeoutSeconds")
 
 
@@ -34,14 +29,6 @@ def label(row: str, within: float | None = None) -> str:
     if row == "on_time" and within is not None:
         return f"On time (within {stated_duration(within)})"
     return _LABELS.get(row, row)
-
-
-def axis_label(row: str, within: float | None = None) -> str:
-    """Return a row's name with the unit of its raw values."""
-    if row == "cost":
-        return "Cost per execution (USD)"
-    has_unit = row in _AXIS_UNITS and not (row == "on_time" and within is not None)
-    return f"{label(row)} ({_AXIS_UNITS[row]})" if has_unit else label(row, within)
 
 
 def written(row: str, value: float) -> str:
@@ -85,13 +72,6 @@ def span(low: str, high: str) -> str:
     return f"{first} to {last}" if unit == last.partition(" ")[2] or not unit else f"{low} to {last}"
 
 
-def is_time(address: str) -> bool:
-    last = re.split(r"[.\]]", address)[-1].lower()
-    if any(word in last for word in ("timeout", "seconds", "duration")) or ".timeouts." in address:
-        return True
-    return last == "cold_start" or (last == "per" and "rate_limits." in address)
-
-
 def setting_name(address: str) -> str:
     """Return a setting as one would say it, such as "Charge's timeout". Rare ones keep their address."""
     match parse_address(address):
@@ -107,6 +87,12 @@ def setting_name(address: str) -> str:
             return "the arrival rate"
         case ("activities", task, "scale") if task != "*":
             return f"the scale of {task}'s duration"
+        case ("activities", task, "errors", code):
+            return f"{task}'s rate of {code}"
+        case ("activities", task, "lost"):
+            return f"{task}'s rate of lost answers"
+        case ("activities", task, "crash"):
+            return f"{task}'s rate of crashes"
         case ("states" | "activities" | "functions" | "rate_limits", owner, *rest) if rest and owner != "*":
             return f"{owner}'s {format_address(tuple(rest))}"
     return address
@@ -121,14 +107,10 @@ def setting_label(address: str) -> str:
 def setting_text(value: object, address: str = "") -> str:
     """Write a setting's value, with its unit if the address is given."""
     if value is None:
-        return "unlimited" if address.startswith("workers.") else "none"
+        return "unlimited" if address.startswith("workers.") and not address.endswith(".overflow") else "none"
     if isinstance(value, bool) or not isinstance(value, int | float):
         return printable(value, 120)
-    if math.isnan(value):
-        return UNKNOWN
-    if is_time(address):
-        return stated_duration(value)
-    return number(value, 10) + (" a second" if address.endswith("arrivals.rate") else "")
+    return with_unit(address, value)
 
 
 def capitalised(text: str) -> str:

@@ -35,7 +35,7 @@ def test_becoming_late_is_a_change_and_becoming_slower_is_not():
     slower = {"activities.Work.duration": 1.5}
     assert len(fs.compare(scenario, slower, 10, within=1.5).changed) == 0
     late = fs.compare(scenario, slower, 10, within=1.2)
-    assert late.notes[0] == "10 of 10 executions went differently. 0 are on time only as proposed, and 10 only today."
+    assert late.notes[0] == "10 of 10 executions went differently. On time only as proposed: 0. Only today: 10."
 
 
 def test_another_version_of_the_flow_runs_in_the_same_world_whatever_its_dialect():

@@ -29,3 +29,16 @@ def test_a_python_decider_is_advised_on_compared_and_tuned():
     assert len(fs.compare(scenario, {address: 1}, 500).changed) == round(500 * row["cut_off"])
     best = fs.tune(scenario, {address: [1, 3, 5]}, 500, target=0.85, minimize=address)
     assert (best.verdict, best.settings, best.diff) == ("met", {address: 3}, "")
+
+
+def test_no_advice_is_given_on_a_timeout_that_the_decider_sets_itself():
+    def hurried(task):
+        for event in task.events:
+            if event.type == "WorkflowExecutionStarted":
+                yield fs.swf.decisions.schedule("Work", scheduleToCloseTimeout=5)
+            elif event.type in ("ActivityTaskCompleted", "ActivityTaskTimedOut"):
+                yield fs.swf.decisions.complete()
+
+    scenario = fs.Scenario(fs.swf.Decider(hurried, activities=["Work"]), activities={"Work": {"duration": 3}})
+    with pytest.raises(fs.ScenarioError, match="the decider gives Work its own scheduleToCloseTimeout"):
+        fs.advise_timeout(scenario, "Work", [1], 20)

@@ -6,7 +6,7 @@ import warnings
 
 import pandas as pd
 import pytest
-from building import flow, retry, task
+from building import catch, flow, retry, state, task
 from click.testing import CliRunner
 from markdown_it import MarkdownIt
 from views.sketches import AWKWARD, scenario, step, steps
@@ -182,3 +182,34 @@ def test_a_function_with_no_cold_start_is_named_among_the_assumptions():
     note = "Assumes that a function starts at once, since it is given no cold_start (Pay)."
     assert note in assumed(concurrency=5)
     assert note not in assumed(concurrency=5, cold_start=0)
+
+
+def test_a_change_that_only_diverts_executions_through_a_catch_is_not_called_harmless():
+    diverting = flow(task("Pay", Timeout=20, Catch=catch("Later"), End=True), state("Succeed", "Later"))
+    assert headline(fs.compare(TENTH_SLOW.replace(flow=diverting), {TIMEOUT: 3}, 400)).startswith(
+        "Pay's timeout from 20 s to 3 s is worse if an end reached through a Catch is a bad one: "
+        "success then falls from 100% to 90%."
+    )
+
+
+def test_a_run_that_is_cut_short_says_what_its_share_is_of():
+    # Arrivals each second from 0 to 9 take 4 s. Those up to second 4 have had 5 s, and the last four are unfinished.
+    steady = scenario(flow(task("Pay", Timeout=20)), {"Pay": 4}, arrivals=fs.constant(1))
+    told = headline(fs.simulate(steady, until=9.5, warmup=0), within=5)
+    assert re.fullmatch(r"100% of 5 executions succeed within 5 s.*\. 4 executions had not finished when .*", told)
+    with warnings.catch_warnings(action="error"):
+        assert "no execution arrived early enough" in headline(fs.compare(steady, {TIMEOUT: 9}, until=9.5, within=50))
+
+
+def test_an_overload_is_named_before_the_stall_and_before_the_slowest():
+    work = fs.Activity(duration=fs.exponential(mean=1), persistence=0)
+    swamped = scenario(
+        flow(task("Pay", Timeout=5, Retry=retry(2))), {"Pay": work}, arrivals=fs.poisson(4), workers={"Pay": 2}
+    )
+    assert headline(fs.assess(swamped, 2000, target=0.9)).startswith("Target not met: the load does not settle")
+    assert headline(fs.why_slow(fs.simulate(swamped, 2000))).startswith("Overload")
+
+
+def test_advice_tries_no_timeout_beyond_the_seven_days_that_cloudflow_takes():
+    days = scenario(flow(task("Pay", Timeout=86_400)), {"Pay": 5 * 86_400})
+    assert fs.advise_timeout(days, n=100).table["timeout"].max() == 7 * 86_400

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -6,6 +7,7 @@ import click
 import fdlsim
 from fdlsim.cli import common, outputs, values
 from fdlsim.cli.invocation import current
+from fdlsim.common.muting import muted
 from fdlsim.fdl.document import parse_document, read_text
 
 _TABLES = ("states", "attempts", "events", "spans")
@@ -40,7 +42,8 @@ def command(
     if input is not None:
         scenario = scenario.replace(input=_input_of(input))
     outputs.check(folder=out, format=format, tables=_TABLES)
-    execution = fdlsim.run(scenario, seed=seed)
+    with nullcontext() if as_json else muted(fdlsim.FlowWarning):  # the answer has the notes
+        execution = fdlsim.run(scenario, seed=seed)
     outputs.write_tables(execution, out, format, _TABLES)
     if as_json:
         fields = ("status", "output", "error", "cause", "duration", "path")

@@ -6,8 +6,6 @@ import click
 import fdlsim
 from fdlsim.cli import common, outputs, sampling, values
 
-_INTERRUPTED = 130
-
 
 @click.command("sweep")
 @common.file_argument
@@ -33,4 +31,4 @@ def command(file: Path, vary: list[str], out: Path | None, report: Path | None, 
         outputs.write_table(sweep.table, out)
         outputs.write_report(sweep, report)
     if not sweep.complete:
-        raise SystemExit(_INTERRUPTED)
+        raise SystemExit(common.INTERRUPTED)

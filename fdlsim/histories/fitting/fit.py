@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fdlsim.common.errors import FlowWarning, HistoryError
+from fdlsim.common.interrupts import brief_interrupts
 from fdlsim.fdl.flow import Flow
 from fdlsim.histories.fitting.backtest import back_test, pilot_run, trial_run
 from fdlsim.histories.fitting.correlation import correlation_of
@@ -37,6 +38,7 @@ _PILOT = 200  # executions, to count how often each calls a function
 _TELLING = 0.1  # the standard error within which a history tells persistence
 
 
+@brief_interrupts()
 def fit(flow: Flow | Scenario, history: Any, *, base: Scenario | None = None, keep_payloads: bool = False) -> Scenario:
     """Return a scenario of the flow, with durations, errors, payloads and arrivals fitted to a history.
 
@@ -79,7 +81,7 @@ def fit(flow: Flow | Scenario, history: Any, *, base: Scenario | None = None, ke
     fitter = _Fitter(flow, results, base, keep_payloads=keep_payloads)
     scenario = fitter.tested(fitter.scenario())
     for note in fitter.notes:  # the scenario does not keep these, so nothing else would say them
-        warnings.warn(note, FlowWarning, stacklevel=2)
+        warnings.warn(note, FlowWarning, stacklevel=3)
     return scenario
 
 

@@ -1,6 +1,7 @@
 """``risk``."""
 
 from fdlsim.common.errors import HistoryError
+from fdlsim.common.interrupts import brief_interrupts
 from fdlsim.fdl.flow import Flow
 from fdlsim.results.results import Results
 from fdlsim.scenario.scenario import Scenario
@@ -14,6 +15,7 @@ from fdlsim.testing.risk.studies import Counting, Study, study_of
 from fdlsim.testing.verdicts import Invariant, require_invariants
 
 
+@brief_interrupts()
 def risk(
     scenario: Scenario | Flow | Results,
     *invariants: Invariant,

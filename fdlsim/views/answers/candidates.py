@@ -199,7 +199,7 @@ def recommendation_answer(best: Recommendation) -> Answer:
     chosen = best.table.index[best.table["chosen"]]
     notes, minor = without_minor(best.notes[1:])
     return Answer(
-        _recommendation_headline(best),
+        sentences(_recommendation_headline(best), doubt_about(best.scenario)),
         [
             best.statement,
             _beside_today(best, lambda row: row in MAIN_ROWS),

@@ -53,6 +53,8 @@ def changes_between(a: Scenario, b: Scenario) -> list[Change]:
 
 
 def _text(path: Path, value: Any) -> str:
+    if value is None and path[0] in ("activities", "functions", "quotas"):
+        return "unstated"
     if callable(value) and not isinstance(value, Spec):
         return "a function"
     if isinstance(value, Mapping | list | tuple | Flow | Scenario) and path[0] in (
@@ -67,8 +69,9 @@ def _text(path: Path, value: Any) -> str:
 def _settings(scenario: Scenario) -> dict[str, Any]:
     """Return a scenario laid out as addresses reach it."""
     given = {name: value for name, value in scenario.given().items() if name != "flow"}
-    flow = {"flow": scenario.flow} if scenario.fdl is None else _by_state(scenario.fdl)
-    return flow | given | {"functions": scenario.all_functions}
+    flow = scenario.flow
+    own = _by_state(flow) if isinstance(flow, Flow) else {"flow": {"Timeout": flow.timeout, **flow.settings}}
+    return own | given | {"functions": scenario.all_functions}
 
 
 def _by_state(flow: Flow) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from fdlsim.views.answers.answer import Answer, folded
 from fdlsim.views.answers.changes import MOST_NAMED, Change, changes_between, changes_table, in_words
 from fdlsim.views.answers.runs import EVERY_FIGURE, MAIN_ROWS, in_reading_order, key_to, without_minor
 from fdlsim.views.answers.tables import left_out, records
-from fdlsim.views.figures import RATES, capitalised, label, span, written, written_change
+from fdlsim.views.figures import LATENCIES, RATES, capitalised, label, span, written, written_change
 from fdlsim.views.rendering.parts import Part, Section, Table
 
 _MOST_CHANGED, _MOST_SETTINGS = 10, 30
@@ -49,6 +49,8 @@ def _verdict(comparison: Comparison, subject: str) -> str:
     a, b = comparison["a"][row], comparison["b"][row]
     today, proposed = percent(a, b), percent(b, a)
     both = f"{today} {succeed(comparison.within)} today, and {proposed} as proposed"
+    if math.isnan(a + b):
+        return f"{subject} cannot be judged: no execution arrived early enough in the run. Give a later `until=`."
     if not comparison.has_verdict:
         return f"{subject} cannot be judged on these mocks: {both}."
     if comparison.better is not None:
@@ -56,6 +58,11 @@ def _verdict(comparison: Comparison, subject: str) -> str:
         return f"{subject} is {word}: {name} {verb} from {today} to {proposed}."
     if row in comparison.reversals:
         return f"{subject} may be better or worse, depending on what the scenario leaves unstated: {both}."
+    other = None if comparison.other_end is None else comparison.other_end.to_dict("index")[row]
+    if other is not None and (other["low"] > 0 or other["high"] < 0):
+        word, verb = ("better", "rises") if other["low"] > 0 else ("worse", "falls")
+        move = f"{verb} from {percent(other['a'], other['b'])} to {percent(other['b'], other['a'])}"
+        return f"{subject} is {word} if {comparison.other_text}: {name} then {move}. Otherwise {both}."
     if not comparison.is_stable:
         return f"{subject} cannot be judged, as the load does not settle: {both}."
     if math.isnan(comparison["low"][row] + comparison["high"][row]):
@@ -79,8 +86,17 @@ def _clear_changes(comparison: Comparison) -> Iterator[str]:
         yield f"lowers success {move('success_rate')}"
     if _direction(comparison, "repeated_effects") > 0:
         yield f"raises repeated effects {move('repeated_effects')}"
-    if comparison.better is None and (direction := _direction(comparison, "p99")):
+    is_of_the_same = _direction(comparison, "success_rate") == 0 and not _leans(comparison)
+    if comparison.better is None and is_of_the_same and (direction := _direction(comparison, "p99")):
         yield f"{'raises' if direction > 0 else 'lowers'} the p99 duration {move('p99')}"
+
+
+def _leans(comparison: Comparison) -> bool:
+    """Tell whether a rate clearly changes at the other end of what is unstated."""
+    other = comparison.other_end
+    return other is not None and any(
+        other["low"][row] > 0 or other["high"][row] < 0 for row in RATES if row in other.index
+    )
 
 
 def _direction(comparison: Comparison, row: str) -> int:
@@ -93,10 +109,13 @@ def _direction(comparison: Comparison, row: str) -> int:
 def _reading(comparison: Comparison, row: str) -> str:
     if direction := _direction(comparison, row):
         # Less latency or cost may come of failing sooner, so only a rate is called better.
+        if row in LATENCIES and direction < 0 and _direction(comparison, "success_rate") < 0:
+            return "lower, but of fewer"
         return (("better", "worse") if row in RATES else ("higher", "lower"))[direction < 0]
     if comparison["low"][row] == comparison["high"][row] == 0 or comparison["difference"][row] == 0:
         return "same"
-    return "unclear" if comparison.has_verdict else ""
+    has_range = not math.isnan(comparison["low"][row] + comparison["high"][row])
+    return "unclear" if comparison.has_verdict and has_range else ""
 
 
 def _known_rows(comparison: Comparison, only: Collection[str]) -> list[str]:

@@ -22,7 +22,7 @@ def execution_answer(execution: Execution) -> Answer:
     headline = _headline(execution)
     story = Code(f"{'start (s)':>9} {'end (s)':>9}\n{execution.timeline()}")
     description = f"Timeline of execution {execution.number}: {headline}"
-    timeline = plotted(description, "timeline.timeline", execution, instead=story, dpi=110)
+    timeline = plotted(description, "timeline.timeline", execution, instead=story)
     children = execution.children
     return Answer(
         headline,

@@ -15,7 +15,8 @@ from fdlsim.views.rendering.parts import Bullets, Part, Section, Table
 
 MAIN_ROWS = ("on_time", "success_rate", "p50", "p99", "repeated_effects", "cost")
 EVERY_FIGURE = "Every figure, and what it means"
-_ABOUT_THE_FAR_TAIL = re.compile(r"for p99\.9:|p99\.9 has no upper bound")
+_ABOUT_THE_FAR_TAIL = re.compile(r"for p99\.9:|no upper bound for p99\.9:")
+_VAGUE = 0.15  # a range of a share that is wider than this belongs in the headline
 _KEYS = {
     "p99": "Durations are of successes, and p99 is the time that 99% of them stay within.",
     "repeated_effects": "A repeated effect is a task's work done again, such as a second charge.",
@@ -73,7 +74,7 @@ def run_answer(results: Results, summary: SummaryTable) -> Answer:
     """Return the answer of some results whose summary is at hand."""
     notes, minor = without_minor(_assumed(summary))
     return Answer(
-        sentences(_headline(summary), summary.doubt),
+        _headline(summary),
         [figures_table(summary, MAIN_ROWS), Bullets(summary.facts), *_load_sections(results)],
         notes,
         [folded(EVERY_FIGURE, *_explained(summary), minor)],
@@ -81,8 +82,7 @@ def run_answer(results: Results, summary: SummaryTable) -> Answer:
 
 
 def summary_answer(summary: SummaryTable) -> Answer:
-    headline = sentences(_headline(summary), summary.doubt)
-    return Answer(headline, [*_explained(summary), Bullets(summary.facts)], _assumed(summary))
+    return Answer(_headline(summary), [*_explained(summary), Bullets(summary.facts)], _assumed(summary))
 
 
 def _assumed(summary: SummaryTable) -> list[str]:
@@ -133,23 +133,35 @@ def _explained(summary: SummaryTable) -> list[Part]:
 
 
 def _headline(summary: SummaryTable) -> str:
+    unfinished = (
+        f"{counted(summary.running, 'execution')} had not finished when the run ended." if summary.running else ""
+    )
+    return sentences(_rate_sentence(summary), unfinished, summary.doubt)
+
+
+def _rate_sentence(summary: SummaryTable) -> str:
     row = "on_time" if "on_time" in summary.index else "success_rate"
-    if row not in summary.index or math.isnan(rate := summary["estimate"][row]):
-        return "No execution could be judged, so there are no rates."
+    rate, low, high = (summary[column][row] for column in ("estimate", "low", "high"))
+    if math.isnan(rate):
+        return f"It cannot be told how many {succeed(summary.within)}: there is no execution to judge that by."
     targets = [] if summary.target is None else [summary.target]
     lead = f"{percent(rate, *targets)} of {counted(summary.executions, 'execution')} {succeed(summary.within)}"
     goal = "".join(f", and the target is {stated_percent(each)}" for each in targets)
     if not summary.is_stable:
         return f"The load does not settle: {lead} in this run{goal}. A longer run may be far worse."
+    if high - low > _VAGUE:
+        lead += f" (but it may be {interval(row, low, high)})"
     other = rate if summary.other_end is None else summary.other_end["estimate"][row]
-    if not summary["low"][row] <= other <= summary["high"][row] and other != rate and not math.isnan(other):
+    if not low <= other <= high and other != rate and not math.isnan(other):
         return f"{lead}{goal}. That becomes {percent(other, rate, *targets)} if {summary.other_text}."
     return f"{lead}{goal or _typically(summary)}."
 
 
 def _typically(summary: SummaryTable) -> str:
     median = summary["estimate"].get("p50", math.nan)
-    return "" if summary.within is not None or math.isnan(median) else f", typically in {duration(median)}"
+    if summary.within is not None or summary.running or math.isnan(median):
+        return ""
+    return f", typically in {duration(median)}"
 
 
 def _load_sections(results: Results) -> Iterator[Section]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from fdlsim.common.wording import counted, stated_duration, stated_percent, succeed
 from fdlsim.scenario.activities import Activity, as_script
+from fdlsim.scenario.capacity import Workers
 from fdlsim.scenario.evidence import beyond_observed
 from fdlsim.scenario.idle import idle_settings
 from fdlsim.scenario.platform import Function
@@ -63,17 +64,26 @@ def _world(scenario: Scenario) -> list[str]:
     given, slo = scenario.given(), scenario.slo
     return [
         *([f"Target: {stated_percent(slo.target)} {succeed(slo.within)}"] if slo else []),
-        *(f"Workers of {name}: {workers!r}" for name, workers in scenario.workers.items()),
+        *(f"Workers of {name}: {_workers_text(workers)}" for name, workers in scenario.workers.items()),
         *(f"Rate limit {name}: {limit!r}" for name, limit in scenario.all_rate_limits.items()),
         *(f"{name.capitalize()}: {given[name]!r}" for name in ("deciders", "quotas") if name in given),
         *(f"Fault: {fault!r}" for fault in scenario.faults),
     ]
 
 
+def _workers_text(workers: Workers) -> str:
+    is_one_number = workers.given().keys() == {"count"} and isinstance(workers.count, int | float)
+    return f"{workers.count:,g}" if is_one_number else repr(workers)
+
+
 def _mock_cells(activity: Activity) -> tuple[str, str, str]:
-    errors = [f"{name} {stated_percent(float(f'{rate.probability:.6g}'))}" for name, rate in activity.errors.items()]
+    errors = [f"{name} {stated_percent(float(f'{rate.probability:.4g}'))}" for name, rate in activity.errors.items()]
     rest = {name: value for name, value in activity.given().items() if name not in ("duration", "error", "errors")}
-    more = [f"{name}={_setting(value)}" for name, value in rest.items() if name not in (*_PAYLOADS, "job", "flow")]
+    more = [
+        f"{name}={_setting(value)}"
+        for name, value in rest.items()
+        if name not in (*_PAYLOADS, "job", "flow", "observed")
+    ]
     more += [f"polls a job of {_setting(activity.job.duration)}"] if activity.job else []
     more += [f"starts {activity.flow.name}"] if activity.flow else []
     failures = f"always {activity.error}" if activity.error else ", ".join(errors)

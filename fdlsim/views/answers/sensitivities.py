@@ -16,17 +16,11 @@ def sensitivity_answer(result: Sensitivity) -> Answer:
     headline, rest = first_sentence(result.statement)
     if not len(result):
         return Answer(headline, [rest], result.notes)
-    guesses = records(result)
-    leaders = [row for row in guesses if result.readings[row["setting"]] != NOISE] or guesses
-    main = Table(
-        ("Setting", "Change", "Effect (points)", ""),
-        [
-            (row["setting"], row["change"], points(row["difference"]), result.readings[row["setting"]])
-            for row in leaders[:_MOST_SHOWN]
-        ],
-    )
+    full = _full_table(result)
+    leaders = [row for row in full.rows if row[-1] != NOISE] or full.rows
+    main = Table(full.header, [(*row[:3], "", *row[4:]) for row in leaders[:_MOST_SHOWN]])
     picture = plotted("The effect of each guess", "tornado_plot.tornado", result, instead=main)
-    return Answer(headline, [rest, picture], result.notes, [folded("Every guess", _full_table(result))])
+    return Answer(headline, [rest, picture], result.notes, [folded("Every guess", full)])
 
 
 def _full_table(result: Sensitivity) -> Table:

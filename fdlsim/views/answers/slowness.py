@@ -47,6 +47,8 @@ def _why(table: WhySlow) -> str:
     typical, slowest = table["median"].sum(), table["slowest"].sum()
     if not len(table):
         return "No execution both finished and took any time."
+    if table.troubles:
+        return f"Overload makes even typical executions slow: they take {duration(typical)}. {table.troubles[0]}"
     if duration(slowest) == duration(typical):
         return f"The slowest executions take no longer than typical ones: {duration(slowest)}."
     state, part = table.index[0]

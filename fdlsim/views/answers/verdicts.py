@@ -32,7 +32,8 @@ def _with_the_verdicts_range(assessment: Assessment) -> SummaryTable:
     """The verdict's range allows for what is unstated and for looking more than once. Two ranges would confuse."""
     summary = assessment.results.summary_at(assessment.ends, assessment.within)
     row = "success_rate" if assessment.within is None else "on_time"
-    summary.loc[row, ["low", "high"]] = assessment.standing.low, assessment.standing.high
+    standing = assessment.standing
+    summary.loc[row, ["estimate", "low", "high"]] = standing.usual.estimate, standing.low, standing.high
     return summary
 
 

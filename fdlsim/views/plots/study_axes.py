@@ -10,6 +10,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
+from fdlsim.common.settings import is_time
 from fdlsim.common.wording import number, stated_percent
 from fdlsim.results.record import Array
 from fdlsim.views import figures
@@ -96,7 +97,7 @@ def setting_title(setting: str) -> str:
 
 
 def setting_ticks(axis: Axis, setting: str, values: Sequence[float]) -> None:
-    if figures.is_time(setting):
+    if is_time(setting):
         time_ticks(axis)
         return
     style.number_ticks(axis)

@@ -56,7 +56,7 @@ def _block(part: Part, heading: str) -> Html:
             return tag("pre", lines, style="margin:0.6em 0;white-space:pre;overflow-x:auto")
         case Picture():
             source = f"data:image/{part.kind};base64,{base64.b64encode(part.draw()).decode()}"
-            size = {"width": "800"} if part.kind == "png" else {}
+            size = {"width": "620"} if part.kind == "png" else {}
             return tag("img", src=source, alt=printable(part.description), style="max-width:100%;height:auto", **size)
         case Section(folded=True):
             summary = tag("summary", part.title, style="cursor:pointer")
