@@ -79,8 +79,7 @@ def _difference(name: str, first: Workings, second: Workings) -> Difference:
             below, above = max(below, lower - shift), max(above, higher + shift)
     difference = b.estimate - a.estimate
     limit = 1 if is_rate else math.inf
-    with np.errstate(invalid="ignore"):  # a bound that is unknown stays so
-        low, high = np.clip([difference - below, difference + above], -limit, limit).tolist()
+    low, high = np.clip([difference - below, difference + above], -limit, limit).tolist()
     return Difference(a.estimate, b.estimate, difference, low, high)
 
 

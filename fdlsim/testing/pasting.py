@@ -31,9 +31,13 @@ _ON_THE_FIXTURE = "# The scenario exists only in your Python. Import it in place
 def callers_names() -> Names:
     """Return the globals of whoever called into this package."""
     frame = inspect.currentframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("fdlsim."):
+    while frame is not None and _is_inside(frame.f_globals.get("__name__", "")):
         frame = frame.f_back
     return frame.f_globals if frame else {}
+
+
+def _is_inside(module: str) -> bool:
+    return module.startswith("fdlsim.") or module == "contextlib"  # whose decorators wrap the public functions
 
 
 def name_in(names: Names, value: object) -> str | None:

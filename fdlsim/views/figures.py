@@ -56,7 +56,7 @@ def written_change(row: str, difference: float) -> str:
 
 def interval(row: str, low: float, high: float) -> str:
     """Write a row's interval. It is empty where there is none."""
-    if math.isnan(low + high):
+    if math.isnan(low) or math.isnan(high):
         return ""
     if high == math.inf:
         return f"{written(row, low)} or more"

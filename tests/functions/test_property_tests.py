@@ -81,7 +81,7 @@ def test_a_functions_timeout_keeps_its_task_within_the_flows():
 @pytest.mark.parametrize("stops", [False, True])
 def test_work_that_stops_when_abandoned_is_never_late(stops):
     report = explore(one_function({}, SECOND | {"stops_when_abandoned": stops}, Timeout=5), always_ends)
-    assert ("takes effect later" in repr(report)) is not stops
+    assert ("takes effect later" in fs.answer(report).text(verbose=True)) is not stops
 
 
 def test_ordinary_runs_draw_cold_starts_and_scale_durations():

@@ -52,7 +52,7 @@ def test_a_placeholder_takes_under_half_of_its_functions_timeout(tmp_path):
 
 def test_explore_tries_the_templates_limits(tmp_path):
     written = initialised(Path(shutil.copy(FILES / "function-limit.s.yaml", tmp_path)))
-    said = cli("explore", written, "--skip", "no_unhandled_error").stdout
+    said = cli("explore", written, "--skip", "no_unhandled_error", "--verbose").stdout
     assert "fails with FC.ResourceThrottled" in said
     assert "fails with FC.Unknown" in said
     assert "times out" not in said

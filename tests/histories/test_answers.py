@@ -72,8 +72,8 @@ TABLE = pd.DataFrame(
 
 
 def test_attempts_alone_do_not_say_how_executions_ended():
-    history = fs.read_history(TABLE)
-    assert str(history).startswith("The history has 2 attempts of 1 task, of which 1 succeeded.")
+    history = fs.read_history(TABLE.assign(state=["Work", "Other"]))
+    assert str(history).startswith("The history has 2 attempts of 2 tasks, of which 1 succeeded.")
     assert "cannot be judged" in fs.answer(fs.replay(world(10, [1]).flow, history)).headline
     assert history.summary(within=9).loc[["success_rate", "on_time"]].isna().all(axis=None)
     assert "Succeeded" not in str(history.summary())

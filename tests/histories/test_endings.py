@@ -63,3 +63,8 @@ def test_without_outcomes_an_attempt_that_reaches_its_timeout_is_ambiguous():
     assert fs.read_history(slow.assign(error=[None, "FnF.TaskTimeout"]), charge).execution(1).status == "Failed"
     with pytest.raises(fs.HistoryError, match=r"took 20 s, and its timeout is 20 s.*no outcome column"):
         fs.fit(charge, fs.read_history(slow))
+
+
+def test_the_calls_of_one_task_have_a_success_rate_without_a_flow(tmp_path):
+    (tmp_path / "calls.csv").write_text("state,started,ended,outcome\nA,0,1,ok\nA,2,3,ok\nA,4,5,ok\nA,6,7,failed\n")
+    assert fs.read_history(tmp_path / "calls.csv").summary()["estimate"]["success_rate"] == 0.75

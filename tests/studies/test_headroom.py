@@ -35,7 +35,7 @@ def test_traffic_on_one_worker_stops_short_of_the_formulas_limit():
     limit = 1 - math.log(10) / 5  # the time in an M/M/1 queue is exponential, at 1 - rate
     room = headroom(queue(1, 0.2), "arrivals.rate", within=5)
     assert 0.85 * limit < room.value == room.low <= limit <= room.high < 1.2 * limit
-    assert room.statement.startswith(f"Headroom: arrivals.rate can rise from 0.2 to {room.value:g} ")
+    assert room.statement.startswith(f"Headroom: arrivals.rate can rise from 0.2 a second to {room.value:g} a ")
     assert fs.assess(room.scenario, within=5, target=0.9, cap=40_000, progress=False).verdict == "met"
 
 

@@ -124,8 +124,9 @@ def slow_throughout(count, share):
 
 
 def test_a_fit_that_misses_its_history_says_so_and_earns_no_verdict(tmp_path):
-    with pytest.warns(fs.FlowWarning, match="fails its back-test, and earns no verdict: p99 is"):
-        fs.fit(FOUR, slow_throughout(3000, 0.02)).save(tmp_path / "fitted.yaml")
+    fresh = fs.fit(FOUR, slow_throughout(3000, 0.02))
+    assert fs.answer(fresh).headline.startswith("The fit fails its back-test, and earns no verdict")
+    fresh.save(tmp_path / "fitted.yaml")
     fitted = fs.load_scenario(tmp_path / "fitted.yaml")
     assert fs.assess(fitted, within=60, target=0.9).verdict == "undecided"
     assert "fails its back-test" in repr(simulate(fitted, 10).summary())

@@ -325,7 +325,7 @@ class _Gathered:
             # An attempt that repeats another has been left out, and so is in no visit.
             recorded.invocations = [each for each in recorded.invocations if each.call.parent is not None]
             if recorded not in self.listed:
-                self._work_out_ending(recorded, endings)
+                self._work_out_ending(recorded, endings, is_of_one_task=len(logged) == 1)
             elif isnan(recorded.end):
                 recorded.end = max([recorded.start, self.horizon, *_times_in(recorded)])
             parent = self.found.get((recorded.replication, self.listed.get(recorded) or ""))
@@ -363,14 +363,17 @@ class _Gathered:
                 recorded.name,
             )
 
-    def _work_out_ending(self, recorded: Recorded, endings: Endings | None) -> None:
+    def _work_out_ending(self, recorded: Recorded, endings: Endings | None, *, is_of_one_task: bool) -> None:
         times = _times_in(recorded)
         recorded.start, recorded.end = min(times), max(times)
         ending = endings.of(recorded) if endings else None
-        recorded.has_ending = ending is not None
+        is_one_call = endings is None and is_of_one_task  # as in a function's log, where the calls are all there is
+        recorded.has_ending = ending is not None or is_one_call
         recorded.status, recorded.error, recorded.end_state = ending or as_last_attempt(recorded)
         if ending:
             ended = "and to end where the flow leads from there"
+        elif is_one_call:
+            ended = "and to end as that one did"
         else:
             why = "even with the flow" if endings else "without the flow"
             ended = f"and has that one's status. How it really ended is unknown {why}, so there is no success rate"

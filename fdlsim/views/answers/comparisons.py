@@ -65,7 +65,7 @@ def _verdict(comparison: Comparison, subject: str) -> str:
         return f"{subject} is {word} if {comparison.other_text}: {name} then {move}. Otherwise {both}."
     if not comparison.is_stable:
         return f"{subject} cannot be judged, as the load does not settle: {both}."
-    if math.isnan(comparison["low"][row] + comparison["high"][row]):
+    if not _has_range(comparison, row):
         return f"{subject} cannot be judged from this run alone: {both}."
     return f"{subject} makes no clear difference to {'the share on time' if row == 'on_time' else name}: {both}."
 
@@ -91,6 +91,10 @@ def _clear_changes(comparison: Comparison) -> Iterator[str]:
         yield f"{'raises' if direction > 0 else 'lowers'} the p99 duration {move('p99')}"
 
 
+def _has_range(comparison: Comparison, row: str) -> bool:
+    return math.isfinite(comparison["low"][row]) and math.isfinite(comparison["high"][row])
+
+
 def _leans(comparison: Comparison) -> bool:
     """Tell whether a rate clearly changes at the other end of what is unstated."""
     other = comparison.other_end
@@ -114,7 +118,7 @@ def _reading(comparison: Comparison, row: str) -> str:
         return (("better", "worse") if row in RATES else ("higher", "lower"))[direction < 0]
     if comparison["low"][row] == comparison["high"][row] == 0 or comparison["difference"][row] == 0:
         return "same"
-    has_range = not math.isnan(comparison["low"][row] + comparison["high"][row])
+    has_range = _has_range(comparison, row)
     return "unclear" if comparison.has_verdict and has_range else ""
 
 
@@ -140,7 +144,7 @@ def _full_table(comparison: Comparison) -> Table:
     rows = []
     for row in _known_rows(comparison, comparison.index):
         difference, low, high = (comparison[column][row] for column in ("difference", "low", "high"))
-        has_range = math.isfinite(low + high) and low != high
+        has_range = math.isfinite(low) and math.isfinite(high)
         likely = span(written_change(row, low), written_change(row, high)) if has_range else ""
         other = "" if comparison.other_end is None else written_change(row, comparison.other_end["difference"][row])
         rows.append((*_sides(comparison, row), written_change(row, difference), likely, other, row))
