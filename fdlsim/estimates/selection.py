@@ -46,8 +46,9 @@ def select(sample: Sample, slot: Ints, warmup: float, within: float | None) -> S
 
     notes = []
     if late := np.count_nonzero(warm) - len(slots):
+        left_out = "are left out" if within is None else "count only towards the share on time"
         notes.append(
-            f"The {late:,} arrivals after the first {duration(cutoff)} count only towards the share on time: "
+            f"The {late:,} arrivals after the first {duration(cutoff)} {left_out}: "
             "only the quick ones among them could finish before the run stopped."
         )
     if unfinished := np.count_nonzero(running):

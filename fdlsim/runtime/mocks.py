@@ -76,7 +76,8 @@ class Mock(Performer):
         self._persistence = activity.persistence
         self._factor = activity.scale if isinstance(activity.scale, float) else 1.0
         self._scale = _scale_function(activity.scale)
-        self.longest_work, self._killed_error = _first_to_kill(activity, self.function)
+        function_timeout = None if self.function is None else self.function.function.timeout
+        self.longest_work, self._killed_error = activity.first_to_kill(function_timeout)
         self._beats_every = float(activity.heartbeat_every or NEVER)
         self._restart_after = float(activity.restart_after)
 
@@ -446,13 +447,6 @@ def _scale_function(scale: Any) -> Callable[[Attempt], object] | None:
         of_input = scale_by_input(scale)
         return lambda attempt: of_input(attempt.state_input)
     return (lambda attempt: scale(Call(attempt))) if callable(scale) else None
-
-
-def _first_to_kill(activity: Activity, function: Instances | None) -> tuple[float, str]:
-    """Return the seconds after which the work is killed, and the error."""
-    own = float(activity.killed_after or NEVER)
-    timeout = NEVER if function is None else float(function.function.timeout or NEVER)
-    return (own, activity.killed_error) if own <= timeout else (timeout, FUNCTION_TIMED_OUT)
 
 
 def _direct(director: "Director", attempt: Attempt) -> None:

@@ -10,6 +10,7 @@ from fdlsim.common.values import Json
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.functions import FunctionCall
 from fdlsim.scenario.distributions import Distribution, Duration, DurationLike, as_duration
+from fdlsim.scenario.platform import FUNCTION_TIMED_OUT
 from fdlsim.scenario.scales import as_scale
 from fdlsim.scenario.schema import (
     EMPTY,
@@ -427,6 +428,11 @@ class Activity(Spec):
         if self.function is None:
             return written
         return FunctionCall(self.function) if written is None else written._replace(function=self.function)
+
+    def first_to_kill(self, function_timeout: float | None) -> tuple[float, str]:
+        """Return the seconds after which its work is killed, by its own limit or its function's, and the error."""
+        own, timeout = float(self.killed_after or math.inf), float(function_timeout or math.inf)
+        return (own, self.killed_error) if own <= timeout else (timeout, FUNCTION_TIMED_OUT)
 
     def effect_of(self, code: str) -> bool | None:
         """Return whether an attempt that fails with this error did its work, or None if that is unstated."""

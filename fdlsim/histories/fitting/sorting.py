@@ -1,6 +1,5 @@
 """A history, sorted into what it shows of each of a scenario's tasks and functions."""
 
-import math
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -17,7 +16,7 @@ from fdlsim.histories.fitting.scaling import factors_of, recorded_factors
 from fdlsim.histories.history import History
 from fdlsim.results.results import Results
 from fdlsim.scenario.activities import Activity
-from fdlsim.scenario.platform import FUNCTION_TIMED_OUT, THROTTLED, Function
+from fdlsim.scenario.platform import THROTTLED, Function
 from fdlsim.scenario.scenario import Scenario
 
 _CODE = re.compile(r"(?!.*\d{7})[\w.:-]{1,80}", re.ASCII)  # one word, with no number as long as a person's
@@ -154,8 +153,7 @@ class SortedHistory:
     def _first_to_kill(self, task: str) -> tuple[float, str]:
         mock, name = self._mock_of(task), self.calls[task].function if task in self.calls else ""
         timeouts = (each[name].timeout for each in (self.functions, self._stated) if name in each)
-        timeout, own = next(filter(None, timeouts), math.inf), mock.killed_after or math.inf
-        return (own, mock.killed_error) if own <= timeout else (timeout, FUNCTION_TIMED_OUT)
+        return mock.first_to_kill(next(filter(None, timeouts), None))
 
     @cached_property
     def _scales(self) -> dict[str, str]:

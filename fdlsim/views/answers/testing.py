@@ -54,7 +54,7 @@ def exploration_answer(exploration: Exploration) -> Answer:
 
 
 def _counterexample_answer(exploration: Exploration, found: DirectedExecution) -> Answer:
-    """The failure, the run and the test may all quote payloads, so a report has only the headline."""
+    """The failure, the run and the test may all quote payloads, so a report leaves them out."""
     return Answer(
         f"Counterexample: {exploration.breach} {_circumstances(found)}.",
         [

@@ -28,7 +28,7 @@ from fdlsim.views.answers.privacy import discreet, refuse_if_private
 from fdlsim.views.colours import SERIES
 from fdlsim.views.display import answer
 from fdlsim.views.figures import label
-from fdlsim.views.rendering.parts import Bullets, Part, Section
+from fdlsim.views.rendering.parts import Bullets, Code, Part, Section
 from fdlsim.views.text import ViewError
 
 
@@ -201,6 +201,12 @@ def _plain_page(title: str) -> Callable[[object], Page]:
     return lambda result: Page(title, answer(result))
 
 
+def _exploration_page(exploration: Exploration) -> Page:
+    found = exploration.counterexample
+    run = [] if found is None else [plotted("Timeline", "timeline.timeline", found, instead=Code(found.timeline()))]
+    return _page("Search for a counterexample", answer(exploration), Section("The run", run))
+
+
 def _of(scenario: Scenario) -> Iterator[Part]:
     return _background(scenario.fdl, scenario, scenario)
 
@@ -228,5 +234,5 @@ _PAGES: dict[type, Callable[..., Page]] = {
     Flow: _flow_page,
     Review: _plain_page("Review"),
     Risk: _plain_page("Risk"),
-    Exploration: _plain_page("Search for a counterexample"),
+    Exploration: _exploration_page,
 }
