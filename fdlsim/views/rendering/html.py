@@ -11,7 +11,7 @@ from fdlsim.views.text import printable
 _ARGUMENT = re.compile(r"`(\w+(?:=|: )[\w.]*)`")  # as fdlsim's own sentences write one
 _BLOCK = "margin:0.6em 0;overflow-wrap:anywhere"
 _LONGEST_UNBROKEN = 19  # characters of a cell, so that a figure does not part from its unit
-_PHONE = 50  # characters of a table that fit across 390 px
+_PHONE = 46  # characters of a table that fit across 390 px
 
 
 class Html(str):
