@@ -6,7 +6,7 @@ from fdlsim.estimates.decision import Verdict, looks, verdict
 from fdlsim.estimates.intervals import Estimate, with_sampling_error
 from fdlsim.estimates.pairing import Comparison, Difference, paired
 from fdlsim.estimates.sample import Sample
-from fdlsim.estimates.summary import Summary, summarize
+from fdlsim.estimates.summary import Summary, rate_row, summarize
 
 __all__ = [
     "Comparison",
@@ -22,6 +22,7 @@ __all__ = [
     "express_total",
     "looks",
     "paired",
+    "rate_row",
     "standard_cost",
     "standard_total",
     "summarize",

@@ -46,6 +46,11 @@ class Workings:
     intervals: Intervals
 
 
+def rate_row(within: float | None) -> str:
+    """Return the row that a target applies to."""
+    return "success_rate" if within is None else "on_time"
+
+
 def summarize(sample: Sample, *, within: float | None = None, confidence: float = 0.95) -> Summary:
     """Return success_rate, on_time (given ``within``), mean, p50, p95, p99, p99.9 and the means of the extras.
 

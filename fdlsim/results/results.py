@@ -14,8 +14,8 @@ import numpy as np
 
 from fdlsim.common.errors import did_you_mean
 from fdlsim.common.guesses import Guess, guess_notes
-from fdlsim.common.wording import counted, listed, number, percent
-from fdlsim.estimates import Prices, Sample, Summary, summarize
+from fdlsim.common.wording import counted
+from fdlsim.estimates import Prices, Sample, rate_row, summarize
 from fdlsim.estimates.sample import QUANTILES
 from fdlsim.results.background import AllFlows, Background
 from fdlsim.results.ends import Ends, Outcomes
@@ -25,9 +25,9 @@ from fdlsim.results.figures import Figures
 from fdlsim.results.load import Load, unstaffed
 from fdlsim.results.premises import Premises, premises_of
 from fdlsim.results.record import Array, Part, Record
+from fdlsim.results.remarks import doubt_about, leaning_note, on_ends_that_are_not_good, on_repeats
 from fdlsim.runtime.journal import SUCCEEDED
 from fdlsim.scenario.distributions import optional_seconds
-from fdlsim.scenario.evidence import is_placeholder
 from fdlsim.scenario.run_length import unmet
 from fdlsim.scenario.schema import ScenarioError
 
@@ -44,7 +44,6 @@ Good = str | Collection[str] | Callable[["pd.DataFrame"], Any] | None
 Rerun = Callable[["Scenario", Mapping[int, Sequence[int]] | None], "Results"]
 
 TABLES = ("executions", "states", "attempts", "events", "spans")
-RATE_NAMES = {"success_rate": "the share that succeed", "on_time": "the share on time"}
 ROWS = ("success_rate", "on_time", "mean", *QUANTILES, "attempts", "wasted_work", "repeated_effects", "cost")
 
 
@@ -246,13 +245,13 @@ class Results(Tables):
 
         summary = summarize(ends.usual.sample, within=within)
         other = summarize(ends.other.strict, within=within) if ends.leans else None
-        leaning = [] if other is None else [_leaning_note(ends, summary, other)]
-        size, failures = self._size(), [*_on_ends_that_are_not_good(ends), *why_they_failed(ends.figures)]
-        notes = [size, *leaning, *self.load_notes, *summary.notes, *_on_repeats(ends), *failures]
+        leaning = [] if other is None else [leaning_note(ends, summary, other, rate_row(within))]
+        size, failures = self._size(), [*on_ends_that_are_not_good(ends), *why_they_failed(ends.figures)]
+        notes = [size, *leaning, *self.load_notes, *summary.notes, *on_repeats(ends), *failures]
         notes += [*success_note(None, self._premises.good if ends.good is None else ends.good), *self._summary_notes]
         table = SummaryTable.of(table_of_estimates(summary), notes)
         table.facts = size, *self.troubles, *failures
-        table.executions = summary["success_rate" if within is None else "on_time"].n
+        table.executions = summary[rate_row(within)].n
         table.running = int(np.count_nonzero(ends.figures.running))
         table.within, table.target, table.is_stable = within, _target_at(self.scenario, within), summary.stable
         table.doubt = doubt_about(self.scenario)
@@ -464,14 +463,6 @@ def stated_within(scenario: "Scenario | None", within: float | None) -> float | 
     return optional_seconds("within", within)
 
 
-def doubt_about(scenario: "Scenario | None") -> str:
-    """Return a short sentence if a scenario's figures earn no verdict, which their headline must then say."""
-    if scenario is not None and any(is_placeholder(each, task) for each in scenario.own_last for task in each.requests):
-        return "That rests on placeholder mocks."
-    failed = scenario is not None and scenario.back_test is not None and scenario.back_test.failures
-    return "That rests on a fit that failed its back-test." if failed else ""
-
-
 def _target_at(scenario: "Scenario | None", within: float | None) -> float | None:
     slo = None if scenario is None else scenario.slo
     return slo.target if slo is not None and slo.within == within else None
@@ -484,35 +475,6 @@ def _totals(repeats: dict[str, Array], count: int) -> Array:
 def _usual(values: Any) -> float:
     known = np.asarray(values, float)[np.isfinite(values)]
     return float(known.mean()) if len(known) else 0.0
-
-
-def _leaning_note(ends: Ends, usual: Summary, other: Summary) -> str:
-    rate = "on_time" if "on_time" in usual.rows else "success_rate"
-    there, here = percent(other[rate].estimate), percent(usual[rate].estimate)
-    change = f"is still {here}" if there == here else f"is {there} in place of {here}"
-    return (
-        f"The other end: if {ends.other_text}, {RATE_NAMES[rate]} {change}. "
-        f"The scenario does not say which is so; state {listed(ends.settings)}."
-    )
-
-
-def _on_ends_that_are_not_good(ends: Ends) -> list[str]:
-    """Return a sentence if the status Succeeded and the share that succeed do not count the same executions."""
-    count = np.count_nonzero(ends.figures.succeeded & ~ends.usual.sample.good)
-    return [f"{count:,} of those with the status Succeeded did not end well, and count as misses."] if count else []
-
-
-def _on_repeats(ends: Ends) -> list[str]:
-    """Return a sentence if some errors may have come after the work, and would then have repeated it."""
-    usual = ends.usual
-    tasks = sorted(task for task, own in usual.possible_repeats.items() if len(own) > len(usual.repeats.get(task, ())))
-    if not tasks:
-        return []
-    most = usual.sample.ceilings["repeated_effects"].mean()
-    return [
-        f"If the failed attempts of {listed(tasks)} did their work, repeated effects are {number(1000 * most, 2)} in "
-        "1,000, and their range allows for that. The scenario does not say whether they did; state took_effect."
-    ]
 
 
 def success_note(scenario: "Scenario | None", good: Good) -> list[str]:

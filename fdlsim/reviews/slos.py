@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from fdlsim.common.errors import FdlsimError, FlowWarning
 from fdlsim.common.muting import muted
+from fdlsim.estimates import rate_row
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.studies.assess import assess
 from fdlsim.studies.compare import compare
@@ -45,7 +46,7 @@ def slo_change(file: str, old: Scenario, new: Scenario, seed: int) -> SloChange 
             table = compare(old, new, within=within, seed=seed, progress=False)
     except FdlsimError as error:
         return f"{file}: its slo could not be compared: {error}"
-    rate = table.loc["success_rate" if within is None else "on_time"].to_dict()
+    rate = table.loc[rate_row(within)].to_dict()
     a, b, low, high = (float(rate[column]) for column in ("a", "b", "low", "high"))
     return SloChange(file, within, new.slo.target, a, b, low, high, before, after)
 

@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Callable, Mapping
 
 from fdlsim.common.errors import did_you_mean
-from fdlsim.estimates import Estimate, summarize
+from fdlsim.estimates import Estimate, rate_row, summarize
 from fdlsim.results.results import ROWS, Good, Results
 from fdlsim.scenario.schema import ScenarioError
 from fdlsim.simulation.extent import Extent, Growth
@@ -43,7 +43,7 @@ def _reach(row: Estimate) -> float:
 
 
 def _wanted(precision: Precision, within: float | None) -> dict[str, float]:
-    rate = "success_rate" if within is None else "on_time"
+    rate = rate_row(within)
     wanted = dict(precision) if isinstance(precision, Mapping) else {rate: precision}
     if not wanted:
         raise ScenarioError("precision: names no row. Give a number, or a mapping such as {'p99': 0.1}")

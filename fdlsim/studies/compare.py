@@ -8,13 +8,14 @@ import pandas as pd
 
 from fdlsim.common.guesses import guess_notes
 from fdlsim.common.wording import listed, percent
-from fdlsim.estimates import Prices, Sample, paired
+from fdlsim.estimates import Prices, Sample, paired, rate_row
 from fdlsim.estimates.pairing import Difference, by_side
 from fdlsim.fdl.flow import Flow
 from fdlsim.fdl.functions import Declared
 from fdlsim.results.ends import Ends
 from fdlsim.results.execution import Execution
-from fdlsim.results.results import RATE_NAMES, Good, Results, stated_within, success_note
+from fdlsim.results.remarks import RATE_NAMES
+from fdlsim.results.results import Good, Results, stated_within, success_note
 from fdlsim.results.summary import NotedTable
 from fdlsim.scenario.scenario import Scenario
 from fdlsim.simulation.api import announce, as_scenario
@@ -54,7 +55,7 @@ class Comparison(NotedTable):
 
     @property
     def better(self) -> str | None:
-        rate = self.loc["success_rate" if self.within is None else "on_time"]
+        rate = self.loc[rate_row(self.within)]
         if not self.has_verdict or not (rate["low"] > 0 or rate["high"] < 0):
             return None
         return "b" if rate["low"] > 0 else "a"

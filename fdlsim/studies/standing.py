@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fdlsim.common.addresses import format_address
-from fdlsim.estimates import Estimate, Sample, Verdict, summarize, verdict, with_sampling_error
+from fdlsim.estimates import Estimate, Sample, Verdict, rate_row, summarize, verdict, with_sampling_error
 from fdlsim.results.ends import Ends, Outcomes
 from fdlsim.results.figures import Figures
 from fdlsim.scenario.assumptions import Assumption
@@ -119,7 +119,7 @@ def withheld_from(ends: Ends) -> tuple[str, ...]:
 def rate_of(sample: Sample, within: float | None, confidence: float = 0.95) -> Estimate:
     """Return the share that succeeded, ``within`` so many seconds if that is given."""
     summary = summarize(replace(sample, extras={}, ceilings={}), within=within, confidence=confidence)
-    return summary["success_rate" if within is None else "on_time"]
+    return summary[rate_row(within)]
 
 
 def _samples(outcomes: Iterable[Outcomes]) -> Iterator[Sample]:

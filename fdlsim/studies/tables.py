@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fdlsim.common.wording import listed
-from fdlsim.results.results import RATE_NAMES
+from fdlsim.results.remarks import RATE_NAMES
 from fdlsim.studies.trials import Trial
 
 

@@ -12,7 +12,7 @@ from fdlsim.common.errors import FlowWarning
 from fdlsim.common.guesses import Guess, guess_notes
 from fdlsim.common.interrupts import sheltering_workers
 from fdlsim.common.muting import muted
-from fdlsim.estimates import Estimate, Prices, Summary, summarize
+from fdlsim.estimates import Estimate, Prices, Summary, rate_row, summarize
 from fdlsim.results.ends import Ends
 from fdlsim.results.results import Good, Results
 from fdlsim.scenario.distributions import optional_seconds
@@ -41,7 +41,7 @@ class Question:
     @property
     def rate(self) -> str:
         """The row that a target applies to."""
-        return "success_rate" if self.within is None else "on_time"
+        return rate_row(self.within)
 
 
 class Merits(NamedTuple):

@@ -45,6 +45,11 @@ def written(row: str, value: float) -> str:
     return f"{number(1e6 * value)} USD" if row == "cost" else number(value)
 
 
+def written_pair(row: str, a: float, b: float) -> tuple[str, str]:
+    """Write two values of a row. Rates get the digits that tell them apart."""
+    return (percent(a, b), percent(b, a)) if row in RATES else (written(row, a), written(row, b))
+
+
 def written_change(row: str, difference: float) -> str:
     """Write a difference in a row, with its sign."""
     if difference == 0 or not math.isfinite(difference):

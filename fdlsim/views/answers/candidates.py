@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from fdlsim.common.wording import counted, duration, listed, percent, stated_duration, stated_percent, succeed
-from fdlsim.results.results import ROWS, doubt_about
+from fdlsim.results.remarks import doubt_about
+from fdlsim.results.results import ROWS
 from fdlsim.studies.advice import Advice
 from fdlsim.studies.sweep import Sweep
 from fdlsim.studies.tune import Recommendation
@@ -238,7 +239,7 @@ def _recommendation_headline(best: Recommendation) -> str:
         return f"Nothing that was tried is shown to meet {target}. The closest {closest}."
     if best.keep:
         return f"Keep what you have: it meets {target}, and no candidate is a safe gain."
-    return f"Recommended: change {in_words(changes).replace('the change to ', '')}, which meets {target}."
+    return f"Recommended: change {in_words(changes)}, which meets {target}."
 
 
 def _beside_today(best: Recommendation, wanted: Callable[[str], bool]) -> Table:

@@ -29,15 +29,24 @@ class Change(NamedTuple):
     proposed: str
 
     @property
-    def in_words(self) -> str:
+    def has_short_values(self) -> bool:
         values = self.today, self.proposed
-        if _WITHHELD in values or max(map(len, values)) > _LONGEST_NAMED:
-            return f"the change to {setting_name(self.address)}"
-        return f"{setting_name(self.address)} from {self.today} to {self.proposed}"
+        return _WITHHELD not in values and max(map(len, values)) <= _LONGEST_NAMED
+
+    @property
+    def as_object(self) -> str:
+        """What follows the word "change", such as "Charge's timeout from 20 s to 3 s"."""
+        name = setting_name(self.address)
+        return f"{name} from {self.today} to {self.proposed}" if self.has_short_values else name
+
+    @property
+    def as_subject(self) -> str:
+        return self.as_object if self.has_short_values else f"the change to {self.as_object}"
 
 
 def in_words(changes: Sequence[Change]) -> str:
-    return listed(change.in_words for change in changes)
+    """Return them as they follow the word "change"."""
+    return listed(change.as_object for change in changes)
 
 
 def changes_table(changes: Sequence[Change], proposed: str = "Proposed") -> Table:

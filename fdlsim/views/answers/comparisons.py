@@ -3,13 +3,16 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 
-from fdlsim.common.wording import counted, duration, listed, percent, succeed
+import pandas as pd
+
+from fdlsim.common.wording import counted, duration, listed, succeed
+from fdlsim.estimates import rate_row
 from fdlsim.studies.compare import Comparison
 from fdlsim.views.answers.answer import Answer, folded
 from fdlsim.views.answers.changes import MOST_NAMED, Change, changes_between, changes_table, in_words
 from fdlsim.views.answers.runs import EVERY_FIGURE, MAIN_ROWS, in_reading_order, key_to, without_minor
 from fdlsim.views.answers.tables import left_out, records
-from fdlsim.views.figures import LATENCIES, RATES, capitalised, label, span, written, written_change
+from fdlsim.views.figures import LATENCIES, RATES, capitalised, label, span, written, written_change, written_pair
 from fdlsim.views.rendering.parts import Part, Section, Table
 
 _MOST_CHANGED, _MOST_SETTINGS = 10, 30
@@ -39,35 +42,40 @@ def _subject(changes: Sequence[Change]) -> str:
     if len(changes) > MOST_NAMED:
         return f"The proposal, with its {counted(len(changes), 'change')},"
     if len(changes) > 1:
-        return f"Changing {in_words(changes).replace('the change to ', '')}"
-    return capitalised(in_words(changes)) if changes else "The proposal, which changes no setting,"
+        return f"Changing {in_words(changes)}"
+    return capitalised(changes[0].as_subject) if changes else "The proposal, which changes no setting,"
 
 
 def _verdict(comparison: Comparison, subject: str) -> str:
-    row = "success_rate" if comparison.within is None else "on_time"
+    row = rate_row(comparison.within)
     name = "success" if comparison.within is None else "on time"
     a, b = comparison["a"][row], comparison["b"][row]
-    today, proposed = percent(a, b), percent(b, a)
+    today, proposed = written_pair(row, a, b)
     both = f"{today} {succeed(comparison.within)} today, and {proposed} as proposed"
     if math.isnan(a + b):
         return f"{subject} cannot be judged: no execution arrived early enough in the run. Give a later `until=`."
     if not comparison.has_verdict:
         return f"{subject} cannot be judged on these mocks: {both}."
     if comparison.better is not None:
-        word, verb = ("better", "rises") if comparison.better == "b" else ("worse", "falls")
-        return f"{subject} is {word}: {name} {verb} from {today} to {proposed}."
+        word, move = _move(comparison, row)
+        return f"{subject} is {word}: {name} {move}."
     if row in comparison.reversals:
         return f"{subject} may be better or worse, depending on what the scenario leaves unstated: {both}."
-    other = None if comparison.other_end is None else comparison.other_end.to_dict("index")[row]
-    if other is not None and (other["low"] > 0 or other["high"] < 0):
-        word, verb = ("better", "rises") if other["low"] > 0 else ("worse", "falls")
-        move = f"{verb} from {percent(other['a'], other['b'])} to {percent(other['b'], other['a'])}"
+    if comparison.other_end is not None and _sign(comparison.other_end, row):
+        word, move = _move(comparison.other_end, row)
         return f"{subject} is {word} if {comparison.other_text}: {name} then {move}. Otherwise {both}."
     if not comparison.is_stable:
         return f"{subject} cannot be judged, as the load does not settle: {both}."
     if not _has_range(comparison, row):
         return f"{subject} cannot be judged from this run alone: {both}."
     return f"{subject} makes no clear difference to {'the share on time' if row == 'on_time' else name}: {both}."
+
+
+def _move(table: pd.DataFrame, rate: str) -> tuple[str, str]:
+    """Return a word and a clause for a rate that clearly changes, such as "worse" and "falls from 99% to 98%"."""
+    today, proposed = written_pair(rate, table["a"][rate], table["b"][rate])
+    word, verb = ("better", "rises") if _sign(table, rate) > 0 else ("worse", "falls")
+    return word, f"{verb} from {today} to {proposed}"
 
 
 def _side_effects(comparison: Comparison) -> str:
@@ -98,16 +106,17 @@ def _has_range(comparison: Comparison, row: str) -> bool:
 def _leans(comparison: Comparison) -> bool:
     """Tell whether a rate clearly changes at the other end of what is unstated."""
     other = comparison.other_end
-    return other is not None and any(
-        other["low"][row] > 0 or other["high"][row] < 0 for row in RATES if row in other.index
-    )
+    return other is not None and any(_sign(other, row) for row in RATES if row in other.index)
+
+
+def _sign(table: pd.DataFrame, row: str) -> int:
+    """Return 1 if a row is clearly higher as proposed, -1 if it is clearly lower, and otherwise 0."""
+    return int(table["low"][row] > 0) - int(table["high"][row] < 0)
 
 
 def _direction(comparison: Comparison, row: str) -> int:
-    """Return 1 if a row is clearly higher as proposed, -1 if it is clearly lower, and otherwise 0."""
-    if row not in comparison.index or not comparison.has_verdict:
-        return 0
-    return int(comparison["low"][row] > 0) - int(comparison["high"][row] < 0)
+    """Return a row's sign, or 0 where the comparison may not say."""
+    return _sign(comparison, row) if row in comparison.index and comparison.has_verdict else 0
 
 
 def _reading(comparison: Comparison, row: str) -> str:
@@ -118,8 +127,7 @@ def _reading(comparison: Comparison, row: str) -> str:
         return (("better", "worse") if row in RATES else ("higher", "lower"))[direction < 0]
     if comparison["low"][row] == comparison["high"][row] == 0 or comparison["difference"][row] == 0:
         return "same"
-    has_range = _has_range(comparison, row)
-    return "unclear" if comparison.has_verdict and has_range else ""
+    return "unclear" if comparison.has_verdict and _has_range(comparison, row) else ""
 
 
 def _known_rows(comparison: Comparison, only: Collection[str]) -> list[str]:
@@ -128,9 +136,7 @@ def _known_rows(comparison: Comparison, only: Collection[str]) -> list[str]:
 
 
 def _sides(comparison: Comparison, row: str) -> tuple[str, ...]:
-    a, b = comparison["a"][row], comparison["b"][row]
-    values = (percent(a, b), percent(b, a)) if row in RATES else (written(row, a), written(row, b))
-    return label(row, comparison.within), *values
+    return label(row, comparison.within), *written_pair(row, comparison["a"][row], comparison["b"][row])
 
 
 def _main_table(comparison: Comparison) -> Table:
@@ -144,8 +150,7 @@ def _full_table(comparison: Comparison) -> Table:
     rows = []
     for row in _known_rows(comparison, comparison.index):
         difference, low, high = (comparison[column][row] for column in ("difference", "low", "high"))
-        has_range = math.isfinite(low) and math.isfinite(high)
-        likely = span(written_change(row, low), written_change(row, high)) if has_range else ""
+        likely = span(written_change(row, low), written_change(row, high)) if _has_range(comparison, row) else ""
         other = "" if comparison.other_end is None else written_change(row, comparison.other_end["difference"][row])
         rows.append((*_sides(comparison, row), written_change(row, difference), likely, other, row))
     return Table(("", "Today", "Proposed", "Change", "Likely range", "Other end", "Row"), rows)

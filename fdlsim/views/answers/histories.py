@@ -20,7 +20,7 @@ from fdlsim.scenario.targets import BackTest, Tested
 from fdlsim.views.answers.answer import Answer, folded
 from fdlsim.views.answers.changes import MOST_NAMED, Change, changes_between, changes_table, in_words
 from fdlsim.views.answers.runs import run_answer
-from fdlsim.views.figures import RATES, label, written
+from fdlsim.views.figures import RATES, label, written, written_pair
 from fdlsim.views.rendering.parts import Bullets, Section, Table
 
 _MAIN_ROWS = ("p50", "p95", "repeated_effects")
@@ -84,9 +84,7 @@ def _fit_headline(scenario: Scenario, test: BackTest, size: str) -> str:
 
 def _tested_cells(name: str, figure: Tested) -> tuple[str, ...]:
     row, of, subject = name.partition(" of ")
-    values = [written(row, figure.history), written(row, figure.fitted)]
-    if row in RATES:
-        values = [percent(figure.history, figure.fitted), percent(figure.fitted, figure.history)]
+    values = written_pair(row, figure.history, figure.fitted)
     return label(row) + of + subject, *values, "yes" if figure.agrees else "no"
 
 
@@ -169,7 +167,7 @@ def _met(sample: Sample, within: float | None) -> Mask:
 def _subject(changes: Sequence[Change]) -> str:
     if not 0 < len(changes) <= MOST_NAMED:
         return "The proposal" if changes else "The flow as given"
-    return f"Changing {in_words(changes).replace('the change to ', '')}"
+    return f"Changing {in_words(changes)}"
 
 
 def _replay_verdict(then: Sample, now: Sample, within: float | None, has_endings: bool) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from fdlsim.common.wording import counted, duration, number, percent, stated_percent, succeed
+from fdlsim.estimates import rate_row
 from fdlsim.results.load_tables import limited_tables
 from fdlsim.results.results import Good, Results
 from fdlsim.results.summary import SummaryTable
@@ -15,7 +16,7 @@ from fdlsim.views.rendering.parts import Bullets, Part, Section, Table
 
 MAIN_ROWS = ("on_time", "success_rate", "p50", "p99", "repeated_effects", "cost")
 EVERY_FIGURE = "Every figure, and what it means"
-_ABOUT_THE_FAR_TAIL = re.compile(r"for p99\.9:|no upper bound for p99\.9:")
+_ABOUT_THE_FAR_TAIL = re.compile(r"for p99\.9:")
 _VAGUE = 0.15  # a range of a share that is wider than this belongs in the headline
 _KEYS = {
     "p99": "Durations are of successes, and p99 is the time that 99% of them stay within.",
@@ -140,7 +141,7 @@ def _headline(summary: SummaryTable) -> str:
 
 
 def _rate_sentence(summary: SummaryTable) -> str:
-    row = "on_time" if "on_time" in summary.index else "success_rate"
+    row = rate_row(summary.within)
     rate, low, high = (summary[column][row] for column in ("estimate", "low", "high"))
     if math.isnan(rate):
         return f"It cannot be told how many {succeed(summary.within)}: there is no execution to judge that by."

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from fdlsim.common.wording import percent
+from fdlsim.estimates import rate_row
 from fdlsim.results.summary import SummaryTable
 from fdlsim.studies.assess import Assessment
 from fdlsim.studies.headroom import Headroom
@@ -31,7 +32,7 @@ def assessment_answer(assessment: Assessment) -> Answer:
 def _with_the_verdicts_range(assessment: Assessment) -> SummaryTable:
     """The verdict's range allows for what is unstated and for looking more than once. Two ranges would confuse."""
     summary = assessment.results.summary_at(assessment.ends, assessment.within)
-    row = "success_rate" if assessment.within is None else "on_time"
+    row = rate_row(assessment.within)
     standing = assessment.standing
     summary.loc[row, ["estimate", "low", "high"]] = standing.usual.estimate, standing.low, standing.high
     return summary
@@ -63,7 +64,7 @@ def headroom_answer(room: Headroom) -> Answer:
             )
             for row in records(data)
         ]
-        rate = label("success_rate" if room.within is None else "on_time", room.within)
+        rate = label(rate_row(room.within), room.within)
         header = (capitalised(setting_name(room.setting)), "Target", rate, "Likely range", "")
         return Table(header, rows, [position for position, value in enumerate(data["value"]) if value == room.value])
 
